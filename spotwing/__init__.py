@@ -1,0 +1,1 @@
+"""Spotwing: spot spraying from a drone."""

@@ -1,0 +1,1 @@
+"""A simulated field, aircraft and autopilot around the real flight code."""
