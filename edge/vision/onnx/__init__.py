@@ -1,0 +1,1 @@
+"""Networks that run in ONNX Runtime: the session, and one decoder per task."""

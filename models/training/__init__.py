@@ -1,0 +1,1 @@
+"""What every torch model shares: the loop, augmentation and pretrained backbones."""
