@@ -1,0 +1,1 @@
+"""The sum-product network engine: superpixels, patch features and the network, as numba kernels."""
