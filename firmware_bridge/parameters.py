@@ -1,0 +1,63 @@
+"""The autopilot parameters that a rig needs."""
+
+import struct
+from dataclasses import dataclass
+
+from firmware_bridge.outputs import ValveSetup
+
+FIRST_SCRIPT_FUNCTION = 94
+_FIRST_PX4_ACTUATOR_FUNCTION = 301
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    value: int
+    otherwise: str  # what goes wrong with another value
+
+
+def required_parameters(setup: ValveSetup) -> list[Parameter]:
+    required = []
+    if setup.driver == "lua":
+        required.append(Parameter("SCR_ENABLE", 1, "the valve script cannot run"))
+    if setup.firmware == "ardupilot" and any(output.number > 16 for output in setup.outputs):
+        required.append(Parameter("SERVO_32_ENABLE", 1, "outputs above 16 do not exist"))
+    for index, output in enumerate(setup.outputs):
+        not_closed = f"this valve would not rest at its closed {output.closed_us} us"
+        if setup.firmware == "px4":
+            low_us, high_us = sorted((output.open_us, output.closed_us))
+            wanted = [
+                ("FUNC", _FIRST_PX4_ACTUATOR_FUNCTION + index, "valve commands would not reach this output"),
+                ("MIN", low_us, "the valve would get another pulse than the rig says"),
+                ("MAX", high_us, "the valve would get another pulse than the rig says"),
+                ("DIS", output.closed_us, f"{not_closed} when disarmed"),
+                ("FAIL", output.closed_us, f"{not_closed} in a failsafe"),
+            ]
+            bank, number = ("MAIN", output.number) if output.number <= 16 else ("AUX", output.number - 16)
+            required += [Parameter(f"PWM_{bank}_{name}{number}", value, why) for name, value, why in wanted]
+        else:
+            function = FIRST_SCRIPT_FUNCTION + index if setup.driver == "lua" else 0
+            required += [
+                Parameter(f"SERVO{output.number}_FUNCTION", function, "the valve driver cannot time this output"),
+                # A pulse ends at TRIM, not MIN, and TRIM defaults to half open.
+                Parameter(f"SERVO{output.number}_TRIM", output.closed_us, not_closed),
+            ]
+    return required
+
+
+def param_file(setup: ValveSetup) -> str:
+    """Return a parameter file: Mission Planner's and MAVProxy's form for ArduPilot, QGroundControl's for PX4."""
+    header = (
+        "# Spotwing valve outputs. Check that no motor or servo uses them, load this, then restart the autopilot.\n"
+    )
+    line = f"{setup.system}\t1\t{{}}\t{{}}\t6\n" if setup.firmware == "px4" else "{},{}\n"
+    return header + "".join(line.format(parameter.name, parameter.value) for parameter in required_parameters(setup))
+
+
+def integer_as_float_bits(value: int) -> float:
+    """PX4 sends an integer parameter's bytes in the message's float, where ArduPilot converts its value."""
+    return struct.unpack("<f", struct.pack("<i", value))[0]
+
+
+def float_bits_as_integer(value: float) -> int:
+    return struct.unpack("<i", struct.pack("<f", value))[0]

@@ -1,0 +1,92 @@
+"""What the autopilot reports. Every `time_s` is on the flight's monotonic clock."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+
+from firmware_bridge.modes import Firmware, Vehicle
+
+
+@dataclass(frozen=True, slots=True)
+class Attitude:
+    time_s: float
+    roll_rad: float
+    pitch_rad: float
+    yaw_rad: float
+    yaw_rate_rad_s: float  # of the heading, not about the tilted body's own axis
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    time_s: float
+    latitude_deg: float
+    longitude_deg: float
+    above_home_m: float  # not above the ground
+    north_m_s: float
+    east_m_s: float
+    down_m_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """The distance to the ground along the body's down axis."""
+
+    time_s: float
+    slant_m: float
+
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    """What the autopilot really puts out, in the order of the setup's outputs."""
+
+    time_s: float
+    pwm_us: tuple[int, ...]
+    open: tuple[bool, ...]
+
+
+Sample = Attitude | Position | Range | Outputs
+
+
+@dataclass(frozen=True, slots=True)
+class Gps:
+    time_s: float  # when this fix was first heard; the autopilot repeats a dead receiver's last fix for seconds
+    fix: int  # 3 is a 3D fix, 4 differential, 5 RTK float, 6 RTK fixed
+    satellites: int
+    accuracy_m: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Rc:
+    time_s: float
+    channels_us: tuple[int, ...]  # channel 1 first; empty without a receiver
+
+
+@dataclass(frozen=True, slots=True)
+class Tank:
+    time_s: float
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    """The slowly changing state. Each default is the one that keeps the valves closed."""
+
+    heartbeat_s: float = -math.inf
+    firmware: Firmware | None = None
+    vehicle: Vehicle | None = None
+    armed: bool = False
+    mode: str = "unknown"
+    failsafe: bool = False
+    gps: Gps | None = None
+    estimator_ok: bool = False
+    rc: Rc | None = None
+    unix_offset_s: float | None = None  # GPS Unix time minus the flight's clock
+    tank: Tank | None = None
+    reboots: int = 0
+    problem: str | None = None  # what is wrong with the link, for people; no interlock should depend on it
+
+
+class Severity(IntEnum):
+    CRITICAL = 2
+    WARNING = 4
+    INFO = 6

@@ -1,0 +1,51 @@
+"""Drives up to six outputs on PX4 with DO_SET_ACTUATOR. They latch: only the valves' own electronics end a spray."""
+
+import math
+from collections.abc import Sequence
+
+from firmware_bridge.autopilot import Autopilot
+from firmware_bridge.mavlink import Message, dialect
+from firmware_bridge.outputs import Window
+from firmware_bridge.valves.untimed import TICK_S, UntimedDriver
+
+
+class ActuatorDriver(UntimedDriver):
+    """The setup's outputs are Actuator Set 1, 2, 3 and so on, in order."""
+
+    def __init__(self, autopilot: Autopilot) -> None:
+        super().__init__(autopilot, (dialect.MAV_CMD_DO_SET_ACTUATOR,))
+        self._outputs = autopilot.setup.outputs
+        self._longest_s = (autopilot.setup.max_on_s or 0.0) - 2 * TICK_S
+        self._opened_s: list[float | None] = [None] * len(self._outputs)
+
+    def command(self, windows: Sequence[Window | None], now_s: float) -> None:
+        opened_s = [self._next(since_s, window, now_s) for since_s, window in zip(self._opened_s, windows, strict=True)]
+        changed, self._opened_s = opened_s != self._opened_s, opened_s
+        if self._is_due(changed, 0.1, now_s):
+            self._send_states(now_s)
+
+    def close_all(self, now_s: float) -> None:
+        self._opened_s = [None] * len(self._outputs)
+        self._is_due(True, 0.0, now_s)
+        self._send_states(now_s)
+
+    def _next(self, opened_s: float | None, window: Window | None, now_s: float) -> float | None:
+        if not self._is_open(window, now_s):
+            return None
+        if opened_s is None:
+            return now_s
+        # A long spray closes for one tick, which restarts the valve's own timer before it runs out.
+        return opened_s if now_s - opened_s < self._longest_s else None
+
+    def _send_states(self, now_s: float) -> None:
+        # Every valve is stated every time, since what NaN does depends on the version. Zero would be half open.
+        values = [
+            1.0 if (opened_s is not None) == (output.open_us > output.closed_us) else -1.0
+            for output, opened_s in zip(self._outputs, self._opened_s, strict=True)
+        ]
+        self._send(now_s, dialect.MAV_CMD_DO_SET_ACTUATOR, *values, *[math.nan] * (6 - len(values)), 0)
+
+    def _hear(self, message: Message, now_s: float) -> None:
+        super()._hear(message, now_s)
+        if message.msgname == "SERVO_OUTPUT_RAW":  # some versions never acknowledge this command
+            self._accepted_s = now_s

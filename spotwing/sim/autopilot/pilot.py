@@ -1,0 +1,43 @@
+"""Stands in for the pilot of a simulated ArduPilot vehicle: arms it, starts its mission and changes its mode."""
+
+from firmware_bridge.conversation import Conversation
+from firmware_bridge.errors import LinkError
+from firmware_bridge.mavlink import dialect
+from firmware_bridge.modes import mode_numbers
+
+_READY_S = 90.0  # a fresh SITL needs about 40 s before its estimator uses the GPS
+
+
+def require_simulator(conversation: Conversation) -> None:
+    if not conversation.read_parameters(["SIM_SPEEDUP"]):
+        raise LinkError("This autopilot is not a simulator, and only a simulator is ever armed. Connect to SITL.")
+
+
+def change_mode(conversation: Conversation, name: str) -> bool:
+    number = mode_numbers(conversation.autopilot.setup.vehicle)[name]
+    conversation.command(dialect.MAV_CMD_DO_SET_MODE, dialect.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, number)
+    return conversation.wait(1.0, lambda: conversation.autopilot.status.mode == name)
+
+
+def arm(conversation: Conversation, mode: str = "GUIDED") -> None:
+    """Arm in a mode that needs a position, so that this returns only once the vehicle can navigate."""
+    require_simulator(conversation)
+    autopilot = conversation.autopilot
+    end_s = conversation.now_s + _READY_S
+    with conversation.listening("STATUSTEXT") as texts:
+        while not (autopilot.status.armed and autopilot.status.mode == mode):
+            if conversation.now_s > end_s:
+                said = f" It said: {texts[-1].text}." if texts else ""
+                raise LinkError(f"The simulator would not arm in {mode}.{said} Start it again.")
+            if conversation.wait(1.0, lambda: autopilot.status.estimator_ok) and change_mode(conversation, mode):
+                conversation.command(dialect.MAV_CMD_COMPONENT_ARM_DISARM, 1)
+                conversation.wait(1.0, lambda: autopilot.status.armed)
+
+
+def start_mission(conversation: Conversation) -> None:
+    """Arm, and fly the uploaded mission in AUTO from its first item."""
+    arm(conversation)
+    conversation.command(dialect.MAV_CMD_DO_SET_MISSION_CURRENT, 1)
+    conversation.command(dialect.MAV_CMD_MISSION_START)
+    if not conversation.wait(2.0, lambda: conversation.autopilot.status.mode == "AUTO"):
+        raise LinkError("The simulator would not start its mission. Read its messages in a ground station.")
