@@ -1,0 +1,32 @@
+"""What control and vision tell each other."""
+
+from typing import NamedTuple
+
+from edge.ground.pose import Pose
+from edge.ground.weed_map import Marks
+from edge.spray.interlocks import Hold
+
+
+class Cue(NamedTuple):
+    """From control, each tick."""
+
+    epoch: int
+    poses: list[Pose]
+
+
+class Finding(NamedTuple):
+    """One frame's effect on the map."""
+
+    exposed_s: float
+    epoch: int
+    marks: list[Marks]
+    hold: Hold | None
+    top_speed_m_s: float | None  # that vision can keep up with
+
+
+class Report(NamedTuple):
+    """From vision, after each frame and ten times a second without one."""
+
+    finding: Finding | None
+    problem: str = ""  # of the camera or the model
+    logging: bool = True

@@ -1,0 +1,187 @@
+"""The vision step: take the newest frame, class the ground that needs it, and place the findings."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.camera.frames import Frame, FrameSource
+from edge.errors import InputError
+from edge.flight.findings import look_sightings, patches_of
+from edge.flight.geometry import corridor_of, speed_for
+from edge.flight.messages import Cue, Finding, Report
+from edge.flight.rig import Rig
+from edge.ground.looking import corridor_needs, swath_needs
+from edge.ground.pose import PoseHistory
+from edge.ground.projection import Rectangle, View
+from edge.ground.weed_map import WeedMap
+from edge.log.records import Look, Patch
+from edge.log.writer import Journal
+from edge.spray.interlocks import Hold
+from edge.spray.targets import Targets
+from edge.vision.evidence import Region
+from edge.vision.model import Model
+
+IDLE_REPORT_S = 0.1
+POSE_WAIT_S = 0.06  # for the pose of an exposure, which often arrives after its frame
+GUESS_AHEAD_S = 0.15  # a pose is carried on this far to choose tiles, but never to place them
+FROZEN_BELOW = 0.25  # mean change in grey levels between two frames, less than any sensor's noise
+FROZEN_AFTER_M = 0.02
+SMOOTHING = 0.2
+
+Watcher = Callable[[Frame, Look], None]  # called for each frame while its pixels are still there
+
+
+class _Pending(NamedTuple):
+    """A frame that has been classed and waits for its pose."""
+
+    frame: Frame
+    exposed_s: float
+    epoch: int
+    patches: list[Patch]
+    hold: Hold | None
+    ahead_m: float | None
+    model_s: float
+
+
+class Vision:
+    """`clock` only times the model, to know how much optional looking fits between frames."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        model: Model,
+        targets: Targets,
+        source: FrameSource,
+        journal: Journal,
+        clock: Callable[[], float],
+        watchers: Sequence[Watcher] = (),
+    ) -> None:
+        self._rig, self._model, self._targets, self._source = rig, model, targets, source
+        self._journal, self._clock, self._watchers = journal, clock, watchers
+        self._start_epoch(0)
+        self._pending: _Pending | None = None
+        self._problem = ""
+        self._reported_s = -np.inf
+        self._latency_s, self._cycle_s, self._pixel_s = 0.1, 1 / rig.camera.frames_per_s, 0.0
+        self._last_exposed_s = -np.inf
+        self._fingerprint: tuple[complex, np.ndarray] | None = None
+        width, height = rig.lens.width_px, rig.lens.height_px
+        self._fingerprint_at = Region(3 * width // 8, height // 2 - 4, 5 * width // 8, height // 2 + 4)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a frame has been classed and not yet reported."""
+        return self._pending is not None
+
+    def hear(self, cue: Cue) -> None:
+        if cue.epoch != self._epoch:
+            self._start_epoch(cue.epoch)
+        for pose in cue.poses:
+            self._poses.add(pose)
+
+    def step(self, now_s: float) -> Report | None:
+        """Either report the waiting frame, or take up a new one."""
+        finding = None
+        if self._pending is not None:
+            finding = self._finish(self._pending, now_s)
+        elif (frame := self._source.newest(now_s)) is not None:
+            self._pending = self._look(frame, now_s)
+        if finding is None and (self.waiting or now_s - self._reported_s < IDLE_REPORT_S):
+            return None
+        self._reported_s = now_s
+        return Report(finding, self._source.problem or self._problem, self._journal.error is None)
+
+    def _start_epoch(self, epoch: int) -> None:
+        self._epoch, self._poses = epoch, PoseHistory()
+        self._weeds = WeedMap(self._rig.aim.cell_m, self._rig.aim.trust_s)
+
+    def _look(self, frame: Frame, now_s: float) -> _Pending:
+        rig, started_s = self._rig, self._clock()
+        exposed_s = frame.stamp_s - rig.camera.delay_ms / 1000
+        nothing = _Pending(frame, exposed_s, self._epoch, [], None, None, 0.0)
+        pose = self._poses.at(exposed_s, GUESS_AHEAD_S)
+        if pose is None or not pose.above_ground_m > max(rig.mount.down_m, 0.0):
+            return nothing
+        if self._frozen(frame, pose.place):
+            return nothing._replace(hold=Hold.FROZEN)
+        view = View(rig.lens, rig.mount, pose)
+        asked, ahead_m = self._choose(view, exposed_s - rig.aim.trust_s / 2)
+        patches: list[Patch] = []
+        try:
+            for rectangle in asked:
+                gsd_mm, region = view.gsd_mm(rectangle), Region(*map(int, rectangle))
+                if gsd_mm > 0:
+                    evidence = self._model.look(frame.pixels([region]), [region], gsd_mm)
+                    patches += patches_of(evidence, [rectangle], 1000 * rig.aim.cell_m / gsd_mm)
+        except InputError as error:
+            if not patches:  # far corners of a tilted frame may be too coarse while the boom's path is not
+                self._problem = str(error)
+                return nothing._replace(hold=Hold.SCALE)
+        self._problem, model_s = "", self._clock() - started_s
+        if asked:
+            self._pixel_s += SMOOTHING * (model_s / sum(map(_area, asked)) - self._pixel_s)
+        return nothing._replace(patches=patches, ahead_m=ahead_m, model_s=model_s)
+
+    def _choose(self, view: View, since_s: float) -> tuple[list[Rectangle], float]:
+        """Return the rectangles to class. The boom's new ground always is; the rest only as time allows."""
+        rig = self._rig
+        needs = corridor_needs(view, corridor_of(rig, self._latency_s, self._cycle_s), self._weeds, since_s)
+        if rig.aim.look == "frames":
+            return [(0, 0, rig.lens.width_px, rig.lens.height_px)], needs.ahead_m
+        asked = [needs.first] if needs.first else []
+        optional = swath_needs(view, self._weeds, since_s) if rig.aim.look == "swath" else []
+        spare_s = max(1 / rig.camera.frames_per_s, 0.1) * (0.7 if optional else 0.3)
+        pixels = sum(map(_area, asked))
+        for rectangle in [*optional, *([needs.second] if needs.second else [])]:
+            pixels += _area(rectangle)
+            if pixels * self._pixel_s > spare_s and asked:
+                break
+            asked.append(rectangle)
+        return asked, needs.ahead_m
+
+    def _frozen(self, frame: Frame, place: complex) -> bool:
+        """Return whether the picture stayed the same while the vehicle moved."""
+        left, top, right, bottom = self._fingerprint_at
+        strip = frame.pixels([self._fingerprint_at])[top:bottom, left:right, 1].astype(np.int16)
+        if self._fingerprint is not None and np.abs(strip - self._fingerprint[1]).mean() < FROZEN_BELOW:
+            return abs(place - self._fingerprint[0]) > FROZEN_AFTER_M
+        self._fingerprint = place, strip
+        return False
+
+    def _finish(self, pending: _Pending, now_s: float) -> Finding | None:
+        rig, exposed_s = self._rig, pending.exposed_s
+        half_s = rig.lens.readout_ms / 2000
+        top, pose, bottom = (self._poses.at(exposed_s + later_s) for later_s in (-half_s, 0.0, half_s))
+        if bottom is None and pending.patches and -POSE_WAIT_S < now_s - exposed_s - half_s < 2 * POSE_WAIT_S:
+            return None
+        self._pending = None
+        edges = (top, bottom) if half_s and top and bottom else None
+        look = Look(
+            exposed_s=exposed_s,
+            number=pending.frame.number,
+            done_s=now_s,
+            epoch=pending.epoch,
+            pose=pose if pending.epoch == self._epoch else None,
+            edges=edges,
+            patches=pending.patches,
+            hold=pending.hold,
+            model_ms=1000 * pending.model_s,
+        )
+        marks = [self._targets.marks(sighting) for sighting in look_sightings(look, rig)]
+        for cells in marks:
+            self._weeds.mark(cells, exposed_s)
+        self._journal.record(look)
+        for watcher in self._watchers:
+            watcher(pending.frame, look)
+
+        self._latency_s += SMOOTHING * (min(max(now_s - exposed_s, 0.0), 1.0) - self._latency_s)
+        if 0 < exposed_s - self._last_exposed_s < 1.0:
+            self._cycle_s += SMOOTHING * (exposed_s - self._last_exposed_s - self._cycle_s)
+        self._last_exposed_s = exposed_s
+        top_speed = pending.ahead_m and speed_for(rig, pending.ahead_m, self._latency_s, self._cycle_s)
+        return Finding(exposed_s, pending.epoch, marks, pending.hold, top_speed)
+
+
+def _area(rectangle: Rectangle) -> float:
+    return (rectangle[2] - rectangle[0]) * (rectangle[3] - rectangle[1])

@@ -1,0 +1,69 @@
+"""The boom, its valves and the products that it carries."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from edge.settings import Amount, Margin, Milliseconds, Name, Offset, Output, Share, Table
+
+Microseconds = Annotated[int, Meta(ge=800, le=2200)]
+
+
+class Section(Table, frozen=True):
+    """One valve, and the strip of ground that it wets."""
+
+    output: Output  # on the autopilot, from 1
+    left_m: Offset  # negative is left of the vehicle's middle
+    right_m: Offset
+
+
+class Boom(Table, frozen=True):
+    sections: Annotated[tuple[Section, ...], Meta(min_length=1, max_length=16)]
+    forward_m: Offset = 0.0  # from the point whose position the autopilot reports
+    down_m: Offset = 0.0
+    carry_s: Annotated[float, Meta(ge=0, le=2)] = 0.06  # spray lands this much ground travel ahead
+    drift_north_m: Offset = 0.0  # where the wind takes it
+    drift_east_m: Offset = 0.0
+
+    @property
+    def left_m(self) -> float:
+        return min(section.left_m for section in self.sections)
+
+    @property
+    def right_m(self) -> float:
+        return max(section.right_m for section in self.sections)
+
+
+class Valves(Table, frozen=True):
+    driver: Literal["lua", "repeat-servo", "px4-actuator"] = "lua"
+    open_us: Microseconds = 2000
+    closed_us: Microseconds = 1000
+    delay_ms: Milliseconds = 30.0  # from the output changing to the spray starting or stopping
+    shortest_pulse_ms: Annotated[float, Meta(ge=5, le=500)] = 40.0
+    lease_ms: Annotated[float, Meta(ge=100, le=1000)] = 300.0
+    max_on_ms: Annotated[float, Meta(ge=100, le=5000)] | None = None  # the hardware driver's own limit, if it has one
+    pump_output: Output | None = None
+
+
+class Product(Table, frozen=True):
+    name: Name
+    classes: Annotated[tuple[Name, ...], Meta(min_length=1)]
+    outputs: Annotated[tuple[Output, ...], Meta(min_length=1)]  # of the sections that carry it
+    crop_safe: bool = False
+    crop_buffer_m: Margin = 0.15  # kept dry around the crop, unless the product is crop-safe
+    compatible_with: tuple[Name, ...] = ()  # products that may wet the same ground
+    threshold: Share | None = None  # in place of the bundle's
+    rate_l_ha: Amount | None = None  # on wetted ground, for the spray record
+    flow_l_min: Amount | None = None  # through one open section
+    tank_l: Amount | None = None
+
+
+class Aim(Table, frozen=True):
+    """How findings become spray."""
+
+    along_m: Margin = 0.06  # sprayed before and after a weed
+    across_m: Margin = 0.025  # a weed this near a section's strip opens it too
+    cell_m: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.05
+    trust_s: Annotated[float, Meta(ge=2, le=120)] = 6.0  # how long a sighting holds; the fix wanders meanwhile
+    treat_again_h: Annotated[float, Meta(ge=1, le=2160)] = 24.0  # how long wetted ground stays barred
+    look: Literal["boom", "swath", "frames"] = "boom"  # the boom's path; all new ground; every frame whole

@@ -1,0 +1,155 @@
+"""Reads the ground that each nozzle is about to cross, and says when its valve should be open."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.ground.pose import Floats, Points, Pose, path_of, rotation
+from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Ground
+from edge.ground.zones import Zones
+from edge.spray.boom import Aim, Boom, Product, Valves
+from edge.spray.dose import OVERLAP_M, DoseMap
+from edge.spray.spans import Run, Span, joined, runs_within, spans_where, widened
+
+KEEP_OFF_M = 0.05  # left dry before and after barred ground, for errors of timing
+PULSE_SLACK_S = 0.006  # the autopilot's script polls every 5 ms, so a pulse can come out that much shorter
+LONGEST_REACH_S = 3.0
+
+
+class Plan(NamedTuple):
+    runs: list[list[Run]]  # by section, in times at which to switch the output
+    wanted_share: float = 0.0  # of the boom's width, just now
+    unlooked_share: float = 0.0
+    unseen_share: float = 0.0
+
+
+class Planner:
+    """Samples the ground along lanes, a little less than a cell apart, that cover the boom and its margins."""
+
+    def __init__(self, boom: Boom, valves: Valves, products: Sequence[Product], aim: Aim, steered: bool) -> None:
+        self.pulse_s = valves.shortest_pulse_ms / 1000 + PULSE_SLACK_S
+        self.product_of = [
+            next(index for index, product in enumerate(products) if section.output in product.outputs)
+            for section in boom.sections
+        ]
+        self._boom, self._aim, self._steered = boom, aim, steered
+        self._lag_s = valves.delay_ms / 1000
+        self._ahead_s = valves.lease_ms / 1000
+        clashes = [_clashes(product, products) for product in products]
+        carried = [products[index] for index in self.product_of]
+        self._buffers_m = [None if product.crop_safe else product.crop_buffer_m for product in carried]
+        self._product_flags = np.array([FIRST_PRODUCT << index for index in self.product_of])
+        self._barring_doses = np.array([clashes[index] | 1 << index for index in self.product_of])
+
+        strips = np.array([(section.left_m, section.right_m) for section in boom.sections])
+        self.middles_m = strips.mean(axis=1)
+        outwards = np.array([-1.0, 1.0])
+        needed = strips + outwards * aim.across_m
+        guarded = strips + outwards * np.array([[buffer_m or 0.0] for buffer_m in self._buffers_m])
+        dosed = strips - outwards * np.minimum(OVERLAP_M, np.diff(strips) / 2)
+        self._lanes_m = _lanes(np.concatenate([strips, needed, guarded, dosed]), 0.9 * aim.cell_m)
+        self._wet, self._needed, self._guarded, self._dosed = (
+            self._lane_ranges(ranges) for ranges in (strips, needed, guarded, dosed)
+        )
+        self._lane_bits = [(1 << int(end)) - (1 << int(start)) for start, end in self._wet.reshape(-1, 2)]
+        self._boom_lanes = np.flatnonzero(((self._lanes_m >= strips[:, :1]) & (self._lanes_m <= strips[:, 1:])).any(0))
+        self._reach_m = max(aim.along_m, KEEP_OFF_M, *(buffer_m or 0.0 for buffer_m in self._buffers_m))
+        # Where products may not mix, the one listed first has the ground.
+        self._order = sorted(range(len(strips)), key=self.product_of.__getitem__)
+        self._rivals = [
+            [
+                other
+                for other, rival in enumerate(self.product_of)
+                if clashes[product] >> rival & 1 and strips[other, 0] < right_m and left_m < strips[other, 1]
+            ]
+            for product, (left_m, right_m) in zip(self.product_of, strips, strict=True)
+        ]
+
+    def landing(self, rights_m: Floats, pose: Pose, times_s: Floats) -> Points:
+        """Return (times, places along the boom): where spray lands if the output is open at those times."""
+        boom = self._boom
+        offsets = boom.forward_m + 1j * rights_m
+        if boom.forward_m or boom.down_m:
+            forward_m, right_m, _ = rotation(pose.roll_rad, pose.pitch_rad, 0.0) @ (boom.forward_m, 0.0, boom.down_m)
+            offsets = forward_m + 1j * (right_m + rights_m)
+        path = path_of(offsets, pose, times_s + (self._lag_s + boom.carry_s), self._steered)
+        return path + complex(boom.drift_north_m, boom.drift_east_m)
+
+    def plan(self, pose: Pose, now_s: float, slowest_m_s: float, ground: Ground, zones: Zones, dose: DoseMap) -> Plan:
+        # In a turn each nozzle has its own speed, and a rover's inner one may even go backwards.
+        speeds = (pose.velocity / pose.heading).real - pose.yaw_rad_s * self.middles_m
+        speeds_m_s = (speeds if self._steered else np.abs(speeds)).tolist()
+        runs: list[list[Run]] = [[] for _ in speeds_m_s]
+        moving = [speed for speed in speeds_m_s if speed >= slowest_m_s]
+        if not moving:
+            return Plan(runs)
+        step_s = 0.4 * self._aim.cell_m / max(*moving, abs(pose.velocity))
+        reach_s = min(self._reach_m / min(moving), LONGEST_REACH_S) + self.pulse_s
+        now_at = math.ceil(reach_s / step_s)
+        times_s = now_s + step_s * np.arange(-now_at, now_at + math.ceil(self._ahead_s / step_s) + 1)
+        points = self.landing(self._lanes_m, pose, times_s)
+        flags = ground.flags_at(points, now_s - self._aim.trust_s)
+
+        under = flags[now_at, self._boom_lanes]
+        blind = [1 - np.count_nonzero(under & flag) / len(under) for flag in (LOOKED, SEEN)]
+        needs = _any(flags, self._needed) & self._product_flags != 0
+        if not needs.any():
+            return Plan(runs, 0.0, *blind)
+
+        unfit = flags & SEEN == 0
+        if not zones.clear_within(points[now_at, 0], _extent_m(points, now_at)):
+            unfit |= ~zones.permits(points)
+        barred = np.logical_or.reduceat(unfit, self._wet, axis=1)[:, ::2]
+        # Ground behind the nozzle is left out: it holds this very spray.
+        barred[now_at:] |= _any(dose.products_at(points[now_at:]), self._dosed) & self._barring_doses != 0
+        crop = _any(flags, self._guarded) & CROP != 0
+        spans = spans_where(np.hstack([needs, barred, crop]), times_s[0], step_s)
+        unknown = [(-math.inf, times_s[0]), (times_s[-1], math.inf)]
+
+        count, wanted_lanes = len(runs), 0
+        for section in self._order:
+            speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
+            if spans[section] and speed >= slowest_m_s:
+                taken: list[Span] = [run[:2] for rival in self._rivals[section] for run in runs[rival]]
+                bars = list(widened([*spans[count + section], *taken, *unknown], KEEP_OFF_M / speed))
+                if buffer_m is not None:
+                    bars += widened([*spans[2 * count + section], *unknown], buffer_m / speed)
+                wanted = joined(widened(spans[section], self._aim.along_m / speed, self.pulse_s), self.pulse_s)
+                runs[section] = runs_within(wanted, bars, self.pulse_s)
+                if any(run.open_s <= now_s <= run.close_s for run in runs[section]):
+                    wanted_lanes |= self._lane_bits[section]
+        return Plan(runs, wanted_lanes.bit_count() / len(under), *blind)
+
+    def _lane_ranges(self, ranges_m: Floats) -> Flags:
+        """Return start, end, start, end … for `reduceat`."""
+        starts = np.searchsorted(self._lanes_m, ranges_m[:, 0] - 1e-4)
+        return np.column_stack([starts, np.searchsorted(self._lanes_m, ranges_m[:, 1] + 1e-4)]).ravel()
+
+
+def _lanes(edges_m: Floats, widest_m: float) -> Floats:
+    """Return a lane on each edge and enough between them, and a spare one at which `reduceat` can end."""
+    edges = np.unique(edges_m.round(4))
+    gaps = zip(edges[:-1], edges[1:], np.ceil(np.diff(edges) / widest_m).astype(int), strict=True)
+    lanes = [np.linspace(left, right, count, endpoint=False) for left, right, count in gaps]
+    return np.concatenate([*lanes, [edges[-1], edges[-1] + 0.001]])
+
+
+def _any(flags: Flags, ranges: Flags) -> Flags:
+    return np.bitwise_or.reduceat(flags, ranges, axis=1)[:, ::2]
+
+
+def _extent_m(points: Points, row: int) -> float:
+    """Return a distance from the row's first point that no point exceeds."""
+    return float(2 * abs(points[0, 0] - points[-1, 0]) + abs(points[row, 0] - points[row, -1]))
+
+
+def _clashes(product: Product, products: Sequence[Product]) -> int:
+    """Return a bit for each product that may not wet the same ground as this one."""
+    return sum(
+        1 << index
+        for index, other in enumerate(products)
+        if other is not product and other.name not in product.compatible_with
+        if product.name not in other.compatible_with
+    )

@@ -1,0 +1,62 @@
+"""Stretches of time in which a valve should be open, as plain interval arithmetic."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Span = tuple[float, float]
+
+
+class Run(NamedTuple):
+    """A stretch to spray, and how long the ground after it stays fit to be wetted."""
+
+    open_s: float
+    close_s: float
+    limit_s: float
+
+
+def spans_where(flags: NDArray[np.bool_], first_s: float, step_s: float) -> list[list[Span]]:
+    """Return each column's stretches of True in (times, columns); a sample stands for one step around its time."""
+    count, width = flags.shape
+    padded = np.zeros((width, count + 2), np.bool_)
+    padded[:, 1:-1] = flags.T
+    columns, changes = np.nonzero(padded[:, 1:] != padded[:, :-1])
+    edges = (first_s + (changes - 0.5) * step_s).tolist()
+    spans: list[list[Span]] = [[] for _ in range(width)]
+    for column, start, end in zip(columns[::2].tolist(), edges[::2], edges[1::2], strict=True):
+        spans[column].append((start, end))
+    return spans
+
+
+def widened(spans: Iterable[Span], margin_s: float, shortest_s: float = 0.0) -> Iterator[Span]:
+    for start, end in spans:
+        extra = max(margin_s, (shortest_s - (end - start)) / 2)
+        yield start - extra, end + extra
+
+
+def joined(spans: Iterable[Span], gap_s: float = 0.0) -> list[Span]:
+    """Merge spans that overlap or lie less than `gap_s` apart."""
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start - merged[-1][1] <= gap_s:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def runs_within(wanted: Sequence[Span], barred: Iterable[Span], shortest_s: float) -> list[Run]:
+    """Cut the barred spans out of the wanted ones. A piece grows to `shortest_s` if there is room, or is dropped."""
+    edges = [-math.inf, *(edge for span in joined(barred) for edge in span), math.inf]
+    runs = []
+    for free_from, free_to in zip(edges[::2], edges[1::2], strict=True):
+        if free_to - free_from >= shortest_s:
+            for start, end in wanted:
+                start, end = max(start, free_from), min(end, free_to)
+                if start < end:
+                    start = min(start, free_to - shortest_s)
+                    runs.append(Run(start, max(end, start + shortest_s), free_to))
+    return runs
