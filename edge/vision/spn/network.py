@@ -39,23 +39,23 @@ class FlatNetworks:
         _run(variables, self.kinds, self.biases, self.starts, self.children, self.weights, self.roots, values, out)
         return out[:, : len(rows)]
 
-    def pack(self, name: str) -> dict[str, bytes]:
-        return {f"{name}-{part.name}.npy": pack_array(getattr(self, part.name)) for part in fields(self)}
+    def pack(self) -> dict[str, bytes]:
+        return {f"network-{part.name}.npy": pack_array(getattr(self, part.name)) for part in fields(self)}
 
     @classmethod
-    def unpack(cls, bundle: Bundle, name: str, variables: int, networks: int) -> "FlatNetworks":
+    def unpack(cls, bundle: Bundle, variables: int, networks: int) -> "FlatNetworks":
         """Read networks from a bundle, checking every index that the kernel will follow."""
 
         def part(field: str, kind: type, length: int | None) -> NDArray:
-            return bundle.array(f"{name}-{field}.npy", kind, shape=(length,)).copy()
+            return bundle.array(f"network-{field}.npy", kind, shape=(length,))
 
         kinds, children = part("kinds", np.int32, None), part("children", np.int32, None)
         starts, roots = part("starts", np.int32, len(kinds) + 1), part("roots", np.int32, networks)
         degrees = np.diff(starts.astype(np.int64))
-        bundle.require(len(children) <= MOST_EDGES, f"the {name} network has over {MOST_EDGES:,} edges")
+        bundle.require(len(children) <= MOST_EDGES, f"the network has over {MOST_EDGES:,} edges")
         bundle.require(
             bool(starts[0] == 0 and starts[-1] == len(children) and (degrees > 0).all()),
-            f"the {name} network's edges are out of order",
+            "the network's edges are out of order",
         )
         parents = variables + np.repeat(np.arange(len(kinds)), degrees)
         bundle.require(
@@ -64,7 +64,7 @@ class FlatNetworks:
                 and ((children >= 0) & (children < parents)).all()
                 and ((roots >= variables) & (roots < variables + len(kinds))).all()
             ),
-            f"the {name} network refers to a node that it does not have",
+            "the network refers to a node that it does not have",
         )
         biases, weights = part("biases", np.float32, len(kinds)), part("weights", np.float32, len(children))
         return cls(kinds, biases, starts, children, weights, roots)

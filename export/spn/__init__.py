@@ -1,0 +1,57 @@
+"""Labelled pictures into an SPN bundle."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge.bundle.archive import Bundle
+from edge.errors import InputError
+from edge.files import replacing
+from edge.vision.spn.classifier import Classifier, Settings, softmax
+from export.sealing import check_parity
+from export.spn.compiler import compile_networks
+from models.options import TrainOptions
+from models.spn.frames import Frames, read_frames
+from models.spn.gallery import draw_gallery
+from models.spn.network import count_parameters
+from models.spn.recipes import train_spn
+from models.spn.trained import TrainedSpn
+from models.spn.views import plain_view
+
+PARITY = 2e-3  # of a probability: half a step of the stored scores
+
+
+def train_bundle(data: Path, options: TrainOptions) -> Bundle:
+    """Train and compile. With `options.out`, samples from the networks are drawn beside it."""
+    if options.start_from:
+        raise InputError(f"{options.start_from}: an SPN always learns from scratch, in minutes. Leave this option out.")
+    if options.compactness is not None and not 0 < options.compactness <= 1000:
+        raise InputError(f"--compactness {options.compactness}: must be above 0 and at most 1000. The paper uses 10.")
+    rng = np.random.default_rng(options.seed)
+    frames = read_frames(data, options.others, rng)
+    options.roles(frames.classes)  # a mistyped --crop must not cost a whole run
+    spn = train_spn(frames, options, rng)
+    bundle = to_bundle(spn, frames, options)
+    if options.out:
+        with replacing(options.out.with_name(f"{options.out.stem}-samples.png")) as path:
+            draw_gallery(spn, frames, rng).save(path)
+    return bundle
+
+
+def to_bundle(spn: TrainedSpn, frames: Frames, options: TrainOptions) -> Bundle:
+    settings = Settings(layout=spn.layout, projections=len(spn.projections), least_familiarity=spn.least_familiarity)
+    networks = compile_networks(spn.roots, spn.projections[-1].shape[1])
+    members = Classifier(settings, spn.dictionaries, spn.projections, networks, spn.log_priors).pack()
+    manifest = options.manifest(
+        task="mask",
+        engine="spn",
+        classes=frames.classes,
+        settings=msgspec.to_builtins(settings),
+        training={"pictures": len(frames.train), "network_parameters": sum(map(count_parameters, spn.roots))},
+    )
+    bundle = Bundle(manifest, members)
+    segments = plain_view(frames.val[0], len(spn.roots), spn.layout).segments
+    trained, compiled = spn.log_joint(spn.variables(segments)), Classifier.unpack(bundle).log_joint(segments)
+    check_parity(options.name, softmax(trained)[0], softmax(compiled)[0], PARITY)
+    return bundle
