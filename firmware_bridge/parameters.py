@@ -7,6 +7,7 @@ from firmware_bridge.outputs import ValveSetup
 
 FIRST_SCRIPT_FUNCTION = 94
 _FIRST_PX4_ACTUATOR_FUNCTION = 301
+_TRIM_OUTSIDE = "the closed pulse may lie outside MIN to MAX, which stops the autopilot from arming"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +25,8 @@ def required_parameters(setup: ValveSetup) -> list[Parameter]:
         required.append(Parameter("SERVO_32_ENABLE", 1, "outputs above 16 do not exist"))
     for index, output in enumerate(setup.outputs):
         not_closed = f"this valve would not rest at its closed {output.closed_us} us"
+        low_us, high_us = sorted((output.open_us, output.closed_us))
         if setup.firmware == "px4":
-            low_us, high_us = sorted((output.open_us, output.closed_us))
             wanted = [
                 ("FUNC", _FIRST_PX4_ACTUATOR_FUNCTION + index, "valve commands would not reach this output"),
                 ("MIN", low_us, "the valve would get another pulse than the rig says"),
@@ -41,6 +42,8 @@ def required_parameters(setup: ValveSetup) -> list[Parameter]:
                 Parameter(f"SERVO{output.number}_FUNCTION", function, "the valve driver cannot time this output"),
                 # A pulse ends at TRIM, not MIN, and TRIM defaults to half open.
                 Parameter(f"SERVO{output.number}_TRIM", output.closed_us, not_closed),
+                Parameter(f"SERVO{output.number}_MIN", low_us, _TRIM_OUTSIDE),
+                Parameter(f"SERVO{output.number}_MAX", high_us, _TRIM_OUTSIDE),
             ]
     return required
 

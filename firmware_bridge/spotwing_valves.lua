@@ -62,6 +62,7 @@ local function check_outputs()
   for index, output in ipairs(OUTPUTS) do
     local name, role = "SERVO" .. output[1], FIRST_SCRIPT_FUNCTION + index - 1
     if param:get(name .. "_FUNCTION") == role and param:get(name .. "_TRIM") == output[3] then
+      SRV_Channels:set_angle(role, 4500) -- as a range, zero would be MIN, not TRIM
       SRV_Channels:set_output_scaled(role, 0)
     else
       safe = false

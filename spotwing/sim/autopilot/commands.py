@@ -32,6 +32,8 @@ def execute(mock: "MockAutopilot", message: Message) -> int | None:
         case dialect.MAV_CMD_DO_SET_MODE if message.param2 in mode_numbers(mock.setup.vehicle).values():
             mock.mode_number = int(message.param2)
             mock.report("HEARTBEAT")
+        case dialect.MAV_CMD_DO_SET_MISSION_CURRENT if mock.mission:
+            pass
         case dialect.MAV_CMD_MISSION_START if mock.mission:
             mock.set_mode("AUTO")
         case dialect.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN:

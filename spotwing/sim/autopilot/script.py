@@ -34,7 +34,8 @@ class ValveScript:
         self._board, self._setup = board, setup
         self._key = lease.seal_key(setup)
         self._modes = lease.allowed_modes(setup)
-        self._needs = {need.name: need.value for need in required_parameters(setup) if need.name.startswith("SERVO")}
+        needs = required_parameters(setup)
+        self._needs = {need.name: need.value for need in needs if need.name.endswith(("_FUNCTION", "_TRIM"))}
         self._lease_ms = round(setup.lease_s * 1000)
         self._session = self._last_run_ms = 0
         self._last_stamp_ms: int | None = None

@@ -45,5 +45,5 @@ class MissionUpload:
         if len(self._items) < self._count:
             mock.reply(message, "MISSION_REQUEST", len(self._items))
         else:
-            mock.mission = self._items
+            mock.mission, mock.parameters["MIS_TOTAL"] = self._items, self._count
             mock.reply(message, "MISSION_ACK", dialect.MAV_MISSION_ACCEPTED)
