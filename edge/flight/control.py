@@ -55,7 +55,7 @@ class Control:
         self._top_speed_m_s: float | None = None
         self._trusted = (False, 0)
 
-    def step(self, now_s: float, reports: Sequence[Report]) -> Cue:
+    def step(self, now_s: float, reports: Sequence[Report], late_s: float = 0.0) -> Cue:
         samples = self.autopilot.poll(now_s)
         self._keep_bearings(now_s, samples)
         poses = self._navigator.hear(samples)
@@ -87,6 +87,8 @@ class Control:
             finished=decision.finished,
             unlooked_share=decision.unlooked_share,
             unseen_share=decision.unseen_share,
+            commands=self.driver.messages,
+            late_s=late_s,
         )
         self._log.record(self.tick)
         self._notices.step(now_s, decision.hold, abs(pose.velocity) if pose else 0.0, self._top_speed_m_s)

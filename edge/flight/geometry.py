@@ -51,7 +51,7 @@ def speed_for(rig: Rig, ahead_m: float, latency_s: float, cycle_s: float) -> flo
 
 
 def highest_speed_m_s(rig: Rig, vision_s: float) -> float:
-    """Return the highest speed at which all ground is classed before the boom reaches it, if a look takes `vision_s`."""
+    """Return the highest speed at which all ground is classed ahead of the boom, if a look takes `vision_s`."""
     delay_s = max(rig.camera.delay_ms, 0) / 1000 + rig.lens.readout_ms / 2000
     latency_s, cycle_s = DELIVERY_S + delay_s + vision_s, max(1 / rig.camera.frames_per_s, vision_s)
     if latency_s + cycle_s > rig.limits.vision_age_ms / 1000:

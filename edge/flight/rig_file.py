@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tomlkit.exceptions import TOMLKitError
 
 from edge.bundle.builtins import builtin_names
+from edge.camera.addresses import anchored_source
 from edge.errors import InputError
 from edge.files import read_text
 from edge.flight.rig import FORMAT_VERSION, Rig
@@ -128,6 +129,7 @@ def _anchored(rig: Rig, folder: Path) -> Rig:
     return replace(
         rig,
         model=rig.model if rig.model in ("soybean", *builtin_names()) else anchor(rig.model),
+        camera=replace(rig.camera, source=anchored_source(rig.camera.source, folder)),
         link=replace(rig.link, signing_key_file=anchor(rig.link.signing_key_file)),
         log=replace(rig.log, folder=anchor(rig.log.folder)),
         field=replace(

@@ -1,12 +1,12 @@
 """The vision step: take the newest frame, class the ground that needs it, and place the findings."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.camera.frames import Frame, FrameSource
-from edge.errors import InputError
 from edge.flight.findings import look_sightings, patches_of
 from edge.flight.geometry import corridor_of, speed_for
 from edge.flight.messages import Cue, Finding, Report
@@ -19,8 +19,7 @@ from edge.log.records import Look, Patch
 from edge.log.writer import Journal
 from edge.spray.interlocks import Hold
 from edge.spray.targets import Targets
-from edge.vision.evidence import Region
-from edge.vision.model import Model
+from edge.vision.evidence import Evidence, Region
 
 IDLE_REPORT_S = 0.1
 POSE_WAIT_S = 0.06  # for the pose of an exposure, which often arrives after its frame
@@ -30,6 +29,16 @@ FROZEN_AFTER_M = 0.02
 SMOOTHING = 0.2
 
 Watcher = Callable[[Frame, Look], None]  # called for each frame while its pixels are still there
+
+
+class Looker(Protocol):
+    """What a flight needs of a model."""
+
+    def works_at(self, gsd_mm: float) -> bool: ...
+
+    def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]: ...
+
+    def look(self, rgb: NDArray[np.uint8], regions: Sequence[Region], gsd_mm: float) -> list[Evidence]: ...
 
 
 class _Pending(NamedTuple):
@@ -50,7 +59,7 @@ class Vision:
     def __init__(
         self,
         rig: Rig,
-        model: Model,
+        model: Looker,
         targets: Targets,
         source: FrameSource,
         journal: Journal,
@@ -107,17 +116,18 @@ class Vision:
             return nothing._replace(hold=Hold.FROZEN)
         view = View(rig.lens, rig.mount, pose)
         asked, ahead_m = self._choose(view, exposed_s - rig.aim.trust_s / 2)
+        size = (rig.lens.width_px, rig.lens.height_px)
+        scales_mm = [view.gsd_mm(rectangle) for rectangle in asked or [(0, 0, *size)]]
+        # Far corners of a tilted frame may be too coarse while the boom's path is not.
+        if not any(gsd_mm > 0 and self._model.works_at(gsd_mm) for gsd_mm in scales_mm):
+            self._problem = f"the model was not made for {scales_mm[0]:.1f} mm a pixel"
+            return nothing._replace(hold=Hold.SCALE)
         patches: list[Patch] = []
-        try:
-            for rectangle in asked:
-                gsd_mm, region = view.gsd_mm(rectangle), Region(*map(int, rectangle))
-                if gsd_mm > 0:
-                    evidence = self._model.look(frame.pixels([region]), [region], gsd_mm)
-                    patches += patches_of(evidence, [rectangle], 1000 * rig.aim.cell_m / gsd_mm)
-        except InputError as error:
-            if not patches:  # far corners of a tilted frame may be too coarse while the boom's path is not
-                self._problem = str(error)
-                return nothing._replace(hold=Hold.SCALE)
+        for rectangle, gsd_mm in zip(asked, scales_mm, strict=False):
+            if gsd_mm > 0 and self._model.works_at(gsd_mm):
+                regions = [Region(*map(int, rectangle))]
+                evidence = self._model.look(frame.pixels(self._model.reads(size, regions, gsd_mm)), regions, gsd_mm)
+                patches += patches_of(evidence, [rectangle], 1000 * rig.aim.cell_m / gsd_mm)
         self._problem, model_s = "", self._clock() - started_s
         if asked:
             self._pixel_s += SMOOTHING * (model_s / sum(map(_area, asked)) - self._pixel_s)

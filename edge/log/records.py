@@ -69,6 +69,8 @@ class Tick(Record, frozen=True):
     finished: list[Spray]
     unlooked_share: float  # of the ground under the boom
     unseen_share: float
+    commands: int  # valve messages sent so far
+    late_s: float  # after the tick's deadline
 
 
 class Patch(Struct, frozen=True, array_like=True):

@@ -21,21 +21,22 @@ LONGEST_STALL_S = 3.0
 _encode = msgspec.msgpack.Encoder().encode
 
 
-def new_flight_folder(parent: Path, header: Header) -> Path:
+def claim_flight_folder(parent: Path) -> Path:
     """Create the next numbered folder. Numbers, not dates, since the clock may be wrong."""
     parent.mkdir(parents=True, exist_ok=True)
     taken = (path.name.removeprefix("flight-") for path in parent.glob("flight-*"))
     folder = parent / f"flight-{1 + max((int(name) for name in taken if name.isdecimal()), default=0):04d}"
     folder.mkdir()
-    write_header(folder, header)
     return folder
 
 
-def write_header(folder: Path, header: Header) -> None:
+def new_flight_folder(parent: Path, header: Header) -> Path:
+    folder = claim_flight_folder(parent)
     with replacing(folder / HEADER_NAME) as scratch, scratch.open("wb") as file:
         file.write(msgspec.json.format(msgspec.json.encode(header)))
         file.flush()
         os.fsync(file.fileno())
+    return folder
 
 
 def next_vision_path(folder: Path) -> Path:

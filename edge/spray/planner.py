@@ -93,7 +93,7 @@ class Planner:
         flags = ground.flags_at(points, now_s - self._aim.trust_s)
 
         under = flags[now_at, self._boom_lanes]
-        blind = [1 - np.count_nonzero(under & flag) / len(under) for flag in (LOOKED, SEEN)]
+        blind = [1 - int(np.count_nonzero(under & flag)) / len(under) for flag in (LOOKED, SEEN)]
         needs = _any(flags, self._needed) & self._product_flags != 0
         if not needs.any():
             return Plan(runs, 0.0, *blind)
@@ -105,8 +105,9 @@ class Planner:
         # Ground behind the nozzle is left out: it holds this very spray.
         barred[now_at:] |= _any(dose.products_at(points[now_at:]), self._dosed) & self._barring_doses != 0
         crop = _any(flags, self._guarded) & CROP != 0
-        spans = spans_where(np.hstack([needs, barred, crop]), times_s[0], step_s)
-        unknown = [(-math.inf, times_s[0]), (times_s[-1], math.inf)]
+        first_s, last_s = float(times_s[0]), float(times_s[-1])
+        spans = spans_where(np.hstack([needs, barred, crop]), first_s, step_s)
+        unknown = [(-math.inf, first_s), (last_s, math.inf)]
 
         count, wanted_lanes = len(runs), 0
         for section in self._order:

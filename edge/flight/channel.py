@@ -1,0 +1,38 @@
+"""Messages between a flight's own two processes."""
+
+import pickle
+import select
+import socket
+from typing import Any
+
+from edge.log.framing import framed, take_payloads
+
+
+class Channel:
+    def __init__(self, connection: socket.socket) -> None:
+        self.connection = connection
+        self.closed = False
+        self._received = bytearray()
+
+    def send(self, message: object) -> None:
+        """Send, waiting for room."""
+        try:
+            self.connection.sendall(framed(pickle.dumps(message)))
+        except ConnectionError:
+            self.closed = True
+
+    def offer(self, message: object) -> None:
+        """Send a small message, or drop it if the other side has stopped reading."""
+        if select.select([], [self.connection], [], 0)[1]:
+            self.send(message)
+
+    def receive(self, wait_s: float = 0.0) -> list[Any]:
+        """Return the messages that have come, waiting at most `wait_s` for the first bytes."""
+        while not self.closed and select.select([self.connection], [], [], wait_s)[0]:
+            try:
+                data = self.connection.recv(65_536)
+            except ConnectionError:
+                data = b""
+            self._received += data
+            self.closed, wait_s = not data, 0.0
+        return [pickle.loads(payload) for payload in take_payloads(self._received)]

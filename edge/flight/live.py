@@ -1,0 +1,77 @@
+"""Control's loop on the real clock."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from edge.flight.control import Control
+from edge.flight.geometry import TICK_S
+from edge.flight.rig import Rig
+from edge.flight.site import Site
+from edge.flight.vision_link import VisionJob, VisionLink
+from edge.log.writer import Scribe
+from firmware_bridge.transport import open_transport
+
+PRIORITY = 10
+TELL_EVERY_S = 0.5
+
+
+def fly(
+    rig: Rig,
+    site: Site,
+    folder: Path,
+    job: VisionJob | None,
+    *,
+    wet: bool,
+    signing_key: bytes | None = None,
+    say: Callable[[str], None],
+) -> None:
+    """Fly until SIGINT or SIGTERM, then close the valves. `job` is None for a prescription."""
+    stop = threading.Event()
+    with ExitStack() as stack:
+        vision = stack.enter_context(closing(VisionLink(job))) if job else None
+        scribe = stack.enter_context(closing(Scribe()))
+        control = Control(rig, site, open_transport(rig.link.url), folder, scribe, wet=wet, signing_key=signing_key)
+        stack.callback(lambda: control.close(time.monotonic()))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        scribe.start()
+        state = [""]
+        threading.Thread(target=_tell, args=(state, say, stop), name="teller", daemon=True).start()
+        _come_first()
+        gc.freeze()  # what start-up built is never scanned again, so no collection takes a tick
+
+        deadline_s = explained_s = time.monotonic()
+        while not stop.is_set():
+            now_s = time.monotonic()
+            cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - deadline_s)
+            if vision:
+                vision.tell(cue)
+            if now_s - explained_s >= TELL_EVERY_S:
+                state[0], explained_s = control.explain(now_s), now_s
+            # After a stall, go on from now: a burst of late ticks would decide nothing new.
+            deadline_s = max(deadline_s + TICK_S, now_s + TICK_S / 2)
+            time.sleep(max(deadline_s - time.monotonic(), 0.0))
+
+
+def _tell(state: list[str], say: Callable[[str], None], stop: threading.Event) -> None:
+    """Print each change of state, apart from the loop, since a stalled terminal would block it."""
+    told = ""
+    while not stop.wait(TELL_EVERY_S):
+        if state[0] != told:
+            told = state[0]
+            say(told)
+
+
+def _come_first() -> None:
+    """Ask for real-time priority, for every thread since each can hold the interpreter. Not all users may have it."""
+    with suppress(PermissionError, AttributeError):
+        for thread in threading.enumerate():
+            os.sched_setscheduler(
+                thread.native_id or 0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(PRIORITY)
+            )

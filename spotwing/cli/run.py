@@ -1,0 +1,36 @@
+"""`spotwing run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spotwing.cli.options import MemoryMb, Provider, Threads
+
+
+def command(
+    rig: Annotated[Path, typer.Option(metavar="FILE", help="The rig file; `spotwing init` writes one.")],
+    spray: Annotated[bool, typer.Option("--spray", help="Open the valves. Without it, only decide and log.")] = False,
+    threads: Threads = 1,
+    memory_mb: MemoryMb = None,
+    provider: Provider = None,
+) -> None:
+    """Run on the vehicle until stopped: a dry run that only logs, unless --spray."""
+    from edge.errors import InputError
+    from edge.flight.live import fly
+    from edge.flight.rig_file import read_rig
+    from edge.flight.site import read_site
+    from edge.flight.starting import header_of, model_note, reason_not_to_spray, signing_key_of
+    from edge.flight.vision_link import VisionJob
+    from edge.log.writer import new_flight_folder
+    from spotwing.cli.console import say
+
+    settings = read_rig(rig)
+    note = model_note(settings, str(rig))
+    if spray and (reason := reason_not_to_spray(settings, note)):
+        raise InputError(f"{rig}: {reason}")
+    site, signing_key = read_site(settings), signing_key_of(settings)
+    folder = new_flight_folder(Path(settings.log.folder), header_of(settings, note, wet=spray, simulated=False))
+    say(f"{'Spraying' if spray else 'Dry run'}, logged in {folder}. Ctrl-C stops.")
+    job = note and VisionJob(settings, note, folder, threads, memory_mb, provider)
+    fly(settings, site, folder, job, wet=spray, signing_key=signing_key, say=say)

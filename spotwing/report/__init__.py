@@ -1,0 +1,1 @@
+"""A flight log as one HTML page."""

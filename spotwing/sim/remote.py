@@ -1,0 +1,45 @@
+"""The flight's side of a real-time simulation. Its processes import only this of the simulator's code."""
+
+import pickle
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+from edge.flight.channel import Channel
+from edge.flight.live import fly
+from edge.flight.vision_link import VisionJob
+
+
+def main() -> None:
+    """Fly the job that the simulator wrote for this process."""
+    rig, site, folder, job, wet = pickle.loads(Path(sys.argv[1]).read_bytes())
+    fly(rig, site, folder, job, wet=wet, say=lambda _: None)
+
+
+def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
+    """Return the model, and a camera whose frames the simulator renders."""
+    from edge.flight.vision_process import warm_model
+    from spotwing.sim.camera import SimulatedCamera
+    from spotwing.sim.oracle import Oracle
+
+    model = Oracle(job.note.classes) if oracle else warm_model(job)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(address)
+    channel, due_s = Channel(connection), 0.0
+
+    def ask(*request: object) -> Any:
+        channel.send(request)
+        while not (answers := channel.receive(wait_s=1.0)):
+            if channel.closed:
+                sys.exit()
+        return answers[0]
+
+    def newest(now_s: float) -> Any:
+        nonlocal due_s
+        if now_s < due_s:
+            return None
+        exposure, due_s = ask("newest")
+        return exposure
+
+    return model, SimulatedCamera(job.rig.lens, newest, lambda exposed_s, region: ask("render", exposed_s, region))
