@@ -53,8 +53,9 @@ def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -
     drawn = make_strangers(Views(frames.train, networks, chosen, rng), min(2 * len(train) + 64, 640))
     strangers = [*((rgb, np.full(rgb.shape[:2], networks - 1, np.uint8)) for rgb in drawn), *frames.others]
     try:
-        spn = recipe(train, [*frames.train, *strangers], chosen, options, rng)
-    except np.linalg.LinAlgError as error:
+        with np.errstate(over="raise", invalid="raise"):
+            spn = recipe(train, [*frames.train, *strangers], chosen, options, rng)
+    except (FloatingPointError, np.linalg.LinAlgError) as error:
         raise InputError(f"{frames.folder}: training diverged. Nothing was written. Try another --seed.") from error
     # Validation alone holds too few weeds to place their thresholds, so as much of the training joins it.
     spn = balance_classes(spn, val + train[:: max(1, len(train) // len(val))])

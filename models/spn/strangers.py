@@ -23,13 +23,13 @@ def make_strangers(views: Views, count: int) -> Iterator[Bytes]:
 
 
 def _near(views: Views) -> Array:
-    side = int(SIDE_PX / np.exp(views.rng.uniform(np.log(2.8), np.log(14))))
+    side = int(SIDE_PX / np.exp(views.rng.uniform(np.log(3.2), np.log(14))))
     rgb = views.picture(side)[0]
     return np.asarray(Image.fromarray(rgb).resize((SIDE_PX, SIDE_PX), Image.Resampling.BICUBIC))
 
 
 def _far(views: Views) -> Array:
-    return views.picture(SIDE_PX, farther=views.rng.uniform(3, 10))[0]
+    return views.picture(SIDE_PX, farther=views.rng.uniform(3.5, 10))[0]
 
 
 def _recoloured(views: Views) -> Array:

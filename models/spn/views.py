@@ -12,8 +12,9 @@ from models.spn.network import Array
 
 Frame = tuple[Bytes, Bytes]  # RGB and its mask
 
-ZOOM = 1.25  # either way
-BLUR_PX = 3.0
+ZOOM = 1.35  # either way
+STRETCH = 1.1  # of each axis on its own, as by a tilted camera
+BLUR_PX = 4.0
 EXPOSURE = 0.15  # these three are standard deviations of a logarithm
 CAST = 0.03
 GAMMA = 0.1
@@ -71,7 +72,8 @@ class Views:
         middle = np.array([y, x]) + rng.uniform(-0.4, 0.4, 2) * side_px
         heading, smear = rng.uniform(0, 2 * np.pi, 2)
         turn = np.array([[np.cos(heading), -np.sin(heading)], [np.sin(heading), np.cos(heading)]])
-        axes = turn * farther * ZOOM ** rng.uniform(-1, 1) * [1, rng.choice((-1, 1))]
+        axes = turn * farther * ZOOM ** rng.uniform(-1, 1) * STRETCH ** rng.uniform(-1, 1, 2)
+        axes[:, 1] *= rng.choice((-1, 1))
         corner = middle - axes.sum(axis=1) * side_px / 2
         blur = np.array([np.cos(smear), np.sin(smear)]) * rng.uniform(0, BLUR_PX / 3)
         gains = np.exp(rng.normal(0, EXPOSURE) + rng.normal(0, CAST, (3, 1)))

@@ -14,6 +14,8 @@ LARGEST_TILE_PX = 1728, 2208  # a 4000×3000 frame in four
 
 
 class SpnModel(PixelModel):
+    same_scale = 1.3  # training covers more than this, and resampling costs more than the whole model
+
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
         self.classifier = Classifier.unpack(bundle)
         self.layout = self.classifier.settings.layout
