@@ -1,0 +1,1 @@
+"""Detectors, trained here or imported: decoding their graphs, and joining boxes across tiles."""

@@ -1,0 +1,80 @@
+"""Scored boxes as arrays, and how much they overlap. A box is left, top, right, bottom."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
+
+
+class Outline(NamedTuple):
+    """An object's mask: the part of `box` where the interpolated logits are positive."""
+
+    logits: Floats  # (rows, columns), spanning `extent`
+    extent: Floats
+    box: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Detections:
+    xyxy: Floats  # (boxes, 4)
+    scores: Floats
+    labels: Indices
+    outlines: list[list[Outline]] | None = None  # from a segmenting model; several for an object joined from pieces
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def take(self, rows: Indices) -> "Detections":
+        outlines = None if self.outlines is None else [self.outlines[row] for row in rows]
+        return Detections(self.xyxy[rows], self.scores[rows], self.labels[rows], outlines)
+
+    def placed(self, gain: Floats, shift: Floats, window: Floats) -> "Detections":
+        """Return those that still have an area once stretched, shifted and cut to a window."""
+        xyxy = clip(self.xyxy * gain + shift, window)
+        outlines = self.outlines and [
+            [Outline(piece.logits, piece.extent * gain + shift, box) for piece in pieces]
+            for pieces, box in zip(self.outlines, xyxy, strict=True)
+        ]
+        return Detections(xyxy, self.scores, self.labels, outlines).take(np.flatnonzero(area(xyxy) > 0))
+
+
+def concatenate(parts: Sequence[Detections]) -> Detections:
+    outlines = None if parts[0].outlines is None else [pieces for part in parts for pieces in part.outlines or ()]
+    return Detections(
+        np.concatenate([part.xyxy for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        outlines,
+    )
+
+
+def area(xyxy: Floats) -> Floats:
+    sides = np.maximum(xyxy[..., 2:] - xyxy[..., :2], 0)
+    return sides[..., 0] * sides[..., 1]
+
+
+def clip(xyxy: Floats, window: Floats) -> Floats:
+    """Return the part of each box inside a window. Where they do not meet, its area is 0."""
+    return np.concatenate([np.maximum(xyxy[..., :2], window[..., :2]), np.minimum(xyxy[..., 2:], window[..., 2:])], -1)
+
+
+def iou(first: Floats, second: Floats) -> Floats:
+    """Return intersection over union, broadcasting over all but the last axis."""
+    shared = area(clip(first, second))
+    return shared / np.maximum(area(first) + area(second) - shared, 1e-12)
+
+
+def suppress(xyxy: Floats, labels: Indices, overlap: float, most: int) -> Indices:
+    """Return the rows, of boxes sorted best first, that overlap no better one of their class by more than `overlap`."""
+    kept: list[int] = []
+    rows = np.arange(len(xyxy))
+    while len(rows) and len(kept) < most:
+        best, rows = rows[0], rows[1:]
+        kept.append(best)
+        rows = rows[(iou(xyxy[best], xyxy[rows]) <= overlap) | (labels[rows] != labels[best])]
+    return np.array(kept, np.intp)

@@ -1,0 +1,161 @@
+"""The engine of detectors: tiles at the model's own scale, and coarser views for what is larger than a tile."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.bundle.archive import Bundle
+from edge.errors import InputError
+from edge.files import MB
+from edge.vision.evidence import Evidence, Region
+from edge.vision.exposure import exposed, is_blank
+from edge.vision.findings import NOT_SEEN, Box, Findings
+from edge.vision.model import Picture, Resources, check_picture
+from edge.vision.onnx.detector import layouts, painting, seams
+from edge.vision.onnx.detector.boxes import Detections, Floats
+from edge.vision.onnx.detector.settings import ALIGN_PX, BACKGROUND, GRAPH, Settings
+from edge.vision.onnx.detector.views import View, resample, tile_view, whole_view
+from edge.vision.onnx.session import Session, candidate_providers
+from edge.vision.scaling import Scaled
+from edge.vision.tiled import TiledModel
+from edge.vision.tiles import Tile, plan_tiles
+
+USUAL_THRESHOLD = 0.25
+SLACK_SHARE = 0.02  # of a tile's side: how far short of a seam the box of a cut object may end
+COARSER = 4  # from one scale to the next
+LAST_COARSER = 8  # the whole picture is the next view once it fits a tile at this
+CELL_PX = 4  # of a flight's evidence, in pixels of the graph's input
+
+
+class Detector(TiledModel):
+    least_score: float | None = None  # set this to report other boxes than the bundle's thresholds would
+
+    def __init__(self, bundle: Bundle, resources: Resources) -> None:
+        super().__init__(bundle, resources)
+        self.settings = settings = bundle.settings(Settings)
+        self._require = bundle.require
+        self._masks = self.manifest.task == "mask"
+        self.object_classes = self.classes[1:] if self._masks else self.classes
+        bundle.require(
+            not self._masks or (self.classes[0] == BACKGROUND and self.object_classes), "no background class"
+        )
+        bundle.require(min(settings.width_px, settings.height_px) >= ALIGN_PX, "its input is too small")
+        graph = bundle.member(GRAPH)
+        # Few large tiles waste less on overlap, but TensorRT needs one shape.
+        free = bool(settings.largest_px) and candidate_providers(resources.provider)[0] == "cpu"
+        # A network's activations grow with its width, and its weights with the square of that.
+        self.tiling = settings.tiling(free, bytes_per_pixel=32 + 64 * math.sqrt(len(graph) / MB))
+        for tiling in (settings.tiling(), self.tiling):
+            bundle.require(tiling.fault() is None, f"{tiling.fault()}")
+        self._session = Session(graph, replace(resources, threads=1), self.source, {} if free else settings.dimensions)
+        self.provider = self._session.provider
+        self._thresholds = [self.manifest.thresholds.get(name, USUAL_THRESHOLD) for name in self.object_classes]
+
+    @property
+    def thresholds(self) -> Floats:
+        """The score from which an object of each class is reported."""
+        return np.array(self._thresholds if self.least_score is None else [self.least_score] * len(self._thresholds))
+
+    def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
+        rgb, thresholds = check_picture(rgb), self.thresholds
+        found = self.detect(rgb, float(thresholds.min()), gsd_mm, whole)
+        found = found.take(np.flatnonzero(found.scores >= thresholds[found.labels]))
+        rows = zip(found.labels.tolist(), found.scores.tolist(), found.xyxy.tolist(), strict=True)
+        boxes = [Box(self.object_classes[label], score, tuple(xyxy)) for label, score, xyxy in rows]
+        if not self._masks:
+            return Findings(boxes=boxes, not_seen=1.0) if is_blank(rgb) else Findings(boxes=boxes)
+        mask = painting.class_mask(found, (rgb.shape[1], rgb.shape[0]))
+        shares = dict.fromkeys(self.classes, 0.0)
+        if is_blank(rgb):
+            return Findings(cover=shares, not_seen=1.0, mask=np.full_like(mask, NOT_SEEN), boxes=boxes)
+        for label in np.unique(found.labels).tolist():
+            shares[self.object_classes[label]] = np.count_nonzero(mask == label + 1) / mask.size
+        shares[BACKGROUND] = 1 - np.count_nonzero(mask) / mask.size
+        return Findings(cover=shares, not_seen=0.0, mask=mask, boxes=boxes)
+
+    def detect(self, rgb: Picture, least_score: float, gsd_mm: float | None = None, whole: bool = False) -> Detections:
+        """Return each object that scores at least this, best first. `whole` fits any picture into one tile."""
+        height, width, _ = rgb.shape
+        scaled, size = self.scaled(rgb, gsd_mm), (width, height)
+        if is_blank(rgb):
+            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp))
+        if whole or (self.manifest.gsd_mm is None and max(size) <= self.settings.fit_px):
+            return self._find(self._whole(rgb), least_score)
+
+        def sight(make_view: Callable[[], View]) -> seams.Sighting:
+            view = make_view()
+            slack_px = SLACK_SHARE * self.settings.width_px * view.gain[0]
+            # A weak piece beyond a seam still tells how far a strong one reaches.
+            return seams.Sighting(self._find(view, seams.STRONG_SHARE * least_score), view.window, slack_px)
+
+        found = seams.merge(self.map_tiles(sight, list(self._views(scaled))), size)
+        return found.take(np.flatnonzero(found.scores >= least_score))
+
+    def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
+        if not self.manifest.works_at(gsd_mm):
+            nothing = np.zeros((1, 1, len(self.classes)), np.uint8), np.zeros((1, 1), np.bool_)
+            return [Evidence(region, *nothing) for region in regions]
+        scaled = self.scaled(rgb, gsd_mm)
+        wanted = [scaled.to_working(region) for region in regions]
+        tiles = [tile for part in wanted for tile in plan_tiles(part, scaled.size, self.tiling)]
+        return self.map_tiles(lambda tile: self._evidence(scaled, tile), tiles)
+
+    def probe(self, rgb: Picture) -> NDArray[np.float32]:
+        # Candidates change places when rounding reorders them, but the sorted scores stay put.
+        outputs = self._run(self._whole(rgb).pixels)
+        scores = layouts.best_scores(outputs[0], self.settings.layout, len(self.object_classes))
+        return np.log(np.maximum(scores, 1e-4), dtype=np.float32)
+
+    def _views(self, scaled: Scaled) -> Iterator[Callable[[], View]]:
+        """Yield what makes each view, so that threads cut their own: tiles of each scale, then the whole picture."""
+        rgb, level, (height, width, _) = scaled.rgb, scaled, scaled.rgb.shape
+        while True:
+            for tile in plan_tiles(Region(0, 0, *level.size), level.size, self.tiling):
+                yield partial(tile_view, level, tile.window, (width, height))
+            tiles_across = max(level.size[0] / self.settings.width_px, level.size[1] / self.settings.height_px)
+            if tiles_across <= LAST_COARSER:
+                break
+            level = Scaled(resample(rgb, *(math.ceil(side / COARSER) for side in level.size)))
+        if tiles_across > 1:
+            yield partial(self._whole, rgb)
+
+    def _evidence(self, scaled: Scaled, tile: Tile) -> Evidence:
+        """Paint one tile's core. A piece of an object marks the same ground as the whole, so nothing is merged."""
+        window, core = tile
+        view = tile_view(scaled, window, (scaled.rgb.shape[1], scaled.rgb.shape[0]))
+        found = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
+        shape = (math.ceil((core.bottom - core.top) / CELL_PX), math.ceil((core.right - core.left) / CELL_PX))
+        region = scaled.to_picture(core)
+        scores = painting.score_grid(found, region, shape, len(self.object_classes))
+        if self._masks:
+            scores = np.concatenate([255 - scores.max(2, keepdims=True), scores], 2)
+        rows = slice(core.top - window.top, core.bottom - window.top)
+        columns = slice(core.left - window.left, core.right - window.left)
+        return Evidence(region, scores, exposed(view.pixels[rows, columns], *shape))
+
+    def _whole(self, rgb: Picture) -> View:
+        return whole_view(rgb, self.settings.width_px, self.settings.height_px, ALIGN_PX if self.tiling.free else None)
+
+    def _find(self, view: View, least_score: float) -> Detections:
+        settings, (height, width, _) = self.settings, view.pixels.shape
+        mask_size = (width, height) if self._masks else None
+        outputs = self._run(view.pixels)
+        found = layouts.decode(
+            outputs, settings.layout, len(self.object_classes), least_score, settings.overlap, mask_size
+        )
+        return found.placed(view.gain, view.shift, view.window)
+
+    def _run(self, pixels: Picture) -> list[Floats]:
+        batch = pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+        batch *= np.float32(1 / 255)
+        outputs = self._session.run(batch.astype(self._session.input_dtype, copy=False))
+        shapes = [np.shape(output) for output in outputs]
+        fitting = layouts.layouts_that_fit(shapes, len(self.object_classes), self._masks)
+        self._require(self.settings.layout in fitting, f"its graph gives outputs of shape {shapes}")
+        if np.isnan(outputs[0]).any():  # finding nothing would pass for clean ground
+            raise InputError(f"{self.source}: the graph gave NaN on {self.provider}. Export it again in float32.")
+        return outputs

@@ -1,0 +1,29 @@
+"""How a detector's graph is fed and read."""
+
+import msgspec
+
+from edge.vision.onnx.detector.layouts import Layout
+from edge.vision.tiles import Tiling, round_up
+
+GRAPH = "net.onnx"
+BACKGROUND = "background"  # the first class of a segmenting detector: all that no object covers
+ALIGN_PX = 32  # the coarsest stride of a YOLO
+MARGIN_SHARE = 0.1  # of a tile's side, so that neighbours overlap by a fifth
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    layout: Layout
+    width_px: int  # of the graph's input: RGB from 0 to 1, shaped (1, 3, height, width)
+    height_px: int
+    zoom: float = 1.0  # pixels of the input to one of a picture that is cut into tiles
+    fit_px: int = 0  # a picture of unknown scale with no longer side than this is fitted into one tile
+    overlap: float = 0.7  # of two boxes of a class that overlap by more, the weaker is dropped
+    largest_px: int | None = None  # if set, the graph also takes any multiple of ALIGN_PX up to this
+    dimensions: dict[str, int] = {}  # sizes for those that the graph only names
+
+    def tiling(self, free: bool = False, bytes_per_pixel: float = 64) -> Tiling:
+        margin = round(MARGIN_SHARE * min(self.width_px, self.height_px))
+        if free and self.largest_px:
+            shape = (self.largest_px, self.largest_px)
+            return Tiling((shape,), round_up(margin, ALIGN_PX), ALIGN_PX, True, self.zoom, bytes_per_pixel)
+        return Tiling(((self.height_px, self.width_px),), margin, 1, False, self.zoom, bytes_per_pixel)

@@ -1,0 +1,40 @@
+"""A trained detector as a bundle."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge.bundle.archive import Bundle
+from edge.vision.model import Resources
+from edge.vision.onnx.detector.model import Detector
+from edge.vision.onnx.detector.settings import GRAPH
+from export.graphs import to_onnx
+from models.datasets.labels import ShapeSample
+from models.datasets.shapes import read_shape_set
+from models.datasets.splits import DataSet
+from models.detector.training import Trained, train_network
+from models.evaluation.boxes import choose_thresholds
+from models.options import TrainOptions
+
+
+def train_bundle(data: Path, options: TrainOptions) -> Bundle:
+    data_set = read_shape_set(data)
+    return as_bundle(train_network(data_set, options), data_set, options)
+
+
+def as_bundle(trained: Trained, data_set: DataSet[ShapeSample], options: TrainOptions) -> Bundle:
+    """Export a network with a parity check, and set its thresholds on the validation split."""
+    free = {2: "height", 3: "width"} if trained.settings.largest_px else None
+    graph = to_onnx(trained.network, np.ascontiguousarray(trained.example.numpy()), ["boxes"], free)
+    manifest = options.manifest(
+        task="boxes",
+        engine="detector",
+        classes=data_set.classes,
+        settings=msgspec.to_builtins(trained.settings),
+        training={"steps": trained.outcome.steps, "seconds": round(trained.outcome.seconds)},
+    )
+    bundle = Bundle(manifest, {GRAPH: graph}, options.name)
+    thresholds = choose_thresholds(Detector(bundle, Resources(options.threads, provider="cpu")), data_set)
+    return replace(bundle, manifest=msgspec.structs.replace(manifest, thresholds=thresholds))

@@ -1,0 +1,121 @@
+"""The two recipes, from a data set to a trained network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edge.errors import InputError
+from edge.vision.onnx.detector import layouts
+from edge.vision.onnx.detector.settings import ALIGN_PX, Settings
+from edge.vision.tiles import round_up
+from models.datasets.labels import ShapeSample
+from models.datasets.splits import DataSet
+from models.detector.batches import DETAIL, Augmentation, Batches
+from models.detector.chips import Chips, choose_zoom, cut_chips
+from models.detector.lean import LeanDetector
+from models.detector.yolov2 import Yolov2, cluster_anchors
+from models.evaluation.average_precision import LEAST_SCORE, class_curves, mean_averages
+from models.options import TrainOptions
+from models.training.checkpoints import Checkpoints
+from models.training.loop import Outcome, Schedule, best_device, fit
+
+RECIPES = ("default", "scratch", "paper")
+STEPS = 4000
+MINUTES = 15.0
+LEAN_SIDE_PX = 320
+LEAN_LARGEST_PX = 704
+LEAN_AUGMENTATION = Augmentation((0.35, 1.4), stretch=1.5, mosaic_share=0.6, turned_share=0.3, camera_faults=True)
+PAPER_SIDE_PX = 416
+PAPER_TILE_PX = 1000
+PAPER_AUGMENTATION = Augmentation((0.75, 1.25), hue_turns=0.05)
+FIT_SHARE = 1.25  # a photo this much larger than a tile loses less by shrinking than by being cut
+MOST_VALIDATION_CHIPS = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    network: nn.Module
+    settings: Settings
+    outcome: Outcome
+    example: Tensor  # a real input, for the parity check
+
+
+def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
+    _check(data, options)
+    device, is_paper = best_device(), options.recipe == "paper"
+    settings = choose_settings(data, options)
+    chips, held_out = cut_chips(data.train, settings, DETAIL), cut_chips(data.val, settings)
+    torch.manual_seed(options.seed)
+    if is_paper:
+        xyxy = np.concatenate([truth.xyxy[~truth.ignored] for truth in chips.truths]) / DETAIL
+        network = Yolov2(len(data.classes), cluster_anchors(xyxy[:, 2:] - xyxy[:, :2]))
+    else:
+        network = LeanDetector(len(data.classes), transfer=options.recipe == "default")
+    network.to(device, memory_format=torch.channels_last)
+    batches = Batches(chips, PAPER_AUGMENTATION if is_paper else LEAN_AUGMENTATION, device)
+    count = 32 if device.type == "cuda" and not is_paper else 8
+
+    def next_loss() -> Tensor:
+        # A network that only ever saw small tiles leans on their edges, which a large tile lacks.
+        grow = 1.5 if not is_paper and torch.rand(()) < 0.3 else 1.0
+        rgb, targets = batches.draw(round(count / grow**2), round_up(round(settings.width_px * grow), ALIGN_PX))
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            return network.loss(rgb, targets)
+
+    schedule = Schedule(options.steps or STEPS, options.minutes or MINUTES, options.seed, average=0.998)
+    identity = (chips.pixels, *batches.boxes, repr((settings, data.classes, options.recipe)))
+    outcome = fit(
+        network,
+        network.optimizer(),
+        next_loss,
+        lambda candidate: _score(candidate, held_out, settings, len(data.classes), device),
+        schedule,
+        "detector",
+        Checkpoints(options.checkpoints, *identity, resume=options.resume) if options.checkpoints else None,
+    )
+    return Trained(network, settings, outcome, _as_input(held_out.pixels[:1]))
+
+
+def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settings:
+    is_paper = options.recipe == "paper"
+    side_px = PAPER_SIDE_PX if is_paper else LEAN_SIDE_PX
+    zoom = PAPER_SIDE_PX / PAPER_TILE_PX if is_paper else choose_zoom(data.train, side_px)
+    return Settings(
+        layout="v5" if is_paper else "v8",
+        width_px=side_px,
+        height_px=side_px,
+        zoom=zoom,
+        fit_px=0 if options.gsd_mm else round(FIT_SHARE * side_px / zoom),
+        overlap=0.5,
+        largest_px=None if is_paper else LEAN_LARGEST_PX,
+        dimensions={} if is_paper else {"height": side_px, "width": side_px},
+    )
+
+
+def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:
+    if options.recipe not in RECIPES:
+        raise InputError(f"--recipe {options.recipe}: a detector has only {', '.join(RECIPES)}.")
+    options.roles(data.classes)
+    for split, samples in (("training", data.train), ("validation", data.val)):
+        if not any(not (shape.crowd or shape.difficult) for sample in samples for shape in sample.shares):
+            raise InputError(f"{data.folder}: the {split} split has no labelled box. Label more photos.")
+
+
+def _as_input(pixels: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2) / 255
+
+
+def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: int, device: torch.device) -> float:
+    """Return the mean of AP50 and AP50-95, which is steadier on a small split than either."""
+    rows = np.arange(len(chips.truths))
+    if len(rows) > MOST_VALIDATION_CHIPS:
+        rows = np.flatnonzero([not truth.ignored.all() for truth in chips.truths])
+        rows = rows[:: -(-len(rows) // MOST_VALIDATION_CHIPS)]
+    found = []
+    for batch in np.array_split(rows, -(-len(rows) // 16)):
+        for output in network(_as_input(chips.pixels[batch]).to(device)).cpu().numpy():
+            found.append(layouts.decode([output[None]], settings.layout, class_count, LEAST_SCORE, settings.overlap))
+    averages = mean_averages(class_curves(found, [chips.truths[row] for row in rows]))
+    return (averages["ap50"] + averages["ap50_95"]) / 2
