@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from edge.vision.evidence import Region
 
 BLOCK_PX = 64
-CONTEXT_PX = 192  # models read a margin around the region that they score
 
 
 class Croppable(Protocol):
@@ -31,7 +30,7 @@ class Canvas:
         self._stale.fill(True)
 
     def paint(self, picture: Croppable | None, regions: Sequence[Region]) -> NDArray[np.uint8]:
-        """Bring the regions and their surroundings up to date. No picture paints black, which is never sprayed."""
+        """Bring the regions up to date. No picture paints black, which is never sprayed."""
         for left, top, right, bottom in regions:
             blocks = _blocks(top, bottom), _blocks(left, right)
             rows, columns = np.nonzero(self._stale[blocks])
@@ -46,7 +45,7 @@ class Canvas:
 
 
 def _blocks(start: int, stop: int) -> slice:
-    return slice(max(start - CONTEXT_PX, 0) // BLOCK_PX, max(-(-(stop + CONTEXT_PX) // BLOCK_PX), 0))
+    return slice(max(start, 0) // BLOCK_PX, max(-(-stop // BLOCK_PX), 0))
 
 
 def _pixels(blocks: NDArray[np.intp], length: int) -> slice:

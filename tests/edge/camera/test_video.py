@@ -75,8 +75,8 @@ def test_a_part_converts_as_the_whole_frame_does(layout, colours, box):
         plane.update(np.random.default_rng(index).bytes(plane.buffer_size))
     left, top, right, bottom = box[0], box[1], box[0] + box[2], box[1] + box[3]
     painted = Canvas(1002, 702).paint(Converter().picture(frame), [Region(left, top, right, bottom)])
-    part = np.s_[max(top - 64, 0) : bottom + 64, max(left - 64, 0) : right + 64]
-    assert np.abs(painted[part] - frame.to_ndarray(format="rgb24")[part].astype(int)).max() <= 3
+    part = np.s_[max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)]
+    assert np.abs(painted[part] - frame.to_ndarray(format="rgb24")[part].astype(int)).max(initial=0) <= 3
 
 
 def test_without_pyav_the_extra_is_named():
