@@ -11,7 +11,7 @@ from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Groun
 from edge.ground.zones import Zones
 from edge.spray.boom import Aim, Boom, Product, Valves
 from edge.spray.dose import OVERLAP_M, DoseMap
-from edge.spray.spans import Run, Span, joined, runs_within, spans_where, widened
+from edge.spray.spans import Course, course_of, joined, spans_where, widened
 
 KEEP_OFF_M = 0.05  # left dry before and after barred ground, for errors of timing
 PULSE_SLACK_S = 0.006  # the autopilot's script polls every 5 ms, so a pulse can come out that much shorter
@@ -19,7 +19,7 @@ LONGEST_REACH_S = 3.0
 
 
 class Plan(NamedTuple):
-    runs: list[list[Run]]  # by section, in times at which to switch the output
+    courses: list[Course]  # by section, in times at which to switch the output
     wanted_share: float = 0.0  # of the boom's width, just now
     unlooked_share: float = 0.0
     unseen_share: float = 0.0
@@ -28,13 +28,15 @@ class Plan(NamedTuple):
 class Planner:
     """Samples the ground along lanes, a little less than a cell apart, that cover the boom and its margins."""
 
-    def __init__(self, boom: Boom, valves: Valves, products: Sequence[Product], aim: Aim, steered: bool) -> None:
+    def __init__(
+        self, boom: Boom, valves: Valves, products: Sequence[Product], aim: Aim, slowest_m_s: float, steered: bool
+    ) -> None:
         self.pulse_s = valves.shortest_pulse_ms / 1000 + PULSE_SLACK_S
         self.product_of = [
             next(index for index, product in enumerate(products) if section.output in product.outputs)
             for section in boom.sections
         ]
-        self._boom, self._aim, self._steered = boom, aim, steered
+        self._boom, self._aim, self._slowest_m_s, self._steered = boom, aim, slowest_m_s, steered
         self._lag_s = valves.delay_ms / 1000
         self._ahead_s = valves.lease_ms / 1000
         clashes = [_clashes(product, products) for product in products]
@@ -77,14 +79,15 @@ class Planner:
         path = path_of(offsets, pose, times_s + (self._lag_s + boom.carry_s), self._steered)
         return path + complex(boom.drift_north_m, boom.drift_east_m)
 
-    def plan(self, pose: Pose, now_s: float, slowest_m_s: float, ground: Ground, zones: Zones, dose: DoseMap) -> Plan:
+    def plan(self, pose: Pose, now_s: float, ground: Ground, zones: Zones, dose: DoseMap, busy: Sequence[bool]) -> Plan:
+        """Return each section's course. It is left empty for one that is not `busy` and has no weed ahead."""
         # In a turn each nozzle has its own speed, and a rover's inner one may even go backwards.
         speeds = (pose.velocity / pose.heading).real - pose.yaw_rad_s * self.middles_m
         speeds_m_s = (speeds if self._steered else np.abs(speeds)).tolist()
-        runs: list[list[Run]] = [[] for _ in speeds_m_s]
-        moving = [speed for speed in speeds_m_s if speed >= slowest_m_s]
+        courses = [Course()] * len(speeds_m_s)
+        moving = [speed for speed in speeds_m_s if speed >= self._slowest_m_s]
         if not moving:
-            return Plan(runs)
+            return Plan(courses)
         step_s = 0.4 * self._aim.cell_m / max(*moving, abs(pose.velocity))
         reach_s = min(self._reach_m / min(moving), LONGEST_REACH_S) + self.pulse_s
         now_at = math.ceil(reach_s / step_s)
@@ -95,11 +98,12 @@ class Planner:
         under = flags[now_at, self._boom_lanes]
         blind = [1 - int(np.count_nonzero(under & flag)) / len(under) for flag in (LOOKED, SEEN)]
         needs = _any(flags, self._needed) & self._product_flags != 0
-        if not needs.any():
-            return Plan(runs, 0.0, *blind)
+        if not needs.any() and not any(busy):
+            return Plan(courses, 0.0, *blind)
 
         unfit = flags & SEEN == 0
-        if not zones.clear_within(points[now_at, 0], _extent_m(points, now_at)):
+        middle = complex(points[len(points) // 2, len(self._lanes_m) // 2])
+        if not zones.clear_within(middle, np.abs(points[:, (0, -1)] - middle).max()):
             unfit |= ~zones.permits(points)
         barred = np.logical_or.reduceat(unfit, self._wet, axis=1)[:, ::2]
         # Ground behind the nozzle is left out: it holds this very spray.
@@ -109,19 +113,19 @@ class Planner:
         spans = spans_where(np.hstack([needs, barred, crop]), first_s, step_s)
         unknown = [(-math.inf, first_s), (last_s, math.inf)]
 
-        count, wanted_lanes = len(runs), 0
+        count, wanted_lanes = len(courses), 0
         for section in self._order:
             speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
-            if spans[section] and speed >= slowest_m_s:
-                taken: list[Span] = [run[:2] for rival in self._rivals[section] for run in runs[rival]]
+            if (spans[section] or busy[section]) and speed >= self._slowest_m_s:
+                taken = [run for rival in self._rivals[section] for run in courses[rival].runs]
                 bars = list(widened([*spans[count + section], *taken, *unknown], KEEP_OFF_M / speed))
                 if buffer_m is not None:
                     bars += widened([*spans[2 * count + section], *unknown], buffer_m / speed)
                 wanted = joined(widened(spans[section], self._aim.along_m / speed, self.pulse_s), self.pulse_s)
-                runs[section] = runs_within(wanted, bars, self.pulse_s)
-                if any(run.open_s <= now_s <= run.close_s for run in runs[section]):
+                courses[section] = course_of(wanted, bars, self.pulse_s)
+                if any(start <= now_s <= end for start, end in courses[section].runs):
                     wanted_lanes |= self._lane_bits[section]
-        return Plan(runs, wanted_lanes.bit_count() / len(under), *blind)
+        return Plan(courses, wanted_lanes.bit_count() / len(under), *blind)
 
     def _lane_ranges(self, ranges_m: Floats) -> Flags:
         """Return start, end, start, end … for `reduceat`."""
@@ -139,11 +143,6 @@ def _lanes(edges_m: Floats, widest_m: float) -> Floats:
 
 def _any(flags: Flags, ranges: Flags) -> Flags:
     return np.bitwise_or.reduceat(flags, ranges, axis=1)[:, ::2]
-
-
-def _extent_m(points: Points, row: int) -> float:
-    """Return a distance from the row's first point that no point exceeds."""
-    return float(2 * abs(points[0, 0] - points[-1, 0]) + abs(points[row, 0] - points[row, -1]))
 
 
 def _clashes(product: Product, products: Sequence[Product]) -> int:

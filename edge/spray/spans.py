@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 Span = tuple[float, float]
 
 
-class Run(NamedTuple):
-    """A stretch to spray, and how long the ground after it stays fit to be wetted."""
+class Course(NamedTuple):
+    """What lies before one valve."""
 
-    open_s: float
-    close_s: float
-    limit_s: float
+    runs: Sequence[Span] = ()  # to be sprayed
+    free: Sequence[Span] = ()  # fit to be wetted, weeds or not
+
+    def free_until(self, time_s: float) -> float:
+        """Return when the ground stops being fit, or minus infinity if it is not fit at this time."""
+        return next((end for start, end in self.free if start <= time_s < end), -math.inf)
 
 
 def spans_where(flags: NDArray[np.bool_], first_s: float, step_s: float) -> list[list[Span]]:
@@ -48,15 +51,15 @@ def joined(spans: Iterable[Span], gap_s: float = 0.0) -> list[Span]:
     return merged
 
 
-def runs_within(wanted: Sequence[Span], barred: Iterable[Span], shortest_s: float) -> list[Run]:
+def course_of(wanted: Sequence[Span], barred: Iterable[Span], shortest_s: float) -> Course:
     """Cut the barred spans out of the wanted ones. A piece grows to `shortest_s` if there is room, or is dropped."""
     edges = [-math.inf, *(edge for span in joined(barred) for edge in span), math.inf]
+    free = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if end - start >= shortest_s]
     runs = []
-    for free_from, free_to in zip(edges[::2], edges[1::2], strict=True):
-        if free_to - free_from >= shortest_s:
-            for start, end in wanted:
-                start, end = max(start, free_from), min(end, free_to)
-                if start < end:
-                    start = min(start, free_to - shortest_s)
-                    runs.append(Run(start, max(end, start + shortest_s), free_to))
-    return runs
+    for free_from, free_to in free:
+        for start, end in wanted:
+            start, end = max(start, free_from), min(end, free_to)
+            if start < end:
+                start = min(start, free_to - shortest_s)
+                runs.append((start, max(end, start + shortest_s)))
+    return Course(runs, free)

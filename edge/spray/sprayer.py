@@ -58,7 +58,7 @@ class Sprayer:
     ) -> None:
         self.zones = Zones()
         self.dose = DoseMap()
-        self._planner = Planner(boom, valves, products, aim, steered)
+        self._planner = Planner(boom, valves, products, aim, limits.slowest_m_s, steered)
         self._halves_m = [(section.right_m - section.left_m) / 2 for section in boom.sections]
         self._boom_reach_m = float(np.abs(self._planner.middles_m).max()) + abs(boom.forward_m)
         self._limits, self._steered, self._lease_s = limits, steered, valves.lease_ms / 1000
@@ -77,7 +77,8 @@ class Sprayer:
         hold = self._hold(now_s, pose, conditions, sight)
         plan = Plan([])
         if hold is None and pose is not None:
-            plan = self._planner.plan(pose, now_s, self._limits.slowest_m_s, ground, self.zones, self.dose)
+            busy = [valve.burst is not None for valve in self._valves]
+            plan = self._planner.plan(pose, now_s, ground, self.zones, self.dose, busy)
             self._share.add(abs(pose.velocity) * elapsed_s, 0.0 if sight is None else plan.wanted_share)
             if self._share.share > self._limits.sprayed_share:
                 hold = Hold.SHARE
@@ -89,8 +90,8 @@ class Sprayer:
         if sight is not None:
             latest_s = min(latest_s, sight.exposed_s + self._limits.vision_age_ms / 1000)
         windows: list[tuple[float, float] | None] = []
-        for valve, runs in zip(self._valves, plan.runs, strict=True):
-            burst = next_burst(valve.burst, valve.closed_s, runs, now_s, self._planner.pulse_s)
+        for valve, course in zip(self._valves, plan.courses, strict=True):
+            burst = next_burst(valve.burst, valve.closed_s, course, now_s, self._planner.pulse_s)
             if burst is not None and burst.open_s > min(now_s + NOTICE_S, latest_s - FIRM_S):
                 burst = None
             valve.burst = burst and burst._replace(close_s=min(burst.close_s, latest_s))
