@@ -8,9 +8,11 @@ import numpy as np
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.files import replacing
-from edge.vision.spn.classifier import Classifier, Settings, softmax
+from edge.vision.spn.classifier import Classifier, Settings
+from edge.vision.spn.features import describe
+from edge.vision.spn.head import softmax
 from export.sealing import check_parity
-from export.spn.compiler import compile_networks
+from export.spn.compiler import compile_head
 from models.options import TrainOptions
 from models.spn.frames import Frames, read_frames
 from models.spn.gallery import draw_gallery
@@ -40,18 +42,24 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
 
 
 def to_bundle(spn: TrainedSpn, frames: Frames, options: TrainOptions) -> Bundle:
-    settings = Settings(layout=spn.layout, projections=len(spn.projections), least_familiarity=spn.least_familiarity)
-    networks = compile_networks(spn.roots, spn.projections[-1].shape[1])
-    members = Classifier(settings, spn.dictionaries, spn.projections, networks, spn.log_priors).pack()
+    settings = Settings(
+        layout=spn.layout,
+        class_projections=len(spn.classes.projections),
+        guard_projections=len(spn.guard.projections),
+        least_familiarity=spn.least_familiarity,
+    )
     manifest = options.manifest(
         task="mask",
         engine="spn",
         classes=frames.classes,
         settings=msgspec.to_builtins(settings),
-        training={"pictures": len(frames.train), "network_parameters": sum(map(count_parameters, spn.roots))},
+        training={"pictures": len(frames.train), "network_parameters": sum(map(count_parameters, spn.classes.roots))},
     )
-    bundle = Bundle(manifest, members)
-    segments = plain_view(frames.val[0], len(spn.roots), spn.layout).segments
-    trained, compiled = spn.log_joint(spn.variables(segments)), Classifier.unpack(bundle).log_joint(segments)
-    check_parity(options.name, softmax(trained)[0], softmax(compiled)[0], PARITY)
+    classifier = Classifier(settings, spn.dictionaries, compile_head(spn.classes), compile_head(spn.guard))
+    bundle = Bundle(manifest, classifier.pack())
+    stored = Classifier.unpack(bundle)
+    segments = plain_view(frames.val[0], len(frames.classes), spn.layout).segments
+    features = describe(segments, spn.layout, spn.dictionaries)
+    for trained, compiled, rows in (spn.classes, stored.classes, features), (spn.guard, stored.guard, features[:, -1]):
+        check_parity(options.name, softmax(trained.log_joint(rows))[0], softmax(compiled.log_joint(rows))[0], PARITY)
     return bundle

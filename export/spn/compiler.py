@@ -5,8 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edge.vision.spn.head import Head
 from edge.vision.spn.network import PRODUCT, SQUARE, SUM, FlatNetworks
 from models.spn.network import LOG_ROOT_TWO_PI, Leaf, Node, Product, whitener
+from models.spn.trained import TrainedHead
+
+
+def compile_head(head: TrainedHead) -> Head:
+    return Head(head.projections, compile_networks(head.roots, head.projections[-1].shape[1]), head.log_priors)
 
 
 def compile_networks(roots: Sequence[Node], variables: int) -> FlatNetworks:

@@ -24,7 +24,7 @@ class Frames:
     classes: tuple[str, ...]
     train: list[Frame]
     val: list[Frame]
-    others: list[Frame]  # labelled with the index after the last class
+    others: list[Frame]  # photos of other things, with masks of zeros
     cut_outs: bool  # each picture is one segment
 
 
@@ -35,7 +35,7 @@ def read_frames(folder: Path, others: Sequence[Path], rng: np.random.Generator) 
         raise InputError(f"{folder}: has {len(data.classes)} classes, and an SPN takes 2 to {MOST_CLASSES}.")
     if not (data.train and data.val):
         raise InputError(f"{folder}: too few pictures to train on some and validate on others. Label more.")
-    strangers = [ClassSample(path, len(data.classes)) for other in others for path in find_photos(other)]
+    strangers = [ClassSample(path, 0) for other in others for path in find_photos(other)]
     train = _read(data.train, MOST_PIXELS, rng)
     val, unrelated = (_read(samples, MOST_PIXELS // 5, rng) for samples in (data.val, strangers))
     return Frames(folder, data.classes, train, val, unrelated, cut_outs)

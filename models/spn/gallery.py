@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw
 
+from edge.vision.spn.features import describe
+from edge.vision.spn.head import to_variables
 from edge.vision.spn.planes import CELL_PX
 from models.spn.frames import Frames
 from models.spn.network import Array, sample
@@ -23,13 +25,14 @@ def draw_gallery(spn: TrainedSpn, frames: Frames, rng: np.random.Generator) -> I
     That superpixel is sought among all classes: a wrong plant in a row shows what the network confuses.
     """
     chosen = frames.train[:: -(-len(frames.train) // MOST_FRAMES)]
-    views = [plain_view(frame, len(spn.roots), spn.layout) for frame in chosen]
-    variables = np.concatenate([spn.variables(view.segments) for view in views])
+    views = [plain_view(frame, len(frames.classes), spn.layout) for frame in chosen]
+    features = (describe(view.segments, spn.layout, spn.dictionaries) for view in views)
+    variables = np.concatenate([to_variables(each, spn.classes.projections) for each in features])
     sizes = np.concatenate([view.segments.sizes.reshape(-1) for view in views])
     unused = sizes >= np.median(sizes[sizes > 0])  # slivers show nothing
     row_px = CAPTION_PX + THUMBNAIL_PX
     sheet = Image.new("RGB", (SAMPLES * (THUMBNAIL_PX + 4) - 4, row_px * len(frames.classes)), "white")
-    for row, (name, root) in enumerate(zip(frames.classes, spn.roots, strict=False)):
+    for row, (name, root) in enumerate(zip(frames.classes, spn.classes.roots, strict=True)):
         ImageDraw.Draw(sheet).text((4, row * row_px + 4), name, "black", font_size=15)
         for column, drawn in enumerate(sample(root, SAMPLES, rng).astype(np.float32)):
             nearest = int(np.where(unused, np.square(variables - drawn).sum(axis=1), np.inf).argmin())

@@ -1,7 +1,7 @@
 """Pictures that are not this field, made by spoiling pictures that are.
 
-Low density alone misses a lawn or a close-up leaf, whose features lie among those of weeds. So one more network
-learns these strangers, and ground counts as familiar only where the classes' networks explain it better.
+Low density alone misses a lawn or a close-up leaf, whose features lie among those of weeds. So a network
+learns these strangers, and ground counts as familiar only where the field's network explains it better.
 """
 
 from collections.abc import Iterator

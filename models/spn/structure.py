@@ -8,6 +8,7 @@ from models.spn.moment_matching import match_moments
 from models.spn.network import Array, Leaf, Node, Product, Sum, gaussian_log_density, prune
 
 BATCH_ROWS = 62
+MOST_ROWS = 3000  # for each class
 FRESH_ROWS = 4  # the weight, in rows, of a fresh product's first guess
 NOISE_SIGMAS = 3  # a correlation must also stand this far above what chance gives
 
@@ -18,8 +19,20 @@ class Growth:
 
     correlation: float = 0.2
     leaf_scope: int = 12  # the most variables in one leaf
-    patience: float = 0.15  # the share of all rows that a product must see before each sum it makes
+    patience: float = 0.3  # the share of all rows that a product must see before each sum it makes
     ridge: float = 0.01  # added to variances, as a share of each variable's own
+
+
+def learn_networks(variables: Array, truth: Array, rng: np.random.Generator) -> list[Node]:
+    """Learn each class's network from the superpixels that it covers most, each seen once."""
+    shares = truth / np.maximum(truth.sum(axis=1, keepdims=True), 1)
+    roots = []
+    for share in shares.T:
+        pool = np.flatnonzero(share > 0.5)
+        if len(pool) < BATCH_ROWS:  # a rare class makes do with the superpixels that hold most of it
+            pool = np.argsort(-share, kind="stable")[: np.clip(np.count_nonzero(share), 2, BATCH_ROWS)]
+        roots.append(learn_structure(variables[rng.permutation(pool)[:MOST_ROWS]], Growth()))
+    return roots
 
 
 def learn_structure(rows: Array, growth: Growth) -> Node:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.vision.spn.classifier import softmax
+from edge.vision.spn.head import softmax
 from models.spn.network import LOG_ROOT_TWO_PI, Array, Leaf, Node, Product, Sum, walk, whitener
 
 

@@ -12,6 +12,7 @@ from models.spn.network import Array
 
 Frame = tuple[Bytes, Bytes]  # RGB and its mask
 
+VIEW_PX = 288
 ZOOM = 1.35  # either way
 STRETCH = 1.1  # of each axis on its own, as by a tilted camera
 BLUR_PX = 4.0
@@ -85,27 +86,30 @@ class Views:
 
 
 @kernel
-def _mirrored(position: float, size: int) -> int:
-    at = int(abs(position))
-    if at >= size:
-        at %= 2 * size
-        at = min(at, 2 * size - 1 - at)
-    return at
-
-
-@kernel
 def _warp(
     rgb: Bytes, mask: Bytes, corner: Array, axes: Array, blur: Array, tones: Bytes, seen: Bytes, marks: Bytes
 ) -> None:
     """seen[y, x] = tones[the sum of the two pixels at corner + axes @ (y, x) ± blur]; beyond its edges, rgb repeats."""
     height, width = mask.shape
-    for y in range(seen.shape[0]):
+    colours, labels = rgb.reshape(rgb.size), mask.reshape(mask.size)
+    places = np.empty((2, seen.shape[1]), np.uint32)
+    for y in range(len(seen)):
+        for tap in range(2):
+            down = corner[0] + axes[0, 0] * y + (2 * tap - 1) * blur[0]
+            across = corner[1] + axes[1, 0] * y + (2 * tap - 1) * blur[1]
+            down_step, across_step, line = axes[0, 1], axes[1, 1], places[tap]
+            for x in range(len(line)):
+                line[x] = _mirrored(down + down_step * x, height) * width + _mirrored(across + across_step * x, width)
         for x in range(seen.shape[1]):
-            down = corner[0] + axes[0, 0] * y + axes[0, 1] * x
-            across = corner[1] + axes[1, 0] * y + axes[1, 1] * x
-            y0, x0 = np.uint64(_mirrored(down - blur[0], height)), np.uint64(_mirrored(across - blur[1], width))
-            y1, x1 = np.uint64(_mirrored(down + blur[0], height)), np.uint64(_mirrored(across + blur[1], width))
+            first, second = np.uint64(3 * places[0, x]), np.uint64(3 * places[1, x])
             for colour in range(3):
-                seen[y, x, colour] = tones[colour, rgb[y0, x0, colour] + rgb[y1, x1, colour]]
-            if y % LABEL_PX == LABEL_PX // 2 and x % LABEL_PX == LABEL_PX // 2:
-                marks[y // LABEL_PX, x // LABEL_PX] = mask[_mirrored(down, height), _mirrored(across, width)]
+                at = np.uint64(colour)
+                seen[y, x, colour] = tones[colour, colours[first + at] + colours[second + at]]
+        if y % LABEL_PX == LABEL_PX // 2:
+            for x in range(LABEL_PX // 2, seen.shape[1], LABEL_PX):
+                marks[y // LABEL_PX, x // LABEL_PX] = labels[places[x // LABEL_PX % 2, x]]
+
+
+@kernel
+def _mirrored(position: float, size: int) -> int:
+    return min(int(abs(position - 2 * size * np.floor(position / (2 * size) + 0.5))), size - 1)

@@ -99,7 +99,7 @@ def test_a_class_that_is_never_shown_is_named(field, tmp_path):
 
 
 def test_a_diverging_run_is_a_message(field, monkeypatch):
-    monkeypatch.setattr("models.spn.recipes.LEARNING_RATE", 1e6)
+    monkeypatch.setattr("models.spn.tuning.LEARNING_RATE", 1e6)
     with pytest.raises(InputError, match="diverged"):
         train_bundle(field, TrainOptions(steps=20))
 
@@ -114,14 +114,14 @@ def test_a_large_data_set_is_cut_down_around_its_rare_classes(field, monkeypatch
 @pytest.mark.parametrize(
     ("member", "kind", "spoil"),
     [
-        ("network-children.npy", np.int32, lambda array: array + 10**6),
-        ("network-children.npy", np.int32, lambda array: array - 1),
-        ("network-starts.npy", np.int32, lambda array: array[::-1].copy()),
-        ("network-roots.npy", np.int32, lambda array: array + 1),
-        ("network-kinds.npy", np.int32, lambda array: array + 1),
-        ("network-weights.npy", np.float32, lambda array: array[:-1]),
+        ("classes/children.npy", np.int32, lambda array: array + 10**6),
+        ("classes/children.npy", np.int32, lambda array: array - 1),
+        ("classes/starts.npy", np.int32, lambda array: array[::-1].copy()),
+        ("classes/roots.npy", np.int32, lambda array: array + 1),
+        ("classes/kinds.npy", np.int32, lambda array: array + 1),
+        ("classes/weights.npy", np.float32, lambda array: array[:-1]),
         ("words-1.npy", np.float32, lambda array: array[:, :-1].copy()),
-        ("projection-1.npy", np.float32, lambda array: array[1:]),
+        ("guard/projection-1.npy", np.float32, lambda array: array[1:]),
     ],
 )
 def test_a_bundle_that_would_send_a_kernel_astray_is_refused(bundle, member, kind, spoil):

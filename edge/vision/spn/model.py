@@ -23,7 +23,8 @@ class SpnModel(PixelModel):
         margin_px = (max(self.layout.context_steps, default=0) + 1) * step_px
         height, width = (max(side, 3 * margin_px) // step_px * step_px for side in LARGEST_TILE_PX)
         # Besides the planes: the words' sums, a blurred copy, the features and the projections, as float32.
-        floats = 3 * len(self.classifier.projections[0]) + sum(map(len, self.classifier.projections[1:]))
+        first, *rest = map(len, self.classifier.classes.projections)
+        floats = 3 * first + sum(rest)
         tiling = Tiling(
             shapes=((height, width),),
             margin=margin_px,

@@ -39,15 +39,15 @@ class FlatNetworks:
         _run(variables, self.kinds, self.biases, self.starts, self.children, self.weights, self.roots, values, out)
         return out[:, : len(rows)]
 
-    def pack(self) -> dict[str, bytes]:
-        return {f"network-{part.name}.npy": pack_array(getattr(self, part.name)) for part in fields(self)}
+    def pack(self, folder: str) -> dict[str, bytes]:
+        return {f"{folder}/{part.name}.npy": pack_array(getattr(self, part.name)) for part in fields(self)}
 
     @classmethod
-    def unpack(cls, bundle: Bundle, variables: int, networks: int) -> "FlatNetworks":
+    def unpack(cls, bundle: Bundle, folder: str, variables: int, networks: int) -> "FlatNetworks":
         """Read networks from a bundle, checking every index that the kernel will follow."""
 
         def part(field: str, kind: type, length: int | None) -> NDArray:
-            return bundle.array(f"network-{field}.npy", kind, shape=(length,))
+            return bundle.array(f"{folder}/{field}.npy", kind, shape=(length,))
 
         kinds, children = part("kinds", np.int32, None), part("children", np.int32, None)
         starts, roots = part("starts", np.int32, len(kinds) + 1), part("roots", np.int32, networks)

@@ -7,8 +7,9 @@ from edge.vision.spn.words import cut_patches
 from models.spn.dictionary import learn_words
 from models.spn.network import Sum, log_density, walk
 from models.spn.structure import Growth, learn_structure
-from models.spn.tunable_features import TunableFeatures
+from models.spn.tunable_head import TunableHead
 from models.spn.tunable_networks import TunableNetworks
+from models.spn.tunable_words import TunableWords
 from models.spn.views import Views
 from spotwing.sim.drawn import draw_frames
 from tests.models.spn.test_learning import clusters, scope
@@ -55,16 +56,26 @@ def test_networks_stay_densities_wherever_tuning_moves_them(networks):
         assert np.allclose(log_density(root, rows), tuned, atol=1e-3)
 
 
-def test_the_features_slopes_match_finite_differences(monkeypatch):
-    monkeypatch.setattr("models.spn.tunable_features.CENTRING_RATE", 0)
+def test_the_slopes_of_the_cross_entropy_match_finite_differences_back_to_the_words(monkeypatch):
+    monkeypatch.setattr("models.spn.tunable_head.CENTRING_RATE", 0)
+    monkeypatch.setattr("models.spn.tunable_head.GENERATIVE", 0)
     rng = np.random.default_rng(0)
     source = Views(list(draw_frames(0, 1)), 4, LAYOUT, rng)
     views = [source.draw(side) for side in (120, 96)]
-    words = [learn_words(cut_patches(planes, 4, 15, 15), 32, rng) for planes in views[0].segments.levels[:2]]
-    features = TunableFeatures(LAYOUT, words, (8, 3), views, rng)
-    weights = special.softmax(rng.standard_normal(features.forward(views).shape, "f"))
-    for parameter, slope in zip(features.parameters, features.backward(weights), strict=True):
-        assert_slope(lambda: (features.forward(views) * weights).sum(dtype="d"), parameter, slope, 0.002)
+    levels = views[0].segments.levels[:2]
+    words = TunableWords(source, [learn_words(cut_patches(planes, 4, 15, 15), 32, rng) for planes in levels])
+    truth = np.concatenate([view.truth for view in views])
+    head = TunableHead(words.forward(views), truth, (8, 3), rng)
+    head.networks.triangles[:, -1] = rng.standard_normal(12)
+
+    def loss():
+        log_joint = head.finished().log_joint(words.forward(views)).astype(np.float64)
+        return -(truth.T * special.log_softmax(log_joint, axis=0)).sum() / truth.sum()
+
+    by_features, by_head = head.slopes(words.forward(views), truth)
+    slopes = [*words.backward(by_features), *by_head]
+    for parameter, slope in zip([*words.parameters, *head.parameters], slopes, strict=True):
+        assert_slope(loss, parameter, slope, 0.0004)
 
 
 def test_a_turned_view_keeps_its_labels_on_its_pixels():
