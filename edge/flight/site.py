@@ -1,19 +1,25 @@
 """The place being sprayed: its boundary, no-spray zones and prescription, in degrees until a flight anchors them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import shapely
+import shapely.affinity
 from shapely.geometry.base import BaseGeometry
 
 from edge.errors import InputError
+from edge.flight.prescribing import read_prescription
 from edge.flight.rig import Rig
+from edge.ground.boundaries import read_boundary, read_no_spray
 from edge.ground.origin import Origin
 from edge.ground.weed_map import Ground
 from edge.ground.zones import Zones
 
 FARTHEST_M = 10_000.0  # a vehicle farther than this from the field is mapped around its own position
+NEAR_DEG = 0.1
+STRAIGHT_DEG = 0.005  # a longer edge that is straight in degrees bends by centimetres in a flight's metres
 
 
 class Site(NamedTuple):
@@ -32,17 +38,44 @@ class Site(NamedTuple):
         return Origin(nearest.y, nearest.x)
 
     def zones(self, rig: Rig, origin: Origin) -> Zones:
-        fields, no_spray = ([shapely.make_valid(origin.shape_in_metres(shape)) for shape in kind] for kind in self[:2])
-        return Zones.around(fields, no_spray, rig.field.buffer_m, rig.limits.position_error_m)
+        return Zones.around(*self.in_metres(origin), rig.field.buffer_m, rig.limits.position_error_m)
+
+    def in_metres(self, origin: Origin) -> tuple[list[BaseGeometry], list[BaseGeometry]]:
+        """Return the fields and the no-spray zones, without buffers."""
+        fields, no_spray = (
+            [shapely.make_valid(origin.shape_in_metres(shapely.segmentize(shape, STRAIGHT_DEG))) for shape in shapes]
+            for shapes in (self.fields, self.no_spray)
+        )
+        return fields, no_spray
 
 
 def read_site(rig: Rig) -> Site:
     """Read the files that the rig's [field] table names."""
-    from edge.ground.boundaries import read_boundary, read_no_spray
+    field = rig.field
+    site = read_outlines(Path(field.boundary) if field.boundary else None, [Path(name) for name in field.no_spray])
+    return site._replace(prescription=read_prescription(Path(field.prescription), rig)) if field.prescription else site
 
-    fields, no_spray = read_boundary(Path(rig.field.boundary)) if rig.field.boundary else ([], [])
-    for name in rig.field.no_spray:
-        no_spray += read_no_spray(Path(name))
-    if rig.field.prescription:
-        raise InputError("field.prescription: not yet supported.")
-    return Site(tuple(fields), tuple(no_spray))
+
+def read_outlines(boundary: Path | None, no_spray: Sequence[Path]) -> Site:
+    fields, zones = read_boundary(boundary) if boundary else ([], [])
+    for path in no_spray:
+        shapes = read_no_spray(path)
+        if fields:
+            require_near(path, shapes, fields, "the field boundary")
+        zones += shapes
+    return Site(tuple(fields), tuple(zones))
+
+
+def require_near(path: Path, shapes: Sequence[BaseGeometry], others: Sequence[BaseGeometry], name: str) -> None:
+    """Refuse a file that is of somewhere else. Swapped coordinates are often valid ones, and would protect nothing."""
+    tree = shapely.STRtree(
+        [*others, *(shapely.affinity.translate(other, turn) for other in others for turn in (-360, 360))]
+    )
+    near = tree.query(shapes, "dwithin", NEAR_DEG)[0]
+    far = np.delete(np.array(shapes), near)
+    if tree.query(shapely.transform(far, np.fliplr), "dwithin", NEAR_DEG).size:
+        raise InputError(
+            f"{path}: has a shape that lies near {name} only with its coordinates swapped. Swap them back."
+        )
+    if not near.size:
+        raise InputError(f"{path}: has nothing near {name}. Check that it is the right file, and is in WGS 84.")

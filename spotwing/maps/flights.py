@@ -1,0 +1,90 @@
+"""A flight log as a map: what the camera saw, and where the autopilot's own outputs put spray."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from edge.flight.findings import sightings_of
+from edge.flight.prescribing import kept_prescription
+from edge.flight.rig import Rig
+from edge.flight.rig_file import rig_from
+from edge.ground.chart import Chart
+from edge.ground.grid import Grid, Indices
+from edge.ground.origin import Origin
+from edge.ground.pose import Pose
+from edge.ground.projection import View
+from edge.ground.weed_map import FIRST_PRODUCT, Marks
+from edge.ground.zones import Zones
+from edge.log.reader import FlightLog
+from edge.log.records import Look, ModelNote
+from edge.spray.targets import DEFAULT_THRESHOLD
+from spotwing.maps.ground import PASSED, GroundMap, add_bits, class_targets
+from spotwing.maps.trail import Trail
+
+
+class FlightMap(NamedTuple):
+    ground: GroundMap  # its `wetted` comes from confirmed outputs alone
+    planned: Grid  # where a dry run would have sprayed, with a bit for each product; empty after a wet flight
+    zones: Zones  # on the map's chart, with their buffers
+    open_s: dict[str, float]  # by product: the confirmed open time, summed over its sections
+    unplaced_s: float  # of that time, how much had no pose and so is missing from the map
+    rig: Rig
+
+
+def map_flight(log: FlightLog, cell_m: float | None = None) -> FlightMap | None:
+    """Read the log once, as far as it goes. Return None if the vehicle never had a fix."""
+    anchor, note = log.anchor(), log.header.model
+    if anchor is None:
+        return None
+    rig = rig_from(log.header.rig, str(log.folder))
+    origin, chart = Origin(anchor.latitude_deg, anchor.longitude_deg), Chart(anchor.latitude_deg, anchor.longitude_deg)
+    thresholds = _thresholds(rig, note)
+    ground = GroundMap(chart, cell_m or rig.aim.cell_m, list(thresholds), rig.products)
+    shapes = (shapely.from_wkb(shape) for shape in (anchor.field, anchor.no_spray))
+    zones = Zones(*(shapely.make_valid(chart.shape_in_metres(origin.shape_in_degrees(shape))) for shape in shapes))
+    trail = Trail(rig, ground, origin, zones, _passing(log, rig, ground))
+    trail.follow(log.ticks(), dry=not log.header.wet)
+    if note is not None:
+        targets = class_targets(note.classes, thresholds)
+        for look in log.looks():
+            if look.pose is not None and look.patches and trail.had_fix(look.exposed_s):
+                for sighting in sightings_of(look.patches, _view(look, look.pose, rig, chart, origin), ground.cell_m):
+                    ground.mark(targets.marks(sighting))
+    return FlightMap(ground, trail.planned, zones, trail.open_s, trail.unplaced_s, rig)
+
+
+def _thresholds(rig: Rig, note: ModelNote | None) -> dict[str, float]:
+    """Return each treated class with the lowest score at which a product went on it."""
+    names = {name.casefold(): name for name in note.classes} if note else {}
+    found: dict[str, float] = {}
+    for product in rig.products:
+        for name in (names.setdefault(name.casefold(), name) for name in product.classes):
+            threshold = product.threshold or (note.thresholds if note else {}).get(name, DEFAULT_THRESHOLD)
+            found[name] = min(threshold, found.get(name, 1.0))
+    return found
+
+
+def _view(look: Look, pose: Pose, rig: Rig, chart: Chart, origin: Origin) -> View:
+    shift = chart.shift_from(origin, pose.place)
+    edges = look.edges and (_moved(look.edges[0], shift), _moved(look.edges[1], shift))
+    return View(rig.lens, rig.mount, _moved(pose, shift), edges)
+
+
+def _moved(pose: Pose, shift: complex) -> Pose:
+    return pose._replace(north_m=pose.north_m + shift.real, east_m=pose.east_m + shift.imag)
+
+
+def _passing(log: FlightLog, rig: Rig, ground: GroundMap) -> Callable[[Indices, Indices], None]:
+    """Return what marks the cells under the boom. With no camera, the prescription says what they hold."""
+    prescription = None if log.header.model else kept_prescription(rig, log.folder)
+
+    def paint(rows: Indices, columns: Indices) -> None:
+        add_bits(ground.sight, rows, columns, PASSED)
+        if prescription is not None and rows.size:
+            flags = prescription(ground.chart).flags_at((rows + 0.5 + 1j * (columns + 0.5)) * ground.cell_m, 0.0)
+            weeds = ground.treated_by(flags // FIRST_PRODUCT).astype(np.int64)
+            ground.mark(Marks(rows, columns, flags % FIRST_PRODUCT + weeds * FIRST_PRODUCT))
+
+    return paint

@@ -1,0 +1,140 @@
+"""What is known of each cell of a field: whether it was seen, its weeds, and what wetted it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.errors import InputError
+from edge.ground.chart import Chart
+from edge.ground.grid import BLOCK, Grid, Indices
+from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN, Marks
+from edge.spray.boom import Product
+from edge.spray.targets import Targets
+
+PASSED = 16  # beside LOOKED and SEEN: the boom went over the cell, or spray landed on it
+MOST_CLASSES = 24
+TILE = 16 * BLOCK
+
+Cells = NDArray[Any]
+
+
+class State(IntEnum):
+    OUTSIDE = 0  # neither looked at nor passed over
+    NOT_SEEN = 1
+    CLEAN = 2
+    SPRAYED = 3
+    MISSED = 4  # a weed that no product of its own wetted; in a survey, every weed
+
+
+class Window(NamedTuple):
+    """A rectangle of cells. The first row is the southernmost."""
+
+    row: int
+    column: int
+    height: int
+    width: int
+
+
+class Totals(NamedTuple):
+    state_m2: dict[State, float]
+    passed_m2: float  # what a blanket spray would have covered
+    weed_m2: dict[str, float]  # by class
+    passed_weed_m2: dict[str, float]  # by class: under the boom, not beside it
+    hit_m2: dict[str, float]  # by class: wetted by a product that treats it
+    wetted_m2: dict[str, float]  # by product
+
+
+class GroundMap:
+    """`weeds` has a bit for each class, and `wetted` one for each product."""
+
+    def __init__(self, chart: Chart, cell_m: float, classes: Sequence[str], products: Sequence[Product] = ()) -> None:
+        if len(classes) > MOST_CLASSES:
+            raise InputError(f"--weeds: a map holds at most {MOST_CLASSES} weed classes. Name fewer.")
+        self.chart, self.cell_m, self.classes, self.products = chart, cell_m, tuple(classes), tuple(products)
+        self.sight, self.wetted = Grid(np.uint8), Grid(np.uint8)
+        self.weeds = Grid(np.min_scalar_type((1 << len(classes)) - 1))
+        treated = [{name.casefold() for name in product.classes} for product in products]
+        self._cures = np.zeros(256, np.uint32)
+        for index, names in enumerate(treated):
+            own = sum(1 << bit for bit, name in enumerate(classes) if name.casefold() in names)
+            self._cures[np.arange(256) >> index & 1 == 1] |= own
+
+    def mark(self, marks: Marks) -> None:
+        """Add a look, given as `class_targets` marks it. A weed that any look found stays."""
+        rows, columns, flags = marks
+        add_bits(self.sight, rows, columns, (flags & (LOOKED | SEEN)).astype(np.uint8))
+        found = np.flatnonzero(flags >= FIRST_PRODUCT)
+        add_bits(self.weeds, rows[found], columns[found], flags[found] // FIRST_PRODUCT)
+
+    def treated_by(self, products: Cells) -> Cells:
+        """Turn bits for products into bits for the classes that they treat."""
+        return self._cures[products]
+
+    def tiles(self) -> Iterator[Window]:
+        """Yield squares that hold all the mapped ground between them."""
+        for row, column in sorted({(row // TILE, column // TILE) for row, column, _ in self.sight.blocks()}):
+            yield Window(row * TILE, column * TILE, TILE, TILE)
+
+    def extent(self) -> Window:
+        corners = np.array([block[:2] for block in self.sight.blocks()] or [(0, 0)])
+        return Window(*corners.min(axis=0).tolist(), *(np.ptp(corners, axis=0) + BLOCK).tolist())
+
+    def states(self, window: Window, step: int = 1, wetted: Grid | None = None) -> NDArray[np.uint8]:
+        """Return the State of every `step`th cell. `wetted` stands in for the spray that really landed."""
+        sight, weeds, wet = (read(grid, window, step) for grid in (self.sight, self.weeds, wetted or self.wetted))
+        return self._states(sight, weeds, wet)
+
+    def totals(self, wetted: Grid | None = None) -> Totals:
+        states, passed = np.zeros(len(State), np.int64), 0
+        (weed, under, hit), doses = np.zeros((3, len(self.classes))), np.zeros(len(self.products))
+        for tile in self.tiles():
+            sight, weeds, wet = (read(grid, tile) for grid in (self.sight, self.weeds, wetted or self.wetted))
+            codes, found = self._states(sight, weeds, wet), weeds != 0
+            states += [np.count_nonzero(codes == state.value) for state in State]
+            passed += int(np.count_nonzero(sight & PASSED))
+            _count_bits(weed, weeds[found])
+            _count_bits(under, weeds[found][sight[found] & PASSED != 0])
+            _count_bits(hit, weeds[found] & self.treated_by(wet[found]))
+            _count_bits(doses, wet)
+
+        def areas(names: Sequence[Any], counts: Cells) -> dict[Any, float]:
+            return dict(zip(names, (counts * self.cell_m**2).tolist(), strict=True))
+
+        return Totals(
+            areas(list(State)[1:], states[1:]),
+            passed * self.cell_m**2,
+            areas(self.classes, weed),
+            areas(self.classes, under),
+            areas(self.classes, hit),
+            areas([product.name for product in self.products], doses),
+        )
+
+    def _states(self, sight: Cells, weeds: Cells, wet: Cells) -> NDArray[np.uint8]:
+        states = (sight != 0).view(np.uint8) + (sight & SEEN != 0).view(np.uint8)
+        states[wet != 0] = State.SPRAYED
+        found = np.flatnonzero(weeds)
+        states.flat[found[weeds.flat[found] & ~self.treated_by(wet.flat[found]) != 0]] = State.MISSED
+        return states
+
+
+def class_targets(classes: Sequence[str], thresholds: Mapping[str, float]) -> Targets:
+    """Return the flight's own thresholding, with one flag for each class in `thresholds` in place of each product."""
+    stand_ins = [Product(name, (name,), (1,), crop_safe=True) for name in thresholds]
+    return Targets(stand_ins, classes, thresholds, None)
+
+
+def add_bits(grid: Grid, rows: Indices, columns: Indices, bits: Cells | int) -> None:
+    grid.write(rows, columns, grid.read(rows, columns) | bits)
+
+
+def read(grid: Grid, window: Window, step: int = 1) -> Cells:
+    rows = np.arange(window.row, window.row + window.height, step)[:, None]
+    columns = np.arange(window.column, window.column + window.width, step)
+    return np.broadcast_to(grid.read(rows, columns), (len(rows), len(columns)))
+
+
+def _count_bits(counts: Cells, bits: Cells) -> None:
+    counts += [np.count_nonzero(bits >> index & 1) for index in range(len(counts))]

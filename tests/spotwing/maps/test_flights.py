@@ -1,0 +1,97 @@
+import shutil
+
+import msgspec
+import numpy as np
+import pytest
+
+from edge.ground.grid import cells_of
+from edge.log.framing import framed
+from edge.log.reader import FlightLog
+from edge.log.records import CONTROL_NAME, Tick
+from spotwing.maps.flights import map_flight
+from spotwing.maps.ground import State
+from spotwing.sim.session import simulate
+from tests.spotwing.maps.simulated import scenario, truth_in_degrees
+
+
+@pytest.fixture(scope="module")
+def flown(tmp_path_factory):
+    return simulate(scenario(), out=tmp_path_factory.mktemp("wet"))
+
+
+def at_truth(ground, grid):
+    latitudes, longitudes, _ = truth_in_degrees(scenario().field)
+    north_m, east_m = ground.chart.to_metres(latitudes, longitudes)
+    return grid.read(*cells_of(north_m + 1j * east_m, ground.cell_m))
+
+
+def overlap(first, second):
+    return np.count_nonzero(first & second) / np.count_nonzero(first | second)
+
+
+def edited(flown, folder, change):
+    shutil.copytree(flown.logs[0], folder)
+    records = [change(r) if isinstance(r, Tick) else r for r in FlightLog(flown.logs[0]).control()]
+    (folder / CONTROL_NAME).write_bytes(b"".join(framed(msgspec.msgpack.encode(record)) for record in records))
+    return map_flight(FlightLog(folder))
+
+
+def test_the_as_applied_map_shows_where_the_simulator_put_each_product(flown):
+    ground = map_flight(FlightLog(flown.logs[0])).ground
+    wetted = at_truth(ground, ground.wetted)
+    for product, doses in enumerate(flown.doses):
+        assert overlap(wetted >> product & 1 == 1, doses > 0) > 0.75
+        assert np.count_nonzero(wetted >> product & 1) == pytest.approx(np.count_nonzero(doses), rel=0.08)
+
+
+def test_weeds_are_mapped_under_their_own_class(flown):
+    ground = map_flight(FlightLog(flown.logs[0])).ground
+    weeds, labels = at_truth(ground, ground.weeds), truth_in_degrees(scenario().field)[2]
+    assert ground.classes == ("grass", "broadleaf")
+    for bit, label in enumerate((2, 3)):
+        assert (weeds[labels == label] >> bit & 1).mean() > 0.75  # pose errors are half a cell
+        assert (weeds[labels != label] >> bit & 1).mean() < 0.2
+
+
+def test_commands_that_the_autopilot_never_confirmed_wet_nothing(flown, tmp_path):
+    mapped = edited(flown, tmp_path / "log", lambda tick: msgspec.structs.replace(tick, confirmed=[]))
+    totals = mapped.ground.totals()
+    assert totals.state_m2[State.SPRAYED] == sum(mapped.open_s.values()) == 0
+    assert totals.state_m2[State.MISSED] >= max(totals.weed_m2.values()) > 0
+
+
+def test_a_stuck_valve_is_mapped_though_nothing_commanded_it(flown, tmp_path):
+    def stuck(tick):
+        return msgspec.structs.replace(tick, confirmed=[(time_s, 1) for time_s, _ in tick.confirmed])
+
+    mapped = edited(flown, tmp_path / "log", stuck)
+    totals = mapped.ground.totals()
+    placed_s = mapped.open_s["grass"] - mapped.unplaced_s
+    assert totals.wetted_m2 == {"grass": pytest.approx(0.5 * 5.0 * placed_s, rel=0.02), "broadleaf": 0}
+    assert totals.hit_m2["broadleaf"] == 0 < totals.hit_m2["grass"]
+
+
+def test_a_dry_run_keeps_its_would_be_spray_apart(flown, tmp_path):
+    mapped = map_flight(FlightLog(simulate(scenario(wet=False), out=tmp_path).logs[0]))
+    assert mapped.ground.totals().state_m2[State.SPRAYED] == 0
+    assert overlap(at_truth(mapped.ground, mapped.planned) != 0, flown.doses.any(axis=0)) > 0.75
+
+
+def test_ground_passed_with_no_look_is_not_seen(flown, tmp_path):
+    shutil.copytree(flown.logs[0], tmp_path / "log", ignore=shutil.ignore_patterns("vision-*"))
+    totals = map_flight(FlightLog(tmp_path / "log")).ground.totals()
+    assert totals.state_m2[State.CLEAN] == totals.state_m2[State.MISSED] == 0
+    assert totals.state_m2[State.NOT_SEEN] + totals.state_m2[State.SPRAYED] == pytest.approx(totals.passed_m2)
+    assert totals.passed_m2 > 2.0 * scenario().field.length_m
+
+
+def test_a_log_cut_anywhere_maps_what_came_before(flown, tmp_path):
+    shutil.copytree(flown.logs[0], folder := tmp_path / "log")
+    whole = {path: path.read_bytes() for path in folder.glob("*.log")}
+    areas_m2 = []
+    for share in (0, *np.sort(np.random.default_rng(0).random(8)), 1):
+        for path, data in whole.items():
+            path.write_bytes(data[: int(share * len(data))])
+        mapped = map_flight(FlightLog(folder))
+        areas_m2.append(mapped.ground.totals().passed_m2 if mapped else 0.0)
+    assert areas_m2 == sorted(areas_m2) and len(set(areas_m2)) > 5
