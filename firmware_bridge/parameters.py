@@ -21,6 +21,9 @@ def required_parameters(setup: ValveSetup) -> list[Parameter]:
     required = []
     if setup.driver == "lua":
         required.append(Parameter("SCR_ENABLE", 1, "the valve script cannot run"))
+    if (setup.firmware, setup.vehicle) == ("ardupilot", "rover"):
+        # Rover's default is 50 Hz, at which it denies any request for more than 40 messages a second.
+        required.append(Parameter("SCHED_LOOP_RATE", 400, "telemetry and valve edges would be too coarse"))
     if setup.firmware == "ardupilot" and any(output.number > 16 for output in setup.outputs):
         required.append(Parameter("SERVO_32_ENABLE", 1, "outputs above 16 do not exist"))
     for index, output in enumerate(setup.outputs):

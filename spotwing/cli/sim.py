@@ -33,6 +33,7 @@ def command(
     """Fly a simulated field of labelled frames, and score the spray against their masks."""
     from edge.flight.rig_file import read_rig
     from edge.vision.model import Resources
+    from spotwing.cli.console import say
     from spotwing.cli.figures import flying_bar, show_figures
     from spotwing.sim.faults import fault_named
     from spotwing.sim.fields import data_scenario
@@ -53,5 +54,10 @@ def command(
     )
     resources = Resources(threads, memory_mb, provider)
     with flying_bar() as progress:
-        outcome = simulate(scenario, resources, realtime=realtime, fault=injected, out=out, progress=progress)
+        if link:
+            from spotwing.sim.linked import simulate_linked
+
+            outcome = simulate_linked(scenario, link, resources, fault=injected, out=out, progress=progress, say=say)
+        else:
+            outcome = simulate(scenario, resources, realtime=realtime, fault=injected, out=out, progress=progress)
     show_figures(outcome.figures, outcome.logs, as_json)

@@ -1,10 +1,13 @@
 """Flies a scenario, on a virtual clock or in real time, and scores it."""
 
+import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +22,9 @@ from spotwing.sim.scenario import Scenario
 from spotwing.sim.virtual import VISION_S, VirtualFlight
 from spotwing.sim.wetting import Pulse, doses, pulses_of
 from spotwing.sim.world import World
+
+if TYPE_CHECKING:
+    from spotwing.sim.processes import ProcessFlight
 
 RELAY_S = 0.001
 
@@ -65,33 +71,57 @@ def fly_virtual(
 def fly_realtime(
     scenario: Scenario, resources: Resources, fault: Fault | None = None, *, progress: Progress | None = None
 ) -> Outcome:
+    world = World(scenario)
+    with running_apart(world, resources) as flight:
+        injector = fault and Injector(fault, world, flight)
+        end_s = run_until(lambda now_s: now_s >= scenario.end_s, world, flight, injector, progress)
+    return score_apart(world, flight, injector, end_s)
+
+
+@contextmanager
+def running_apart(world: World, resources: Resources, zero_s: float = math.inf) -> Iterator["ProcessFlight"]:
+    """Keep the flight's own processes running. The scenario starts at `zero_s`, or else once they are up."""
     if sys.platform != "linux":
-        raise InputError("--realtime: needs Linux, to measure and stop the flight's processes.")
+        raise InputError("--realtime and --link: need Linux, to measure and stop the flight's processes.")
     from spotwing.sim.processes import ProcessFlight
 
-    world = World(scenario)
     flight = ProcessFlight(world, resources)
-    injector = fault and Injector(fault, world, flight)
-    now_s, usual_interval_s = 0.0, sys.getswitchinterval()
+    flight.zero_s = zero_s
+    usual_interval_s = sys.getswitchinterval()
     sys.setswitchinterval(RELAY_S)  # or the camera's thread would add its turns to the link's delay
     try:
-        flight.start(now_s)
+        flight.start(0.0)
         flight.wait_until_up()
-        while (now_s := flight.now_s()) < scenario.end_s:
-            world.autopilot.step(now_s)
-            if injector:
-                injector.step(now_s)
-            flight.step(now_s)
-            if progress:
-                progress(now_s / scenario.end_s)
-            time.sleep(RELAY_S)
+        yield flight
     finally:
         sys.setswitchinterval(usual_interval_s)
-        flight.close(now_s)
-    outcome = score(world, injector, now_s, flight.zero_s)
-    outcome.figures["peak_memory_mb"] = max(flight.usage.memory_mb)
-    outcome.figures["peak_resident_mb"] = flight.usage.resident_mb
-    outcome.figures["processor_ms_per_m"] = 1000 * flight.usage.processor_s / (now_s * scenario.rig.vehicle.speed_m_s)
+        flight.close(flight.now_s())
+
+
+def run_until(
+    done: Callable[[float], object],
+    world: World,
+    flight: "ProcessFlight",
+    injector: Injector | None = None,
+    progress: Progress | None = None,
+) -> float:
+    """Step the world on the real clock, and return the time at which it was done."""
+    while not done(now_s := flight.now_s()):
+        world.autopilot.step(now_s)
+        if injector:
+            injector.step(now_s)
+        flight.step(now_s)
+        if progress:
+            progress(now_s / world.scenario.end_s)
+        time.sleep(RELAY_S)
+    return now_s
+
+
+def score_apart(world: World, flight: "ProcessFlight", injector: Injector | None, end_s: float) -> Outcome:
+    outcome, usage = score(world, injector, end_s, flight.zero_s), flight.usage
+    outcome.figures["peak_memory_mb"] = max(usage.memory_mb)
+    outcome.figures["peak_resident_mb"] = usage.resident_mb
+    outcome.figures["processor_ms_per_m"] = 1000 * usage.processor_s / (end_s * world.scenario.rig.vehicle.speed_m_s)
     return outcome
 
 

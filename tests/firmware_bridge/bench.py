@@ -8,13 +8,14 @@ from firmware_bridge.outputs import Output, ValveSetup, Window
 from firmware_bridge.valves import open_driver
 from spotwing.sim.autopilot import MockAutopilot, VehicleState, Wire
 from spotwing.sim.autopilot.witness import Witness
+from tests.firmware_bridge.sitl import HOME
 
 TICK_S = 0.02
 THREE_VALVES = ValveSetup((Output(9), Output(10), Output(11, open_us=1100, closed_us=1900)))
 
 
 def hovering(_):
-    return VehicleState(-20.45, -54.62, 4.0, slant_m=4.0)
+    return VehicleState(*HOME[:2], 4.0, slant_m=4.0)
 
 
 def held_open(*indices, outputs=3):

@@ -11,7 +11,7 @@ import pytest
 from firmware_bridge.parameters import param_file
 from firmware_bridge.script import SCRIPT_NAME, lease_script
 
-HOME = (-20.45, -54.62, 500.0)  # latitude, longitude, metres above the sea
+HOME = (-35.363261, 149.165230, 584.0)  # SITL's usual one: latitude, longitude, metres above the sea
 
 _MODELS = {"copter": "quad", "rover": "rover"}
 _NO_RADIO = {"FS_THR_ENABLE": 0, "ARMING_CHECK": 0xFFFFE & ~0x40}

@@ -24,7 +24,7 @@ SIGNED = replace(COPTER, signing_key=signing_key("a test"))
 ONE_VALVE = ValveSetup((Output(9),), "repeat-servo", modes=("GUIDED",))
 SIXTEEN = replace(COPTER, outputs=tuple(Output(number) for number in range(9, 25)))
 ACCEPTED, FAILED, UNSUPPORTED = dialect.MAV_RESULT_ACCEPTED, dialect.MAV_RESULT_FAILED, dialect.MAV_RESULT_UNSUPPORTED
-SLACK_S = 0.035  # a rover's loop, the witness's reports, and SITL's uneven clock
+SLACK_S = 0.035  # the link's delay, the witness's reports, and SITL's uneven clock
 SET, REPEAT = dialect.MAV_CMD_DO_SET_SERVO, dialect.MAV_CMD_DO_REPEAT_SERVO
 
 
@@ -51,6 +51,7 @@ class Benches:
         else:
             bench.pilot.command(dialect.MAV_CMD_COMPONENT_ARM_DISARM, 0, 21196)
             assert bench.pilot.wait(2, lambda: not bench.witness.status.armed)
+        bench.pilot.wait(0.5, lambda: not bench.witness.open_outputs())  # the last test's lease
         bench.idle(0.1)
         bench.wire.cut(0)
         bench.edges.clear()
@@ -297,10 +298,9 @@ def test_a_reboot_is_noticed_and_leases_from_before_it_open_nothing(benches):
     assert bench.edges == []
 
 
-@pytest.mark.parametrize("setup", [COPTER, ROVER], ids=["copter", "rover"])
-class TestBothVehicles:
-    def test_edges_land_at_their_planned_times(self, benches, setup):
-        bench = ready(benches, setup)
+class BothVehicles:
+    def test_edges_land_at_their_planned_times(self, benches):
+        bench = ready(benches, self.setup)
         start_s = bench.now_s + 0.2
         windows = [Window(start_s + 0.013 * n, start_s + 0.1 + 0.37 * n) for n in range(3)]
         bench.fly(1.3, planned(*windows))
@@ -308,8 +308,8 @@ class TestBothVehicles:
             assert bench.spans(index) == [pytest.approx([window.open_s, window.close_s], abs=SLACK_S)]
 
     @pytest.mark.parametrize("fault", ["death", "cut", "stall"])
-    def test_valves_close_within_one_lease_of_the_last_renewal(self, benches, setup, fault):
-        bench = ready(benches, setup)
+    def test_valves_close_within_one_lease_of_the_last_renewal(self, benches, fault):
+        bench = ready(benches, self.setup)
         bench.fly(0.5, held_open(0, 1, 2))
         fault_s = bench.now_s
         if fault == "death":
@@ -320,6 +320,14 @@ class TestBothVehicles:
         for index in range(3):
             ((_, closed_s),) = bench.spans(index)
             assert 0.2 < closed_s - fault_s < 0.35
+
+
+class TestCopter(BothVehicles):
+    setup = COPTER
+
+
+class TestRover(BothVehicles):
+    setup = ROVER
 
 
 def test_sixteen_outputs_survive_a_burst_of_leases(benches):

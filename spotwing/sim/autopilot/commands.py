@@ -56,7 +56,7 @@ def write_actuators(mock: "MockAutopilot") -> None:
 
 
 def _set_interval(mock: "MockAutopilot", number: int, interval_s: float) -> int:
-    if number not in _STREAM_NAMES or 0 < interval_s * 0.8 < 0.0024:
+    if number not in _STREAM_NAMES or 0 < math.floor(interval_s * 1000) * 0.0008 < mock.servos.loop_s - 1e-4:
         return dialect.MAV_RESULT_DENIED
     mock.stream(_STREAM_NAMES[number], interval_s)
     return dialect.MAV_RESULT_ACCEPTED

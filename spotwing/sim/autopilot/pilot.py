@@ -13,6 +13,11 @@ def require_simulator(conversation: Conversation) -> None:
         raise LinkError("This autopilot is not a simulator, and only a simulator is ever armed. Connect to SITL.")
 
 
+def wait_for_position(conversation: Conversation) -> None:
+    if not conversation.wait(_READY_S, lambda: conversation.autopilot.status.estimator_ok):
+        raise LinkError("The simulator has no position estimate. Read its messages in a ground station.")
+
+
 def change_mode(conversation: Conversation, name: str) -> bool:
     number = mode_numbers(conversation.autopilot.setup.vehicle)[name]
     conversation.command(dialect.MAV_CMD_DO_SET_MODE, dialect.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, number)
@@ -41,3 +46,9 @@ def start_mission(conversation: Conversation) -> None:
     conversation.command(dialect.MAV_CMD_MISSION_START)
     if not conversation.wait(2.0, lambda: conversation.autopilot.status.mode == "AUTO"):
         raise LinkError("The simulator would not start its mission. Read its messages in a ground station.")
+
+
+def disarm(conversation: Conversation) -> None:
+    """The autopilot refuses this in the air."""
+    conversation.command(dialect.MAV_CMD_COMPONENT_ARM_DISARM, 0)
+    conversation.wait(1.0, lambda: not conversation.autopilot.status.armed)

@@ -26,7 +26,7 @@ class Servos:
         self.open: set[int] = set()
         self._outputs = {output.number: output for output in setup.outputs}
         self._max_on_s = setup.max_on_s
-        self._start_s, self._loop_s = start_s, loop_s
+        self._start_s, self.loop_s = start_s, loop_s
         self._events: list[tuple[float, int, Hashable, Callable[[float], None]]] = []
         self._timers: dict[Hashable, int] = {}
         self._order = itertools.count()
@@ -34,7 +34,7 @@ class Servos:
 
     def next_loop_s(self, time_s: float, period_s: float | None = None) -> float:
         """Return the first turn of the main loop, or of a slower task, at or after a time."""
-        period_s = period_s or self._loop_s
+        period_s = period_s or self.loop_s
         return self._start_s + math.ceil((time_s - self._start_s) / period_s - 1e-6) * period_s
 
     def advance(self, time_s: float) -> None:

@@ -1,5 +1,7 @@
 """Sits between a real autopilot and the simulated wire, and sees the outputs even while the wire is broken."""
 
+from collections.abc import Mapping
+
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.mavlink import Message
 from firmware_bridge.outputs import ValveSetup
@@ -15,8 +17,13 @@ _OUTPUTS_HZ = 200.0
 class Witness(Autopilot):
     """Poll it every few milliseconds. A companion on `wire` then talks with the autopilot at the end of `transport`."""
 
-    def __init__(self, transport: Transport, setup: ValveSetup, wire: Wire) -> None:
-        super().__init__(transport, setup, rates_hz={"SERVO_OUTPUT_RAW": _OUTPUTS_HZ}, component=_COMPONENT)
+    def __init__(
+        self, transport: Transport, setup: ValveSetup, wire: Wire, private_hz: Mapping[str, float] | None = None
+    ) -> None:
+        """`private_hz` are more messages to ask for, which the companion is not shown."""
+        self._private = dict(private_hz or {})
+        rates_hz = self._private | {"SERVO_OUTPUT_RAW": _OUTPUTS_HZ}
+        super().__init__(transport, setup, rates_hz=rates_hz, component=_COMPONENT)
         self.edges: list[Edge] = []
         self._wire = wire
         self._outputs: Outputs | None = None
@@ -38,7 +45,8 @@ class Witness(Autopilot):
         return samples
 
     def _forward(self, message: Message, _: float) -> None:
-        self._wire.autopilot.write(bytes(message.get_msgbuf()))
+        if message.msgname not in self._private:
+            self._wire.autopilot.write(bytes(message.get_msgbuf()))
 
     def _note(self, sample: Outputs) -> None:
         last, self._outputs = self._outputs or sample, sample
