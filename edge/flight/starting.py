@@ -11,8 +11,10 @@ from edge.camera.addresses import is_recording, without_password
 from edge.errors import InputError
 from edge.files import read_text
 from edge.flight.findings import targets_of
+from edge.flight.prescribing import keep_prescription
 from edge.flight.rig import FALLOW, Rig
 from edge.log.records import FORMAT_VERSION, Header, ModelNote
+from edge.log.writer import new_flight_folder
 from firmware_bridge.mavlink import signing_key
 
 
@@ -66,6 +68,13 @@ def header_of(rig: Rig, note: ModelNote | None, *, wet: bool, simulated: bool) -
         version = "(not installed)"
     shown = replace(rig, camera=replace(rig.camera, source=without_password(rig.camera.source)))
     return Header(FORMAT_VERSION, f"spotwing {version}", msgspec.to_builtins(shown), note, wet, simulated)
+
+
+def open_log(rig: Rig, note: ModelNote | None, *, wet: bool, simulated: bool) -> Path:
+    """Create the flight's folder, with its header and a copy of any prescription."""
+    folder = new_flight_folder(Path(rig.log.folder), header_of(rig, note, wet=wet, simulated=simulated))
+    keep_prescription(rig, folder)
+    return folder
 
 
 def signing_key_of(rig: Rig) -> bytes | None:

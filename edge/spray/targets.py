@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.ground.placing import Sighting
-from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, UNSURE, Marks
+from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, UNSURE, Flags, Marks
 from edge.spray.boom import Product
 
 DEFAULT_THRESHOLD = 0.5
@@ -37,9 +38,13 @@ class Targets:
         if crop in classes:
             self._flags[list(classes).index(str(crop)), _score(CROP_THRESHOLD) :] |= CROP
 
+    def flags(self, scores: NDArray[np.uint8], seen: NDArray[np.bool_]) -> Flags:
+        """Return the map's flags for scores of (..., classes). Unseen ground needs no product, but may be crop."""
+        found = np.bitwise_or.reduce(self._flags[np.arange(len(self._flags)), scores], axis=-1)
+        return np.where(seen, found | SEEN, found & CROP) | LOOKED
+
     def marks(self, sighting: Sighting) -> Marks:
-        found = np.bitwise_or.reduce(self._flags[np.arange(len(self._flags)), sighting.scores], axis=1)
-        return Marks(sighting.rows, sighting.columns, np.where(sighting.seen, found | SEEN, found & CROP) | LOOKED)
+        return Marks(sighting.rows, sighting.columns, self.flags(sighting.scores, sighting.seen))
 
 
 def _score(threshold: float) -> int:

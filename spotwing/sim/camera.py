@@ -34,6 +34,9 @@ class Shutter:
         self._first_delivery_s = self._first_s + delivery_s
         self._number, self._exposed_s = -1, self._first_s
 
+    def exposed_s(self, number: int) -> float:
+        return self._first_s + number * self._period_s
+
     def next_delivery_s(self) -> float:
         return self._first_delivery_s + (self._number + 1) * self._period_s
 
@@ -41,7 +44,7 @@ class Shutter:
         number = math.floor((now_s - self._first_delivery_s) / self._period_s + 1e-9)
         if number <= self._number:
             return None
-        self._number, exposed_s = number, self._first_s + number * self._period_s
+        self._number, exposed_s = number, self.exposed_s(number)
         if self.lost:
             return None
         self._exposed_s = self._exposed_s if self.frozen else exposed_s

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from spotwing.report.samples import TINTS
 from spotwing.sim.field import UNSCORED, Field
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.scoring import step_px, weeds_hit
 
-TINTS = [(0, 120, 255), (200, 60, 255), (255, 170, 0), (0, 220, 220)]
 MISSED = (255, 30, 30)
 ROW_M = 10.0
 MOST_ROWS = 30
@@ -25,14 +25,14 @@ def field_picture(scenario: Scenario, doses: NDArray[np.uint8]) -> Image.Image:
     colours = pixels[..., :3].copy()
     for index, dose in enumerate(doses):
         wet = dose > 0
-        colours[wet] = 0.55 * colours[wet] + 0.45 * np.array(TINTS[index % len(TINTS)])
+        colours[wet] = 0.55 * colours[wet] + 0.45 * np.array(ImageColor.getrgb(TINTS[index]))
     weed, hit = weeds_hit(doses, pixels[..., 3], field, scenario.true_rig, scenario.crop)
     colours[weed & ~hit] = MISSED
     colours[pixels[..., 3] == UNSCORED] = 255
     sheet = _in_rows(np.rot90(colours, -1), field)
     draw, left = ImageDraw.Draw(sheet), GAP_PX
     font = ImageFont.load_default(15)
-    keys = [(f"sprayed: {product.name}", TINTS[index % len(TINTS)]) for index, product in enumerate(products)]
+    keys = [(f"sprayed: {product.name}", TINTS[index]) for index, product in enumerate(products)]
     for text, colour in [*keys, ("weed missed", MISSED)]:
         draw.rectangle((left, 9, left + 14, 23), colour)
         draw.text((left + 20, 7), text, "black", font)

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.files import replacing
+from edge.log.reader import FlightLog
 from edge.log.records import HEADER_NAME
 from edge.log.writer import claim_flight_folder
 from edge.vision.loading import load_model
@@ -16,6 +17,7 @@ from edge.vision.memory import fit_budget
 from edge.vision.model import Resources
 from spotwing.sim.faults import Fault
 from spotwing.sim.flying import Outcome, Progress, fly_realtime, fly_virtual
+from spotwing.sim.frames import save_frames
 from spotwing.sim.oracle import Oracle
 from spotwing.sim.picture import field_picture
 from spotwing.sim.scenario import Scenario
@@ -32,6 +34,7 @@ def in_scratch(scenario: Scenario, fly: Callable[[Scenario], Outcome], out: Path
         outcome = fly(dataclasses.replace(scenario, rig=rig))
         kept = [] if out is None else [_keep(log, out) for log in outcome.logs]
     if kept:
+        save_frames(scenario, FlightLog(kept[0]))
         with replacing(kept[0] / PICTURE_NAME) as path:
             field_picture(scenario, outcome.doses).save(path, quality=88)
     return dataclasses.replace(outcome, logs=kept)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from edge.flight.starting import header_of
-from edge.log.writer import new_flight_folder
+from edge.flight.starting import open_log
 from spotwing.sim.autopilot import Edge, MockAutopilot, Wire
 from spotwing.sim.camera import Shutter
 from spotwing.sim.rendering import Renderer
@@ -60,8 +59,7 @@ class World:
 
     def new_log(self) -> Path:
         scenario = self.scenario
-        header = header_of(scenario.rig, scenario.note, wet=scenario.wet, simulated=True)
-        self.logs.append(new_flight_folder(Path(scenario.rig.log.folder), header))
+        self.logs.append(open_log(scenario.rig, scenario.note, wet=scenario.wet, simulated=True))
         return self.logs[-1]
 
     def _mock(self) -> MockAutopilot:

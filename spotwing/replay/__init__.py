@@ -1,0 +1,1 @@
+"""A logged flight decided again, as it was or with something changed."""

@@ -1,0 +1,78 @@
+"""The field map as pictures: turned so that its long side lies across the page, and cut into rows if it is narrow."""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from edge.ground.grid import BLOCK, Grid
+from edge.ground.zones import Zones
+from spotwing.maps.ground import TILE, GroundMap, State
+
+# Later entries win where one pixel holds several cells, so that nothing small and bad is averaged away.
+COLOURS = {
+    State.OUTSIDE: "#ffffff",
+    State.CLEAN: "#cfe6bd",
+    State.NOT_SEEN: "#9a9a9a",
+    State.SPRAYED: "#2b7bd1",
+    State.MISSED: "#d7263d",
+}
+FIELD_COLOUR, ZONE_COLOUR = "#333333", "#e08a00"
+LARGEST_PX = 3000
+ROW_PX = 1600
+FLATTEST = 8.0  # length over width of one row
+MOST_ROWS = 8
+
+
+class Drawing(NamedTuple):
+    rows: list[Image.Image]
+    row_m: float
+    north_deg: float  # clockwise from the top of the page
+
+
+def draw_map(ground: GroundMap, wetted: Grid | None, zones: Zones) -> Drawing | None:
+    corners = np.array([complex(column, -row) for row, column, _ in ground.sight.blocks()])  # x east, y south
+    if not corners.size:
+        return None
+    spread = corners - corners.mean()
+    turn = cmath.exp(-0.5j * cmath.phase(np.sum(spread**2)))  # the principal axis onto x
+    mosaic, top_left, factor = _mosaic(ground, wetted)
+    rows, columns = np.nonzero(np.asarray(mosaic))
+    mapped = (top_left + factor * (columns + 0.5 + 1j * (rows + 0.5))) * turn
+    low = complex(mapped.real.min(), mapped.imag.min()) - 4 * factor * (1 + 1j)
+    size = complex(mapped.real.max(), mapped.imag.max()) + 4 * factor * (1 + 1j) - low
+    count = min(math.ceil(size.real / size.imag / FLATTEST), MOST_ROWS)
+    zoom = count * ROW_PX / max(size.real, size.imag)
+
+    step, start = 1 / (zoom * turn * factor), (low / turn - top_left) / factor
+    affine = (step.real, -step.imag, start.real, step.imag, step.real, start.imag)
+    strip = mosaic.transform((count * ROW_PX, math.ceil(size.imag * zoom)), Image.Transform.AFFINE, affine)
+    strip.putpalette(bytes.fromhex("".join(colour[1:] for colour in [*COLOURS.values(), FIELD_COLOUR, ZONE_COLOUR])))
+    pen = ImageDraw.Draw(strip)
+    for index, shape in enumerate((zones.field, zones.no_spray), start=len(COLOURS)):
+        for ring in shapely.get_rings(shapely.get_parts(shape)):
+            east, north = shapely.get_coordinates(ring).T / ground.cell_m
+            points = ((east - 1j * north) * turn - low) * zoom
+            pen.line(list(zip(points.real, points.imag, strict=True)), index, width=3)
+    parts = [strip.crop((row * ROW_PX, 0, (row + 1) * ROW_PX, strip.height)) for row in range(count)]
+    return Drawing(parts, ROW_PX / zoom * ground.cell_m, math.degrees(cmath.phase(turn)))
+
+
+def _mosaic(ground: GroundMap, wetted: Grid | None) -> tuple[Image.Image, complex, int]:
+    """Return the map with north up, its top left corner in cells, and the cells along one pixel."""
+    tiles = list(ground.tiles())
+    west, east = min(tile.column for tile in tiles), max(tile.column for tile in tiles) + TILE
+    south, north = min(tile.row for tile in tiles), max(tile.row for tile in tiles) + TILE
+    factor = min(2 ** max(math.ceil(math.log2(max(east - west, north - south) / (LARGEST_PX + 2 * BLOCK))), 0), TILE)
+    ranks: NDArray[np.uint8] = np.argsort(list(COLOURS)).astype(np.uint8)
+    mosaic, side = Image.new("L", ((east - west) // factor, (north - south) // factor)), TILE // factor
+    for tile in tiles:
+        cells = ranks[ground.states(tile, wetted=wetted)].reshape(side, factor, side, factor).max(axis=(1, 3))
+        mosaic.paste(
+            Image.fromarray(cells[::-1]), ((tile.column - west) // factor, (north - tile.row - TILE) // factor)
+        )
+    return mosaic, complex(west, -north), factor
