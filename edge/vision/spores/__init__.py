@@ -1,0 +1,1 @@
+"""Spores in micrographs: outlines, measurements and classes. Needs the [spores] extra."""

@@ -1,0 +1,1 @@
+"""Spores: the back-propagation network and what it learns from."""

@@ -1,0 +1,64 @@
+"""The spores in a data set's pictures. Every spore in a picture has the class of the picture's folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.camera.photos import read_photo
+from edge.errors import InputError
+from edge.files import natural_order
+from edge.vision.spores.features import Group, describe
+from edge.vision.spores.outlines import find_spores
+from models.datasets.folders import ClassSample
+from models.datasets.splits import DataSet
+
+
+@dataclass(frozen=True, slots=True)
+class Specimens:
+    features: dict[Group, NDArray[np.float32]]  # each (spores, numbers in the group)
+    labels: NDArray[np.int64]
+    typical_px: float  # the median width of the smallest class
+    widest_px: float
+    empty: list[Path]  # pictures that hold no whole spore
+
+    def table(self, groups: tuple[Group, ...]) -> NDArray[np.float32]:
+        return np.hstack([self.features[group] for group in groups])
+
+
+def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...]) -> Specimens:
+    """Outline twice: once to learn the spores' size, then as a scan will, with debris judged by that size."""
+    # Nothing here is stopped early or tuned on a validation split, so none is held back unless the folder names one.
+    samples = data.train if "val" in data.given else sorted(data.train + data.val, key=lambda s: natural_order(s.image))
+    widths_px: dict[int, list[float]] = {}
+    for sample in samples:
+        for spore in find_spores(read_photo(sample.image)):
+            widths_px.setdefault(sample.label, []).append(spore.diameter_px)
+    # Weighted by area, so that a picture of nothing but specks does not outvote the spores.
+    typical_px = min((_median_by_area(widths) for widths in widths_px.values()), default=0.0)
+
+    rows, labels, empty, widest_px = [], [], [], typical_px
+    for sample in samples:
+        rgb = read_photo(sample.image)
+        spores = [spore for spore in find_spores(rgb, typical_px) if not spore.cut]
+        if not spores:
+            empty.append(sample.image)
+        for spore in spores:
+            rows.append([describe(spore.pixels(rgb), spore.mask, [group])[0] for group in groups])
+            labels.append(sample.label)
+            widest_px = max(widest_px, spore.diameter_px)
+    for label, name in enumerate(data.classes):
+        if label not in labels:
+            raise InputError(
+                f"{data.folder}: no whole spore was found in the training pictures of {name}. "
+                "Spores must stand out from an even slide, with some slide in each corner of the picture."
+            )
+    features = {group: np.stack(column) for group, column in zip(groups, zip(*rows, strict=True), strict=True)}
+    return Specimens(features, np.array(labels), typical_px, widest_px, empty)
+
+
+def _median_by_area(widths_px: list[float]) -> float:
+    ordered = np.sort(widths_px)
+    areas = np.cumsum(ordered**2)
+    return float(ordered[np.searchsorted(areas, areas[-1] / 2)])
