@@ -30,9 +30,15 @@ def verdict(name: str, passed: bool, found: str, fix: str) -> Check:
     return Check(name, passed, found, "" if passed else fix)
 
 
-def check_autopilot(conversation: Conversation, connect_s: float = 5.0) -> list[Check]:
+def failure(name: str, message: str) -> Check:
+    """Split a message into its first sentence, the cause, and the rest, the way out."""
+    cause, stop, fix = message.partition(". ")
+    return Check(name, False, cause + stop.strip(), fix)
+
+
+def check_autopilot(conversation: Conversation) -> list[Check]:
     """Check the link and, if it works, all that depends on it."""
-    link = check_link(conversation, connect_s)
+    link = check_link(conversation)
     if not link.passed:
         return [link]
     parameters = check_parameters(conversation)
@@ -41,15 +47,15 @@ def check_autopilot(conversation: Conversation, connect_s: float = 5.0) -> list[
     return [link, *parameters, *driver, *check_traffic(conversation)]
 
 
-def check_link(conversation: Conversation, connect_s: float) -> Check:
+def check_link(conversation: Conversation) -> Check:
     autopilot = conversation.autopilot
     try:
-        conversation.connect(connect_s)
+        conversation.connect()
     except LinkError as error:
-        return _failure("link", str(error))
+        return failure("link", str(error))
     status, setup = autopilot.status, autopilot.setup
     if (status.firmware, status.vehicle) != (setup.firmware, setup.vehicle):
-        return _failure("link", status.problem or "")
+        return failure("link", status.problem or "")
     return Check("link", True, f"{status.firmware} {status.vehicle}, system {setup.system}, mode {status.mode}")
 
 
@@ -77,7 +83,7 @@ def check_driver(conversation: Conversation) -> Check:
     """Send closes only, and see them obeyed."""
     driver = open_driver(conversation.autopilot)
     if reason := wait_until_ready(conversation, driver):
-        return _failure("valve driver", reason)
+        return failure("valve driver", reason)
     setup = conversation.autopilot.setup
     found = "the script runs and was made for this rig" if setup.driver == "lua" else f"{setup.driver} is obeyed"
     return Check("valve driver", True, found)
@@ -137,7 +143,7 @@ def check_expiry(conversation: Conversation) -> list[Check]:
     checks: list[Check] = []
     for index, output in enumerate(setup.outputs):
         if reason := wait_until_ready(conversation, driver):
-            return [*checks, _failure("expiry", reason)]
+            return [*checks, failure("expiry", reason)]
         open_s = _watch_one_lease(conversation, driver, index)
         name = f"expiry of output {output.number}"
         if open_s is None:
@@ -183,9 +189,3 @@ def _check_bandwidth(baud: int, bytes_per_s: float) -> Check:
     faster = next((rate for rate in _BAUD_RATES if rate >= 2 * baud and rate > 115200), _BAUD_RATES[-1])
     fix = f"Raise the baud rate to {faster} or more, in the rig's link and in the port's SERIALn_BAUD."
     return verdict("bandwidth", load <= _MOST_LOAD, f"telemetry fills {load:.0%} of {baud} baud", fix)
-
-
-def _failure(name: str, message: str) -> Check:
-    """Split a message into its first sentence, the cause, and the rest, the way out."""
-    cause, stop, fix = message.partition(". ")
-    return Check(name, False, cause + stop.strip(), fix)

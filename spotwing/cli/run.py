@@ -15,14 +15,15 @@ def command(
     memory_mb: MemoryMb = None,
     provider: Provider = None,
 ) -> None:
-    """Run on the vehicle until stopped: a dry run that only logs, unless --spray."""
+    """Run on the vehicle until stopped: a dry run that only logs, unless --spray, which first makes doctor's checks."""
     from edge.errors import InputError
     from edge.flight.live import fly
+    from edge.flight.preflight import preflight
     from edge.flight.rig_file import read_rig
     from edge.flight.site import read_site
-    from edge.flight.starting import header_of, model_note, reason_not_to_spray, signing_key_of
+    from edge.flight.starting import model_note, open_log, reason_not_to_spray, signing_key_of
     from edge.flight.vision_link import VisionJob
-    from edge.log.writer import new_flight_folder
+    from spotwing.cli.checks import check_lines
     from spotwing.cli.console import say
 
     settings = read_rig(rig)
@@ -30,7 +31,21 @@ def command(
     if spray and (reason := reason_not_to_spray(settings, note)):
         raise InputError(f"{rig}: {reason}")
     site, signing_key = read_site(settings), signing_key_of(settings)
-    folder = new_flight_folder(Path(settings.log.folder), header_of(settings, note, wet=spray, simulated=False))
+    job = VisionJob(settings, note, Path(settings.log.folder), threads, memory_mb, provider) if note else None
+    if spray:
+        setup, readiness = preflight(settings, site, job, signing_key)
+        say("\n".join([*check_lines(setup), *check_lines(readiness, failed="hold")]))
+        if not all(check.passed for check in setup):
+            say("Not spraying until the failures above are put right.")
+            raise typer.Exit(1)
+    folder = open_log(settings, note, wet=spray, simulated=False)
     say(f"{'Spraying' if spray else 'Dry run'}, logged in {folder}. Ctrl-C stops.")
-    job = note and VisionJob(settings, note, folder, threads, memory_mb, provider)
-    fly(settings, site, folder, job, wet=spray, signing_key=signing_key, say=say)
+    fly(
+        settings,
+        site,
+        folder,
+        job._replace(folder=folder) if job else None,
+        wet=spray,
+        signing_key=signing_key,
+        say=say,
+    )
