@@ -57,7 +57,7 @@ class LeanDetector(nn.Module):
             )
             for decays in (True, False)
         ]
-        return torch.optim.AdamW(groups, fused=True)
+        return torch.optim.AdamW(groups)
 
     def loss(self, rgb: Tensor, targets: Targets) -> Tensor:
         points, xyxy, logits = self._predict(rgb)

@@ -44,7 +44,7 @@ def decode(
     mask_size: tuple[int, int] | None = None,
 ) -> Detections:
     """Return a tile's objects, best first. `mask_size` is the tile's width and height, if outlines are wanted."""
-    table = _table(outputs[0], layout)
+    table = as_table(outputs[0], layout)
     rows, scores, labels = _candidates(table, layout, class_count, least_score)
     xyxy = table[rows, :4].astype(np.float32)
     if layout != "end2end":
@@ -63,11 +63,12 @@ def decode(
 
 def best_scores(output: Floats, layout: Layout, class_count: int) -> Floats:
     """Return the highest scores of a tile, best first, filled up with zeros."""
-    scores = _candidates(_table(output, layout), layout, class_count, 0.0)[1][:PROBED_SCORES]
+    scores = _candidates(as_table(output, layout), layout, class_count, 0.0)[1][:PROBED_SCORES]
     return np.pad(scores.astype(np.float32), (0, PROBED_SCORES - len(scores)))
 
 
-def _table(output: Floats, layout: Layout) -> Floats:
+def as_table(output: Floats, layout: Layout) -> Floats:
+    """Return a row for each candidate."""
     return output[0].T if layout == "v8" else output[0]
 
 

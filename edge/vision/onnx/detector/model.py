@@ -28,6 +28,7 @@ USUAL_THRESHOLD = 0.25
 SLACK_SHARE = 0.02  # of a tile's side: how far short of a seam the box of a cut object may end
 COARSER = 4  # from one scale to the next
 LAST_COARSER = 8  # the whole picture is the next view once it fits a tile at this
+LEAST_COARSE_PX = 24  # a smaller box of a coarse view is too rough to match, and the finer tiles saw it whole
 CELL_PX = 4  # of a flight's evidence, in pixels of the graph's input
 
 
@@ -86,13 +87,8 @@ class Detector(TiledModel):
         if whole or (self.manifest.gsd_mm is None and max(size) <= self.settings.fit_px):
             return self._find(self._whole(rgb), least_score)
 
-        def sight(make_view: Callable[[], View]) -> seams.Sighting:
-            view = make_view()
-            slack_px = SLACK_SHARE * self.settings.width_px * view.gain[0]
-            # A weak piece beyond a seam still tells how far a strong one reaches.
-            return seams.Sighting(self._find(view, seams.STRONG_SHARE * least_score), view.window, slack_px)
-
-        found = seams.merge(self.map_tiles(sight, list(self._views(scaled))), size)
+        sightings = self.map_tiles(lambda cut: self._sight(cut(), scaled.zoom, least_score), list(self._views(scaled)))
+        found = seams.merge(sightings, size)
         return found.take(np.flatnonzero(found.scores >= least_score))
 
     def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
@@ -122,6 +118,14 @@ class Detector(TiledModel):
             level = Scaled(resample(rgb, *(math.ceil(side / COARSER) for side in level.size)))
         if tiles_across > 1:
             yield partial(self._whole, rgb)
+
+    def _sight(self, view: View, zoom: float, least_score: float) -> seams.Sighting:
+        # A weak piece beyond a seam still tells how far a strong one reaches.
+        found = self._find(view, seams.STRONG_SHARE * least_score)
+        if not math.isclose(view.gain[0] * zoom, 1):
+            sides_px = (found.xyxy[:, 2:] - found.xyxy[:, :2]) / view.gain[:2]
+            found = found.take(np.flatnonzero(sides_px.max(1) >= LEAST_COARSE_PX))
+        return seams.Sighting(found, view.window, SLACK_SHARE * self.settings.width_px * view.gain[0])
 
     def _evidence(self, scaled: Scaled, tile: Tile) -> Evidence:
         """Paint one tile's core. A piece of an object marks the same ground as the whole, so nothing is merged."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edge.vision.onnx.detector.boxes import Detections, Floats, Indices, area, clip, concatenate, iou
 
-SAME_OBJECT_IOU = 0.45
+SAME_OBJECT_IOU = 0.35  # two views of one loosely bounded fruit often agree no better
 COVERED_SHARE = 0.8
 STRONG_SHARE = 0.5  # of an object's best score; weaker boxes do not shape it
 _INWARD = np.array([1, 1, -1, -1])

@@ -1,0 +1,38 @@
+"""From a bundle to a model that is ready to run."""
+
+import importlib
+from pathlib import Path
+
+from edge.bundle.archive import Bundle, read_bundle
+from edge.errors import InputError
+from edge.vision.model import Model, Resources
+from edge.vision.selfcheck import run_self_check
+
+# Imported on use: numba and ONNX Runtime each cost start-up time and memory, and no model needs both.
+ENGINES = {
+    "spn": "edge.vision.spn.model:SpnModel",
+    "green": "edge.vision.green:GreenModel",
+    "onnx-mask": "edge.vision.onnx.masks:MaskModel",
+    "detector": "edge.vision.onnx.detector.model:Detector",
+    "plain-mask": "edge.vision.onnx.plain_masks:PlainMaskModel",
+    "classifier": "edge.vision.onnx.classifier:Classifier",
+    "ensemble": "edge.vision.onnx.ensemble:Ensemble",
+    "spores": "edge.vision.spores.engine:SporeNetwork",
+}
+
+
+def load_model(model: str | Path | Bundle, resources: Resources | None = None) -> Model:
+    """Return a built-in or bundled model, once it has given the answer that it gave when it was exported."""
+    bundle = model if isinstance(model, Bundle) else read_bundle(model)
+    loaded = build_model(bundle, resources)
+    run_self_check(loaded, bundle)
+    return loaded
+
+
+def build_model(bundle: Bundle, resources: Resources | None = None) -> Model:
+    """Return a bundle's model unchecked, as export needs it to record the expected answer."""
+    engine = bundle.manifest.engine
+    if engine not in ENGINES:
+        raise InputError(f"{bundle.source}: needs the engine {engine!r}, which this version lacks. Upgrade Spotwing.")
+    module, name = ENGINES[engine].split(":")
+    return getattr(importlib.import_module(module), name)(bundle, resources or Resources())

@@ -1,0 +1,62 @@
+"""Recognising a YOLO export. Shapes alone can mislead, so the values must also look like boxes and scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.vision.onnx.detector.layouts import Layout, as_table, layouts_that_fit
+from edge.vision.onnx.detector.settings import ALIGN_PX, Settings
+from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
+
+FIT_SHARE = 1.25
+# Labelling services export photos at this size whatever a model then shrinks them to, so they are whole pictures.
+LEAST_FIT_PX = 640
+_LEAST_SPREAD_PX = 10  # shares of the picture, or offsets within a cell, stay below this
+_ROUNDING = 1e-3
+
+
+def has_masks(outputs: Sequence[NDArray[Any]]) -> bool:
+    return len(outputs) == 2 and outputs[1].ndim == 4
+
+
+def yolo_settings(graph: Graph, feed: Feed, outputs: Sequence[NDArray[Any]], class_count: int) -> Settings:
+    if feed.channels_last or graph.session.input_dtype == np.uint8 or min(feed.width_px, feed.height_px) < ALIGN_PX:
+        shape = f"{graph.session.input_dtype} of shape {graph.session.input_shape}"
+        raise graph.refusal(f"takes {shape}, where a YOLO takes floats of (1, 3, height, width). {KNOWN_LAYOUTS}")
+    return Settings(
+        layout=_layout(graph, outputs, class_count),
+        width_px=feed.width_px,
+        height_px=feed.height_px,
+        fit_px=max(LEAST_FIT_PX, round(FIT_SHARE * max(feed.width_px, feed.height_px))),
+        dimensions=feed.dimensions,
+    )
+
+
+def _layout(graph: Graph, outputs: Sequence[NDArray[Any]], class_count: int) -> Layout:
+    shapes = [output.shape for output in outputs]
+    fitting = layouts_that_fit(shapes, class_count, has_masks(outputs))
+    if not fitting:
+        given = ", ".join(map(str, shapes))
+        raise graph.refusal(f"unknown layout: no YOLO with {class_count} classes gives {given}. {KNOWN_LAYOUTS}")
+    faults = {layout: _fault(as_table(outputs[0], layout), layout, class_count) for layout in fitting}
+    sound = [layout for layout in fitting if faults[layout] is None]
+    if not sound:
+        raise graph.refusal(f"unknown layout: shaped like a YOLO, but {faults[fitting[-1]]}. {KNOWN_LAYOUTS}")
+    # A v5 model of one class is as wide as an NMS-free one, but never gives only corners and class numbers.
+    return sound[0] if graph.entry("end2end") is False and len(sound) > 1 else sound[-1]
+
+
+def _fault(table: NDArray[Any], layout: Layout, class_count: int) -> str | None:
+    scores = table[:, 4 : {"v5": 5 + class_count, "v8": 4 + class_count, "end2end": 5}[layout]]
+    if table.dtype.kind != "f" or ((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)).any():
+        return "its scores are not between 0 and 1"
+    if 0 < np.abs(table[:, :4]).max(initial=0) < _LEAST_SPREAD_PX:
+        return "its boxes are not in pixels"
+    if layout == "end2end":
+        if not np.isin(table[:, 5], np.arange(class_count)).all():
+            return f"its last column is not a class from 0 to {class_count - 1}"
+        if (table[:, 2:4] < table[:, :2]).any(1).sum() > len(table) / 2:
+            return "its boxes are not corners"
+    return None

@@ -1,0 +1,124 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+from edge.errors import InputError
+from edge.vision.loading import load_model
+from edge.vision.onnx.detector import layouts
+from export.detector import train_bundle
+from export.sealing import seal
+from models.datasets.shapes import read_shape_set
+from models.detector import yolov2
+from models.detector.batches import DETAIL, Batches
+from models.detector.chips import cut_chips
+from models.detector.lean import LeanDetector
+from models.detector.targets import Targets
+from models.detector.training import LEAN_AUGMENTATION, choose_settings
+from models.options import TrainOptions
+
+DISC = (300, 120, 400, 220)
+
+
+def orchard(folder, size=(640, 480), disc=DISC):
+    """Three photos of one orange disc on green."""
+    picture = Image.new("RGB", size, (0, 90, 0))
+    ImageDraw.Draw(picture).ellipse(disc, fill=(255, 90, 0))
+    shares = np.divide(disc, size * 2)
+    for name in "abc":
+        picture.save(folder / f"{name}.png")
+        numbers = [*(shares[:2] + shares[2:]) / 2, *(shares[2:] - shares[:2])]
+        (folder / f"{name}.txt").write_text("0 " + " ".join(map(str, numbers)))
+    (folder / "classes.txt").write_text("orange")
+    return read_shape_set(folder)
+
+
+def test_boxes_follow_their_fruit_through_mosaics_turns_and_stretches(tmp_path):
+    data = orchard(tmp_path)
+    chips = cut_chips(data.train, choose_settings(data, TrainOptions()), DETAIL)
+    torch.manual_seed(0)
+    batches = Batches(chips, replace(LEAN_AUGMENTATION, camera_faults=False), torch.device("cpu"))
+    rgb, targets = batches.draw(16, 320)
+    orange = (rgb[:, 0] - rgb[:, 2] > 0.3).numpy()
+    inner = ((targets.xyxy > 4) & (targets.xyxy < 316)).all(1)
+    assert inner.sum() >= 10
+    for picture, box in zip(targets.pictures[inner], targets.xyxy[inner].numpy(), strict=True):
+        left, top, right, bottom = np.round(box).astype(int) + np.array([-4, -4, 4, 4])
+        rows, columns = np.nonzero(orange[picture, top:bottom, left:right])
+        drawn = (columns.min() + left, rows.min() + top, columns.max() + left + 1, rows.max() + top + 1)
+        assert box == pytest.approx(drawn, abs=2)
+
+
+def test_a_large_photo_with_small_fruit_is_cut_into_chips_rather_than_shrunk(tmp_path):
+    data = orchard(tmp_path, (1600, 1200), (900, 500, 930, 530))
+    chips = cut_chips(data.train[:1], choose_settings(data, TrainOptions()))
+    whole = [
+        (pixels, truth.xyxy[0]) for pixels, truth in zip(chips.pixels, chips.truths, strict=True) if truth.xyxy.size
+    ]
+    pixels, box = max(whole, key=lambda chip: np.prod(chip[1][2:] - chip[1][:2]))
+    assert box[2:] - box[:2] == pytest.approx((24, 24))
+    assert tuple(pixels[round(box[1] + 12), round(box[0] + 12)]) == (255, 90, 0)
+
+
+def test_anchors_settle_on_five_families_of_shapes():
+    families = np.array([(10, 12), (20, 40), (70, 35), (100, 100), (300, 200)], float)
+    sides = families.repeat(40, 0) * np.random.default_rng(0).uniform(0.95, 1.05, (200, 2))
+    assert yolov2.cluster_anchors(sides) == pytest.approx(families, rel=0.02)
+
+
+def test_the_paper_network_has_the_weights_of_darknet_19_and_13_by_13_by_5_candidates():
+    with torch.device("meta"):
+        network = yolov2.Yolov2(1, np.ones((5, 2)))
+        assert network(torch.empty(1, 3, 416, 416)).shape == (1, 13 * 13 * 5, 6)
+    # The published classifier has 20.8 million, of which its last layer holds 1024 x 1000.
+    assert sum(weights.numel() for weights in network.darknet.parameters()) == pytest.approx(19.8e6, rel=0.005)
+
+
+def test_the_paper_loss_equals_its_sum_of_squares_worked_by_hand(monkeypatch):
+    monkeypatch.setattr(yolov2, "DARKNET_19", ((4,),) * 6)
+    network = yolov2.Yolov2(1, np.array([(4, 4), (8, 8), (16, 16), (32, 32), (64, 64)]))
+    torch.nn.init.zeros_(network.head[-1].weight)  # so each predictor gives its anchor, mid-cell, with objectness 0.5
+    targets = Targets(torch.tensor([0]), torch.tensor([0]), torch.tensor([[4.0, 0, 36, 32]]))
+    expected = 5 * (4 / 32) ** 2 + (0.5 - 28 / 36) ** 2 + 0.5 * 19 * 0.5**2
+    assert network.loss(torch.rand(1, 3, 64, 64), targets).item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_lean_network_learns_to_box_and_class_two_objects():
+    torch.manual_seed(0)
+    rgb = torch.rand(2, 3, 64, 96) / 4
+    rgb[0, 0, 8:40, 40:88] = rgb[1, 1, 30:50, 10:26] = 1
+    targets = Targets(torch.tensor([0, 1]), torch.tensor([0, 1]), torch.tensor([[40.0, 8, 88, 40], [10, 30, 26, 50]]))
+    network = LeanDetector(2, transfer=False).train()
+    optimizer = network.optimizer()
+    for _ in range(60):
+        optimizer.zero_grad()
+        network.loss(rgb, targets).backward()
+        optimizer.step()
+    for label, output in enumerate(network(rgb).detach().numpy()):
+        found = layouts.decode([output[None]], "v8", 2, 0.2, 0.5)
+        assert found.labels[0] == label
+        assert found.xyxy[0] == pytest.approx(targets.xyxy[label].numpy(), abs=6)
+
+
+def test_a_batch_of_backgrounds_has_a_finite_loss():
+    nothing = Targets(torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.long), torch.zeros(0, 4))
+    assert LeanDetector(1, transfer=False).loss(torch.rand(2, 3, 64, 64), nothing).isfinite()
+
+
+def test_training_gives_a_bundle_that_passes_its_self_check_and_takes_tiles_of_any_size(tmp_path):
+    orchard(tmp_path)
+    model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=1))))
+    model.least_score = 0.005
+    boxes = np.array([box.xyxy for box in model.scan(np.full((200, 900, 3), 90, np.uint8)).boxes])
+    assert model.classes == ("orange",)
+    assert (*boxes.min(0)[:2], *boxes.max(0)[2:]) == pytest.approx((0, 0, 900, 200), abs=20)
+
+
+def test_a_data_set_without_boxes_is_refused_before_training(tmp_path):
+    orchard(tmp_path)
+    for name in "abc":
+        (tmp_path / f"{name}.txt").write_text("")
+    with pytest.raises(InputError, match="training split has no labelled box"):
+        train_bundle(tmp_path, TrainOptions())
