@@ -22,8 +22,9 @@ from edge.spray.targets import Targets
 from edge.vision.evidence import Evidence, Region
 
 IDLE_REPORT_S = 0.1
-POSE_WAIT_S = 0.06  # for the pose of an exposure, which often arrives after its frame
-GUESS_AHEAD_S = 0.15  # a pose is carried on this far to choose tiles, but never to place them
+POSE_WAIT_S = 0.12  # for the pose of an exposure, which often arrives after its frame
+CHOOSE_AHEAD_S = 0.15  # how far the newest pose is carried on to choose tiles
+PLACE_AHEAD_S = 0.025  # and to place findings; waiting for the next pose instead would cost a tick of latency
 FROZEN_BELOW = 0.25  # mean change in grey levels between two frames, less than any sensor's noise
 FROZEN_AFTER_M = 0.02
 SMOOTHING = 0.2
@@ -109,7 +110,7 @@ class Vision:
         rig, started_s = self._rig, self._clock()
         exposed_s = frame.stamp_s - rig.camera.delay_ms / 1000
         nothing = _Pending(frame, exposed_s, self._epoch, [], None, None, 0.0)
-        pose = self._poses.at(exposed_s, GUESS_AHEAD_S)
+        pose = self._poses.at(exposed_s, CHOOSE_AHEAD_S)
         if pose is None or not pose.above_ground_m > max(rig.mount.down_m, 0.0):
             return nothing
         if self._frozen(frame, pose.place):
@@ -162,8 +163,8 @@ class Vision:
     def _finish(self, pending: _Pending, now_s: float) -> Finding | None:
         rig, exposed_s = self._rig, pending.exposed_s
         half_s = rig.lens.readout_ms / 2000
-        top, pose, bottom = (self._poses.at(exposed_s + later_s) for later_s in (-half_s, 0.0, half_s))
-        if bottom is None and pending.patches and -POSE_WAIT_S < now_s - exposed_s - half_s < 2 * POSE_WAIT_S:
+        top, pose, bottom = (self._poses.at(exposed_s + later_s, PLACE_AHEAD_S) for later_s in (-half_s, 0.0, half_s))
+        if bottom is None and pending.patches and abs(now_s - exposed_s - half_s) < POSE_WAIT_S:
             return None
         self._pending = None
         edges = (top, bottom) if half_s and top and bottom else None

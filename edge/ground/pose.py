@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HISTORY_S = 3.0
+TREND_S = 0.04
 LONGEST_GAP_S = 0.15  # between two samples that are still interpolated
 
 Floats = NDArray[np.float64]
@@ -113,7 +114,7 @@ class PoseHistory:
         """Return the pose at this time, carried on from the newest by at most `ahead_s`."""
         newest = self.newest
         if newest is not None and 0 < time_s - newest.time_s <= ahead_s:
-            return carried_on(newest, time_s)
+            return _tilted_on(carried_on(newest, time_s), newest, self._series.at(newest.time_s - TREND_S))
         sample = self._series.at(time_s)
         return None if sample is None else Pose(*sample)
 
@@ -126,6 +127,17 @@ def carried_on(pose: Pose, time_s: float) -> Pose:
         north_m=pose.north_m + pose.north_m_s * later_s,
         east_m=pose.east_m + pose.east_m_s * later_s,
         yaw_rad=pose.yaw_rad + pose.yaw_rad_s * later_s,
+    )
+
+
+def _tilted_on(pose: Pose, newest: Pose, sample: Sequence[float] | None) -> Pose:
+    """Let roll and pitch go on as they did since an earlier sample, for no longer than that."""
+    if sample is None:
+        return pose
+    earlier, share = Pose(*sample), min((pose.time_s - newest.time_s) / TREND_S, 1.0)
+    return pose._replace(
+        roll_rad=newest.roll_rad + share * (newest.roll_rad - earlier.roll_rad),
+        pitch_rad=newest.pitch_rad + share * (newest.pitch_rad - earlier.pitch_rad),
     )
 
 

@@ -61,8 +61,9 @@ class SimulatedCamera:
         lens: Lens,
         newest: Callable[[float], Exposure | None],
         render: Callable[[float, Region], NDArray[np.uint8]],
+        wait: Callable[[float], None] = lambda seconds: None,
     ) -> None:
-        self._newest, self._render = newest, render
+        self._newest, self._render, self._wait = newest, render, wait
         self._buffers = [np.full((lens.height_px, lens.width_px, 3), 1, np.uint8) for _ in range(BUFFERS)]
 
     def newest(self, now_s: float) -> Frame | None:
@@ -79,6 +80,9 @@ class SimulatedCamera:
             return buffer
 
         return Frame(exposure.number, exposure.stamp_s, pixels)
+
+    def wait(self, seconds: float) -> None:
+        self._wait(seconds)
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import tempfile
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,12 +16,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.flight.channel import Channel
 from edge.flight.vision_link import VisionJob, python_command
-from edge.vision.evidence import Region
 from edge.vision.model import Resources
 from firmware_bridge.transport import open_transport
 from spotwing.sim import remote
+from spotwing.sim.darkroom import Darkroom
 from spotwing.sim.usage import Usage, family
 from spotwing.sim.world import World
 
@@ -36,16 +34,12 @@ class ProcessFlight:
         self._world, self._resources = world, resources
         self._scratch = tempfile.TemporaryDirectory(prefix="spotwing-")
         self._address = f"{self._scratch.name}/camera"
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(self._address)
-        self._listener.listen()
+        self._darkroom = Darkroom(self._address, world.shutter, world.renderer, lambda: self.zero_s)
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
             self._port = probe.getsockname()[1]
         self.link = open_transport(f"udp:127.0.0.1:{self._port}")
         self._process: subprocess.Popen[bytes] | None = None
-        world.renderer.render(0.0, Region(0, 0, 16, 16))  # compiles the kernel
-        threading.Thread(target=self._serve_camera, name="camera", daemon=True).start()
 
     def now_s(self) -> float:
         return time.monotonic() - self.zero_s
@@ -104,8 +98,7 @@ class ProcessFlight:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(timeout=10)
             self.kill()
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+        self._darkroom.close()
         self.link.close()
         self._scratch.cleanup()
 
@@ -120,22 +113,3 @@ class ProcessFlight:
     def _check_alive(self) -> None:
         if self._process is not None and self._process.poll() is not None:
             raise InputError(f"the simulated flight stopped by itself, with status {self._process.returncode}.")
-
-    def _serve_camera(self) -> None:
-        with suppress(OSError):
-            while True:
-                with self._listener.accept()[0] as connection:
-                    channel = Channel(connection)
-                    while not channel.closed:
-                        for kind, *arguments in channel.receive(wait_s=1.0):
-                            channel.send(
-                                self._newest() if kind == "newest" else self._world.renderer.render(*arguments)
-                            )
-
-    def _newest(self) -> object:
-        """Return the newest exposure, stamped on the monotonic clock, and when the next is due."""
-        if self.zero_s == math.inf:
-            return None, 0.0
-        exposure = self._world.shutter.newest(self.now_s())
-        exposure = exposure and exposure._replace(stamp_s=exposure.stamp_s + self.zero_s)
-        return exposure, self._world.shutter.next_delivery_s() + self.zero_s

@@ -1,8 +1,10 @@
 """The flight's side of a real-time simulation. Its processes import only this of the simulator's code."""
 
+import functools
 import pickle
 import socket
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -42,4 +44,7 @@ def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
         exposure, due_s = ask("newest")
         return exposure
 
-    return model, SimulatedCamera(job.rig.lens, newest, lambda exposed_s, region: ask("render", exposed_s, region))
+    def wait(seconds: float) -> None:
+        time.sleep(min(max(due_s - time.monotonic(), 0.0002), seconds))
+
+    return model, SimulatedCamera(job.rig.lens, newest, functools.partial(ask, "render"), wait)
