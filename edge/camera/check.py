@@ -14,7 +14,7 @@ from edge.errors import InputError
 from edge.ground.optics import Lens
 from edge.vision.evidence import Region
 
-POLL_S = 0.005
+WAIT_S = 0.05
 START_S = 10.0
 GIVE_UP_S = 3.0  # on a camera that has said what is wrong
 SLOWEST_SHARE = 0.7  # of the rig's frame rate
@@ -45,7 +45,7 @@ def check_camera(camera: Camera, lens: Lens, speed_m_s: float, height_m: float, 
                 ages_ms.append(1000 * (time.monotonic() - frame.stamp_s))
             elif not frames and source.failing and now_s - opened_s > GIVE_UP_S:
                 break
-            time.sleep(POLL_S)
+            source.wait(WAIT_S)
         problem, name = source.problem, without_password(camera.source)
         if len(frames) < 2 or frames[-1].stamp_s <= frames[0].stamp_s:
             return CameraCheck(problem or f"{name}: no frames arrive. Check the camera.")

@@ -32,4 +32,7 @@ class FrameSource(Protocol):
     def newest(self, now_s: float) -> Frame | None:
         """Return the newest frame that was not yet returned, without waiting."""
 
+    def wait(self, seconds: float) -> None:
+        """Return once there is a new frame, or after this long."""
+
     def close(self) -> None: ...

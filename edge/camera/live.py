@@ -46,7 +46,7 @@ class LiveSource:
         self._name, self._feed, self._size = name, feed, (lens.width_px, lens.height_px)
         self._patience_s = patience_s(frames_per_s)
         self._canvas = Canvas(*self._size)
-        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._lock, self._stop, self._arrived = threading.Lock(), threading.Event(), threading.Event()
         self._waiting: Shot | None = None
         self._taken: Shot | None = None
         self._picture: Croppable | None = None
@@ -68,6 +68,7 @@ class LiveSource:
 
     def newest(self, now_s: float) -> Frame | None:
         with self._lock:
+            self._arrived.clear()
             if (shot := self._waiting) is None:
                 return None
             _release(self._taken)
@@ -87,6 +88,9 @@ class LiveSource:
             return Frame(number, shot.stamp_s, self._whole)
         self._canvas.turn_over()
         return Frame(number, shot.stamp_s, self._parts)
+
+    def wait(self, seconds: float) -> None:
+        self._arrived.wait(seconds)
 
     def close(self) -> None:
         self._stop.set()
@@ -140,6 +144,7 @@ class LiveSource:
                 with self._lock:
                     _release(self._waiting)
                     self._waiting, self._count = shot, self._count + 1
+                    self._arrived.set()
                 self._feed_problem, self._heard_s = "", time.monotonic()
             if self._stop.is_set():
                 return

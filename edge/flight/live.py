@@ -13,7 +13,9 @@ from edge.flight.control import Control
 from edge.flight.geometry import TICK_S
 from edge.flight.rig import Rig
 from edge.flight.site import Site
+from edge.flight.status.page import StatusPage
 from edge.flight.vision_link import VisionJob, VisionLink
+from edge.flight.watchdog import Watchdog
 from edge.log.writer import Scribe
 from firmware_bridge.transport import open_transport
 
@@ -34,7 +36,11 @@ def fly(
     """Fly until SIGINT or SIGTERM, then close the valves. `job` is None for a prescription."""
     stop = threading.Event()
     with ExitStack() as stack:
+        if page := _open_page(rig, folder, wet, say):
+            stack.callback(page.close)
+            job = job and job._replace(page=page.previews.fileno())
         vision = stack.enter_context(closing(VisionLink(job))) if job else None
+        watchdog = stack.enter_context(closing(Watchdog()))
         scribe = stack.enter_context(closing(Scribe()))
         control = Control(rig, site, open_transport(rig.link.url), folder, scribe, wet=wet, signing_key=signing_key)
         stack.callback(lambda: control.close(time.monotonic()))
@@ -46,17 +52,33 @@ def fly(
         _come_first()
         gc.freeze()  # what start-up built is never scanned again, so no collection takes a tick
 
-        deadline_s = explained_s = time.monotonic()
+        deadline_s = time.monotonic()
         while not stop.is_set():
             now_s = time.monotonic()
             cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - deadline_s)
             if vision:
                 vision.tell(cue)
-            if now_s - explained_s >= TELL_EVERY_S:
-                state[0], explained_s = control.explain(now_s), now_s
+            state[0] = control.explain(now_s)
+            watchdog.feed(now_s, state[0])
+            if page and control.tick:
+                page.post(control.tick, state[0])
             # After a stall, go on from now: a burst of late ticks would decide nothing new.
             deadline_s = max(deadline_s + TICK_S, now_s + TICK_S / 2)
             time.sleep(max(deadline_s - time.monotonic(), 0.0))
+
+
+def _open_page(rig: Rig, folder: Path, wet: bool, say: Callable[[str], None]) -> StatusPage | None:
+    """A page that cannot be served is no reason to stay on the ground."""
+    if not rig.status.port:
+        return None
+    try:
+        page = StatusPage(rig, folder, wet)
+    except (OSError, TypeError, ValueError) as error:  # the last two for a host that is no name at all
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "unknown host"
+        say(f"No status page at {rig.status.host}:{rig.status.port}: {cause}. Change status.host or status.port.")
+        return None
+    say(f"Status page: {page.url}")
+    return page
 
 
 def _tell(state: list[str], say: Callable[[str], None], stop: threading.Event) -> None:

@@ -27,6 +27,7 @@ class VisionJob(NamedTuple):
     memory_mb: int | None = None  # for both processes
     provider: str | None = None
     equip: Callable[["VisionJob"], Any] | None = None  # gives the model and camera in place of the rig's
+    page: int | None = None  # a socket to the status page
 
 
 class VisionLink:
@@ -70,7 +71,8 @@ class VisionLink:
         ours, theirs = socket.socketpair()
         with theirs:
             command = python_command("edge.flight.vision_process", str(theirs.fileno()))
-            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
+            sockets = [theirs.fileno(), *filter(None, [self._job.page])]
+            self._process = subprocess.Popen(command, pass_fds=sockets, stdin=subprocess.DEVNULL)
         self._channel = Channel(ours)
         self._channel.send(self._job)
         self._patience_s, self._heard_s = LONGEST_START_S, now_s

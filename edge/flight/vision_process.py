@@ -6,25 +6,32 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
-from edge.camera.frames import FrameSource
+from edge.camera.frames import Frame, FrameSource
 from edge.errors import InputError
 from edge.files import MB
+from edge.flight.capture.recorder import BYTES_PER_PIXEL, Recorder
 from edge.flight.channel import Channel
 from edge.flight.findings import targets_of
 from edge.flight.messages import Report
-from edge.flight.vision import Vision
+from edge.flight.status.preview import Preview
+from edge.flight.vision import Vision, Watcher
 from edge.flight.vision_link import VisionJob
+from edge.log.reader import FlightLog
+from edge.log.records import Look
 from edge.log.writer import Scribe, next_vision_path
 from edge.vision.evidence import Region
 from edge.vision.loading import load_model
 from edge.vision.memory import fit_budget
 from edge.vision.model import Model, Resources
 
-POLL_S = 0.005
+POSE_WAIT_S = 0.02
+FRAME_WAIT_S = 0.05
 CONTROL_MB = 72  # the other process, with an hour of treated ground
+PAGE_MB = 16  # while someone watches
 FRAME_BUFFERS = 2
 NICENESS = 5  # so that the valve loop comes first, also where it may not ask for real-time priority
 
@@ -45,26 +52,40 @@ def main() -> None:
         return
     scribe = Scribe()
     journal = scribe.open(next_vision_path(job.folder))
-    vision = Vision(job.rig, model, targets_of(job.rig, job.note), source, journal, time.monotonic)
+    targets, watchers = targets_of(job.rig, job.note), _watchers(job, model)
+    finished: list[tuple[Frame, Look]] = []
+    vision = Vision(job.rig, model, targets, source, journal, time.monotonic, [lambda *pair: finished.append(pair)])
     scribe.start()
     gc.freeze()
     try:
         channel.send(Report(None, source.problem))
-        _serve(vision, channel)
+        _serve(vision, source, channel, finished, watchers)
     finally:
         source.close()
         scribe.close()
 
 
-def _serve(vision: Vision, channel: Channel) -> None:
-    wait_s = 0.0
+def _serve(
+    vision: Vision,
+    source: FrameSource,
+    channel: Channel,
+    finished: list[tuple[Frame, Look]],
+    watchers: Sequence[Watcher],
+) -> None:
+    idle = False
     while not channel.closed:
-        for cue in channel.receive(wait_s):
+        if idle and not vision.waiting:
+            source.wait(FRAME_WAIT_S)
+        for cue in channel.receive(POSE_WAIT_S if idle and vision.waiting else 0.0):
             vision.hear(cue)
         was_waiting = vision.waiting
         if (report := vision.step(time.monotonic())) is not None:
             channel.send(report)
-        wait_s = POLL_S if vision.waiting == was_waiting else 0.0
+        while finished:  # only now, so that a watcher never holds a finding back
+            frame, look = finished.pop()
+            for watcher in watchers:
+                watcher(frame, look)
+        idle = vision.waiting == was_waiting
 
 
 def warm_model(job: VisionJob) -> Model:
@@ -73,8 +94,22 @@ def warm_model(job: VisionJob) -> Model:
     gsd_mm = model.manifest.gsd_mm or 2.0
     for scale in (1.0, 0.75):
         model.look(np.full((512, 1536, 3), 128, np.uint8), [Region(128, 128, 1280, 384)], scale * gsd_mm)
-    fit_budget(model, CONTROL_MB + FRAME_BUFFERS * 3 * job.rig.lens.width_px * job.rig.lens.height_px / MB)
+    saving, megapixels = job.rig.log.frames_mb > 0, job.rig.lens.width_px * job.rig.lens.height_px / MB
+    others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
+    fit_budget(model, others_mb + (3 * FRAME_BUFFERS + BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)
     return model
+
+
+def _watchers(job: VisionJob, model: Model) -> list[Watcher]:
+    watchers: list[Watcher] = []
+    if job.page is not None:
+        watchers.append(Preview(job.rig, targets_of(job.rig, job.note), socket.socket(fileno=job.page)))
+    if job.rig.log.frames_mb:
+        drafting = isinstance(model, Model) and not FlightLog(job.folder).header.wet
+        if drafting and job.threads > 1:  # a draft's tiles must not queue ahead of the flight's
+            model = load_model(job.rig.model, Resources(provider=job.provider))
+        watchers.append(Recorder(job.rig, job.folder, model if drafting else None))
+    return watchers
 
 
 def _equip(job: VisionJob) -> tuple[Model, FrameSource]:

@@ -1,0 +1,1 @@
+"""Saves frames in flight, for calibration, replay and training."""
