@@ -40,7 +40,9 @@ class Decider:
     ) -> Decision:
         if epoch != self._epoch:
             self._epoch, self._weeds = epoch, WeedMap(self._aim.cell_m, self._aim.trust_s)
+            self._sprayer.ground_changed()
         for finding in findings:
             for marks in finding.marks if finding.epoch == epoch else ():
                 self._weeds.mark(marks, finding.exposed_s)
+                self._sprayer.ground_changed()
         return self._sprayer.decide(now_s, pose, conditions, self._prescription or self._weeds, sight)

@@ -61,7 +61,7 @@ class Product(Table, frozen=True):
 class Aim(Table, frozen=True):
     """How findings become spray."""
 
-    along_m: Margin = 0.04  # sprayed before and after a weed
+    along_m: Margin = 0.05  # sprayed before and after a weed
     across_m: Margin = 0.01  # a weed this near a section's strip opens it too
     cell_m: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.05
     trust_s: Annotated[float, Meta(ge=2, le=120)] = 6.0  # how long a sighting holds; the fix wanders meanwhile

@@ -26,7 +26,7 @@ def next_burst(burst: Burst | None, closed_s: float, course: Course, now_s: floa
         # has begun follows its run while there is one, and otherwise ends as it was going to.
         ends_s = (end for start, end in course.runs if start <= firm_s + FIRM_S and end > firm_s - FIRM_S / 2)
         close_s = max(next(ends_s, burst.close_s), burst.open_s + pulse_s)
-        free_s = course.free_until(firm_s + FIRM_S / 2)
+        free_s = max(course.free_until(firm_s), course.free_until(firm_s + FIRM_S / 2))
         return burst._replace(close_s=max(min(close_s, free_s), firm_s - FIRM_S / 2))
     for start, end in course.runs:
         due_s = max(start, closed_s + pulse_s)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +10,12 @@ from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Groun
 from edge.ground.zones import Zones
 from edge.spray.boom import Aim, Boom, Product, Valves
 from edge.spray.dose import OVERLAP_M, DoseMap
+from edge.spray.plan import KEEP_S, Plan
 from edge.spray.spans import Course, course_of, joined, spans_where, widened
 
 KEEP_OFF_M = 0.05  # left dry before and after barred ground, for errors of timing
 PULSE_SLACK_S = 0.006  # the autopilot's script polls every 5 ms, so a pulse can come out that much shorter
 LONGEST_REACH_S = 3.0
-
-
-class Plan(NamedTuple):
-    courses: list[Course]  # by section, in times at which to switch the output
-    wanted_share: float = 0.0  # of the boom's width, just now
-    unlooked_share: float = 0.0
-    unseen_share: float = 0.0
 
 
 class Planner:
@@ -87,7 +80,7 @@ class Planner:
         courses = [Course()] * len(speeds_m_s)
         moving = [speed for speed in speeds_m_s if speed >= self._slowest_m_s]
         if not moving:
-            return Plan(courses)
+            return Plan(pose, now_s, courses)
         step_s = 0.4 * self._aim.cell_m / max(*moving, abs(pose.velocity))
         reach_s = min(self._reach_m / min(moving), LONGEST_REACH_S) + self.pulse_s
         now_at = math.ceil(reach_s / step_s)
@@ -95,11 +88,13 @@ class Planner:
         points = self.landing(self._lanes_m, pose, times_s)
         flags = ground.flags_at(points, now_s - self._aim.trust_s)
 
-        under = flags[now_at, self._boom_lanes]
-        blind = [1 - int(np.count_nonzero(under & flag)) / len(under) for flag in (LOOKED, SEEN)]
+        under = flags[now_at : now_at + math.ceil(KEEP_S / step_s) + 1, self._boom_lanes]
+        plan = Plan(
+            pose, now_s, courses, step_s, *((under & flag == 0).mean(axis=1).tolist() for flag in (LOOKED, SEEN))
+        )
         needs = _any(flags, self._needed) & self._product_flags != 0
         if not needs.any() and not any(busy):
-            return Plan(courses, 0.0, *blind)
+            return plan
 
         unfit = flags & SEEN == 0
         middle = complex(points[len(points) // 2, len(self._lanes_m) // 2])
@@ -113,7 +108,7 @@ class Planner:
         spans = spans_where(np.hstack([needs, barred, crop]), first_s, step_s)
         unknown = [(-math.inf, first_s), (last_s, math.inf)]
 
-        count, wanted_lanes = len(courses), 0
+        count = len(courses)
         for section in self._order:
             speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
             if (spans[section] or busy[section]) and speed >= self._slowest_m_s:
@@ -123,9 +118,15 @@ class Planner:
                     bars += widened([*spans[2 * count + section], *unknown], buffer_m / speed)
                 wanted = joined(widened(spans[section], self._aim.along_m / speed, self.pulse_s), self.pulse_s)
                 courses[section] = course_of(wanted, bars, self.pulse_s)
-                if any(start <= now_s <= end for start, end in courses[section].runs):
-                    wanted_lanes |= self._lane_bits[section]
-        return Plan(courses, wanted_lanes.bit_count() / len(under), *blind)
+        return plan
+
+    def wanted_share(self, plan: Plan, now_s: float) -> float:
+        """Return the share of the boom's width that the plan wants wetted at this moment."""
+        lanes = 0
+        for course, bits in zip(plan.courses, self._lane_bits, strict=True):
+            if course.runs and any(start <= now_s <= end for start, end in course.runs):
+                lanes |= bits
+        return lanes.bit_count() / len(self._boom_lanes)
 
     def _lane_ranges(self, ranges_m: Floats) -> Flags:
         """Return start, end, start, end … for `reduceat`."""

@@ -16,6 +16,9 @@ class Course(NamedTuple):
     runs: Sequence[Span] = ()  # to be sprayed
     free: Sequence[Span] = ()  # fit to be wetted, weeds or not
 
+    def earlier(self, by_s: float) -> "Course":
+        return Course(*([(start - by_s, end - by_s) for start, end in spans] for spans in self)) if self.free else self
+
     def free_until(self, time_s: float) -> float:
         """Return when the ground stops being fit, or minus infinity if it is not fit at this time."""
         return next((end for start, end in self.free if start <= time_s < end), -math.inf)

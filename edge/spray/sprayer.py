@@ -14,7 +14,8 @@ from edge.spray.bursts import FIRM_S, Burst, next_burst
 from edge.spray.dose import STROKE, DoseMap, Strokes
 from edge.spray.gauges import ShareGauge, TankGauge
 from edge.spray.interlocks import Conditions, Hold, Limits, Sight, pose_hold, sight_hold, vehicle_hold
-from edge.spray.planner import Plan, Planner
+from edge.spray.plan import Plan
+from edge.spray.planner import Planner
 
 NOTICE_S = 0.08  # how long before its opening a burst is announced
 BEHIND_M = 0.25  # how far the boom is past a stroke before the stroke bars ground
@@ -65,6 +66,7 @@ class Sprayer:
         self._valves = [_Valve() for _ in boom.sections]
         self._share, self._tanks = ShareGauge(), TankGauge(products)
         self._last_s = math.inf
+        self._kept: Plan | None = None
 
     def decide(
         self, now_s: float, pose: Pose | None, conditions: Conditions, ground: Ground, sight: Sight | None
@@ -75,15 +77,15 @@ class Sprayer:
         self.dose.settle(now_s)
         finished = self._finish_bursts(now_s)
         hold = self._hold(now_s, pose, conditions, sight)
-        plan = Plan([])
+        plan, blind = None, (0.0, 0.0)
         if hold is None and pose is not None:
-            busy = [valve.burst is not None for valve in self._valves]
-            plan = self._planner.plan(pose, now_s, ground, self.zones, self.dose, busy)
-            self._share.add(abs(pose.velocity) * elapsed_s, 0.0 if sight is None else plan.wanted_share)
+            plan = self._plan(now_s, pose, ground)
+            blind = plan.blind_shares(now_s)
+            wanted = 0.0 if sight is None else self._planner.wanted_share(plan, now_s)
+            self._share.add(abs(pose.velocity) * elapsed_s, wanted)
             if self._share.share > self._limits.sprayed_share:
                 hold = Hold.SHARE
-        blind = plan.unlooked_share, plan.unseen_share
-        if hold is not None or pose is None:
+        if hold is not None or pose is None or plan is None:
             return Decision(hold, [None] * len(self._valves), finished + self._cut_bursts(now_s), NO_STROKES, *blind)
 
         latest_s = now_s + self._lease_s
@@ -97,6 +99,16 @@ class Sprayer:
             valve.burst = burst and burst._replace(close_s=min(burst.close_s, latest_s))
             windows.append(valve.burst[:2] if valve.burst and valve.burst.close_s > now_s else None)
         return Decision(None, windows, finished, self._aim_bursts(now_s, pose), *blind)
+
+    def ground_changed(self) -> None:
+        self._kept = None
+
+    def _plan(self, now_s: float, pose: Pose, ground: Ground) -> Plan:
+        plan = self._kept and self._kept.carried_over(pose, now_s, self._boom_reach_m)
+        if plan is None:
+            busy = [valve.burst is not None for valve in self._valves]
+            plan = self._kept = self._planner.plan(pose, now_s, ground, self.zones, self.dose, busy)
+        return plan
 
     def _hold(self, now_s: float, pose: Pose | None, conditions: Conditions, sight: Sight | None) -> Hold | None:
         hold = vehicle_hold(conditions, self._limits)

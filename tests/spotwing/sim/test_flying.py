@@ -77,7 +77,7 @@ def test_a_dry_run_plans_spray_and_opens_nothing(tmp_path):
 
 def test_an_earlier_flight_is_never_replaced(tmp_path):
     simulate(scene(metres=2), out=tmp_path)
-    earlier = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    earlier = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
     (log,) = simulate(scene(metres=2, seed=1), out=tmp_path).logs
     assert (log / "flight.tlog").stat().st_size > 0
     assert all(path.read_bytes() == data for path, data in earlier.items())
