@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
-from edge.errors import InputError
 from edge.vision.model import Resources
 from edge.vision.onnx.session import Session
+from export import sealing
 
 OPSET = 17  # ONNX Runtime 1.18 and JetPack 6's TensorRT both read it
 INPUT = "input"
@@ -56,17 +56,13 @@ def check_parity(network: nn.Module, graph: bytes, batch: NDArray[Any]) -> float
     with torch.no_grad():
         expected = network(torch.from_numpy(batch))
     expected = [tensor.float().numpy() for tensor in (expected if isinstance(expected, tuple | list) else [expected])]
-    gaps = [
-        np.abs(found - wanted).max() / max(1.0, np.abs(wanted).max()) if found.shape == wanted.shape else np.inf
-        for found, wanted in zip(_on_cpu(graph).run(batch), expected, strict=True)
-    ]
-    gap = float(np.max(gaps))
-    if not gap <= PARITY_TOLERANCE:
-        raise InputError(
-            f"export: the ONNX graph differs from the trained network by {gap:.2g} (limit {PARITY_TOLERANCE}), "
-            "so no bundle was written. Update torch and onnxruntime, then run the same command again."
-        )
-    return gap
+    gaps = []
+    for found, wanted in zip(_on_cpu(graph).run(batch), expected, strict=True):
+        size = max(1.0, float(np.abs(wanted).max()))
+        rounding = 0.0 if found.dtype.kind == "f" else 1.0  # a whole number may fall either way
+        tolerance = PARITY_TOLERANCE + rounding / size
+        gaps.append(sealing.check_parity("the ONNX graph", wanted / size, found / size, tolerance))
+    return max(gaps)
 
 
 def quantise(graph: bytes, batches: Iterable[NDArray[Any]], keep_float: Sequence[str] = ()) -> bytes:
@@ -78,6 +74,8 @@ def quantise(graph: bytes, batches: Iterable[NDArray[Any]], keep_float: Sequence
         def get_next(self) -> dict[str, NDArray[Any]] | None:
             return next(feeds, None)
 
+    pixels = _float_pixels(model)
+    exact = {"scale": np.array(1, np.float32), "zero_point": np.array(0, np.uint8)}
     logging.disable(logging.WARNING)  # it advises preprocessing on the root logger, which the exporter has done
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -91,9 +89,13 @@ def quantise(graph: bytes, batches: Iterable[NDArray[Any]], keep_float: Sequence
                 reduce_range=True,  # 7-bit weights: x86 processors without VNNI saturate on 8
                 activation_type=quantization.QuantType.QUInt8,
                 nodes_to_exclude=[node.name for node in model.graph.node if any(p in node.name for p in keep_float)],
-                extra_options={"CalibMovingAverage": True, "CalibMovingAverageConstant": 0.1},
+                extra_options={
+                    "CalibMovingAverage": True,
+                    "CalibMovingAverageConstant": 0.1,
+                    "TensorQuantOverrides": {name: [exact] for name in pixels},
+                },
             )
-            return result.read_bytes()
+            return _without_float_pixels(onnx.load(result), pixels).SerializeToString()
     finally:
         logging.disable(logging.NOTSET)
 
@@ -111,6 +113,34 @@ def int8_pays(
             figures[f"{name}_ms"] = min(figures[f"{name}_ms"], 1000 * (time.thread_time() - start_s))
     accurate = figures["int8_score"] >= figures["float_score"] - INT8_ALLOWED_LOSS
     return accurate and figures["int8_ms"] < figures["float_ms"], figures
+
+
+def _float_pixels(model: onnx.ModelProto) -> list[str]:
+    """Return the tensors from a uint8 input to the first convolution, if these only cast and rearrange it."""
+    if model.graph.input[0].type.tensor_type.elem_type != onnx.TensorProto.UINT8:
+        return []
+    chain = [INPUT]
+    while True:
+        users = [node for node in model.graph.node if chain[-1] in node.input and node.op_type != "Shape"]
+        if len(users) != 1 or users[0].op_type not in ("Cast", "Reshape", "Transpose", "Conv"):
+            return []
+        if users[0].op_type == "Conv":
+            return chain[1:]
+        chain.append(users[0].output[0])
+
+
+def _without_float_pixels(model: onnx.ModelProto, pixels: Sequence[str]) -> onnx.ModelProto:
+    """Hand the pixels to the first convolution as they are. Casting them to float and back took a tenth of the time."""
+    carrying = {INPUT} if pixels else set()
+    for node in model.graph.node:
+        if node.op_type in ("Conv", "Shape") or not carrying.intersection(node.input[:1]):
+            continue
+        carrying.add(node.output[0])
+        feeds_convolution = any(user.op_type == "Conv" and node.output[0] in user.input for user in model.graph.node)
+        if node.op_type in ("Cast", "QuantizeLinear", "DequantizeLinear") and not feeds_convolution:
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output, node.name))
+    del model.graph.value_info[:]  # their types no longer hold
+    return model
 
 
 def _on_cpu(graph: bytes) -> Session:

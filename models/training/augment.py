@@ -3,6 +3,7 @@
 Pictures are float RGB from 0 to 255, shaped (batch, 3, height, width). Each gets its own draw from torch's generator.
 """
 
+import functools
 import math
 
 import torch
@@ -55,15 +56,22 @@ def coarsen(rgb: Tensor, factor: float) -> Tensor:
 def compress(rgb: Tensor, coarsest_step: float = 12.0) -> Tensor:
     """Round the cosine transform of 8×8 blocks as JPEG does, colour more than brightness. Sides are multiples of 8."""
     batch, _, height, width = rgb.shape
-    index = torch.arange(8.0, device=rgb.device)
-    cosines = functional.normalize(torch.cos(math.pi / 8 * index[:, None] * (index + 0.5)), dim=1)
-    transform = torch.kron(rgb.new_tensor(_RGB_TO_YCC), torch.kron(cosines, cosines))
-    steps = torch.kron(rgb.new_tensor([1, 2, 2]), (1 + 0.4 * (index[:, None] + index)).flatten())
+    transform, inverse, steps = _block_transform(rgb.device)
     steps = steps.view(1, -1, 1) * uniform(rgb, 0.5, coarsest_step).view(batch, 1, 1)
     blocks = functional.pixel_unshuffle(rgb, 8).flatten(2)
-    blocks = transform.inverse() @ ((transform @ blocks / steps).round() * steps)
+    blocks = inverse @ ((transform @ blocks / steps).round() * steps)
     return functional.pixel_shuffle(blocks.view(batch, -1, height // 8, width // 8), 8).clamp(0, 255)
 
 
 def add_noise(rgb: Tensor, largest_sigma: float = 6.0) -> Tensor:
     return torch.addcmul(rgb, torch.randn_like(rgb), uniform(rgb, 0, 1) ** 2 * largest_sigma).clamp_(0, 255)
+
+
+@functools.cache
+def _block_transform(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the matrix from a block's 192 values to its coefficients, its inverse, and each one's relative step."""
+    index = torch.arange(8.0)
+    cosines = functional.normalize(torch.cos(math.pi / 8 * index[:, None] * (index + 0.5)), dim=1)
+    transform = torch.kron(torch.tensor(_RGB_TO_YCC), torch.kron(cosines, cosines))
+    steps = torch.kron(torch.tensor([1, 2, 2]), (1 + 0.4 * (index[:, None] + index)).flatten())
+    return transform.to(device), transform.inverse().to(device), steps.to(device)

@@ -23,6 +23,7 @@ _WATCH_STEPS = 10  # reading a loss stalls a GPU, so it is read only this often
 _SAVE_S = 60.0
 _GRACE_SHARE = 0.1  # of a time budget, so that a slow first step does not alter a run that will finish in time
 _GRADIENT_LIMIT = 10.0
+_CONSOLE = Console(stderr=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +62,10 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def tell(message: str) -> None:
+    _CONSOLE.print(message, markup=False, highlight=False, soft_wrap=True)
+
+
 def fit(
     model: nn.Module,
     optimizer: torch.optim.Optimizer,
@@ -80,8 +85,7 @@ def fit(
     if checkpoints and checkpoints.resume and path and path.exists():
         run.restore(path)
     try:
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        with Progress(console=_CONSOLE, transient=True, disable=not _CONSOLE.is_terminal) as progress:
             _advance(run, next_loss, validate, label, path, progress)
     except KeyboardInterrupt:
         way_out = f"Run the same command again to resume from {path.parent}" if path else "Nothing was written"
@@ -174,7 +178,7 @@ def _advance(
     schedule, outcome = run.schedule, run.outcome
     bar = progress.add_task(label, total=1.0)
     if outcome.steps:
-        progress.console.print(f"{label}: resuming after step {outcome.steps}", markup=False, highlight=False)
+        tell(f"{label}: resuming after step {outcome.steps}")
     saved_s = outcome.seconds
     start_s = time.monotonic() - outcome.seconds
     run.train_mode()
@@ -195,7 +199,7 @@ def _advance(
             outcome.checks = int(done * schedule.checks)
             outcome.finished = done == 1.0 or outcome.checks_since_best >= (schedule.patience or math.inf)
             line = f"{label}: {done:4.0%}, step {outcome.steps}, {outcome.seconds:.0f} s, loss {loss:.4f}"
-            progress.console.print(line + (f", val {score:.4f}" if validate else ""), markup=False, highlight=False)
+            tell(line + (f", val {score:.4f}" if validate else ""))
         if path and save_due:
             run.save(path)
             saved_s = outcome.seconds

@@ -1,0 +1,1 @@
+"""The networks that class every pixel, and their recipes."""

@@ -1,0 +1,180 @@
+"""How each recipe trains its network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge.vision.model import Picture
+from models.datasets.legend import UNLABELLED
+from models.evaluation.confusion import mask_scores
+from models.options import TrainOptions
+from models.segmenter.crops import Crops
+from models.segmenter.fusion import Fusion
+from models.segmenter.lean import Lean
+from models.segmenter.lessons import Lessons, Tutor, fast_arithmetic
+from models.segmenter.network import Segmenter
+from models.segmenter.photos import Photos, rescale, validation_pieces
+from models.segmenter.teacher import Teacher
+from models.segmenter.unet import UNet
+from models.training.checkpoints import Checkpoints
+from models.training.loop import Outcome, Schedule, best_device, fit
+
+NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
+    "default": Lean,
+    "paper": Fusion,
+    "paper-transfer": Fusion,
+    "unet": UNet,
+}
+DEFAULT_MINUTES = 11.0  # which leaves time to read 25 large photos, export and calibrate within a quarter of an hour
+DEFAULT_STEPS = 6000
+_CROP_PX, _BATCH = 256, 8
+_TAUGHT_CROP_PX, _TAUGHT_BATCH = 384, 32
+_TEACHER_SHARE = 0.2  # of the time; its steps are slower, so it gets half that share of them
+
+Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]
+
+
+@dataclass
+class Course:
+    """One run of `train segmenter`."""
+
+    photos: Photos
+    options: TrainOptions
+    zoom: float
+    weeds: tuple[int, ...]  # none, for a model that will never fly
+    start: dict[str, Tensor] | None = None
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        options, self.device = self.options, best_device()
+        side_px, batch = (_TAUGHT_CROP_PX, _TAUGHT_BATCH) if options.teacher else (_CROP_PX, _BATCH)
+        shrunk = [rescale(photo, min(1.0, self.zoom)) for photo in self.photos.train]
+        crops = Crops(shrunk, len(self.photos.classes), side_px, max(1.0, self.zoom), self.device)
+        self.lessons = Lessons(crops, batch, self.weeds, plain=options.recipe.startswith("paper"))
+        self.pieces = validation_pieces(self.photos.val, self.zoom)
+        minutes = options.minutes or (None if options.steps else DEFAULT_MINUTES)
+        self.schedule = Schedule(options.steps or DEFAULT_STEPS, minutes, options.seed, patience=6, average=0.998)
+        choices = repr((options.recipe, options.teacher, self.zoom, self.weeds))
+        start = [weights.numpy().ravel() for weights in (self.start or {}).values()]
+        self.checkpoints = options.checkpoints and Checkpoints(
+            options.checkpoints, choices, *start, *self.photos.train, *self.photos.val, resume=options.resume
+        )
+
+    def train(self) -> Segmenter:
+        """Return the trained network, on the CPU."""
+        network = self._build(NETWORKS[self.options.recipe])
+        if self.start:
+            network.adopt(self.start)
+        if self.options.teacher:
+            self._distil(network)
+        elif isinstance(network, Fusion) and self.start and self.options.recipe == "paper":
+            self._tune_progressively(network)
+        elif isinstance(network, Fusion):
+            self._fit(network, _paper_optimizer(network), replace(self.schedule, decay="exponential"), "training")
+        else:
+            self._fit(network, _optimizer(network, 2e-3 if self.start else 4e-3), self.schedule, "training")
+        return network.cpu()
+
+    def _build(self, kind: Callable[[int], Segmenter]) -> Segmenter:
+        torch.manual_seed(self.options.seed)
+        return kind(len(self.photos.classes)).to(self.device, memory_format=torch.channels_last)
+
+    def _fit(self, network: Segmenter, optimizer: torch.optim.Optimizer, schedule: Schedule, label: str) -> None:
+        validate = partial(mean_iou, pieces=self.pieces, device=self.device)
+        next_loss = partial(self.lessons.loss, network)
+        self.outcomes[label] = fit(network, optimizer, next_loss, validate, schedule, label, self.checkpoints)
+
+    def _distil(self, network: Segmenter) -> None:
+        teacher = self._build(partial(Teacher, crop_px=_TAUGHT_CROP_PX))
+        optimizer = _optimizer(teacher, 1e-3, slow=teacher.backbone)
+        first = _part(self.schedule, _TEACHER_SHARE / 2, _TEACHER_SHARE)
+        next_loss = partial(replace(self.lessons, strangers=False).loss, teacher)
+        first = replace(first, checks=2, warmup_share=0.1, average=0.99)
+        self.outcomes["teacher"] = fit(teacher, optimizer, next_loss, None, first, "teacher", self.checkpoints)
+        tutor = Tutor(teacher, network.feature_channels).to(self.device)
+        pair = nn.ModuleList([network, tutor])
+        self.outcomes["training"] = fit(
+            pair,
+            _optimizer(pair, 6e-3),
+            partial(self.lessons.loss, network, tutor),
+            lambda kept: mean_iou(kept[0], self.pieces, self.device),
+            _part(self.schedule, 1.0, 1 - _TEACHER_SHARE),
+            checkpoints=self.checkpoints,
+        )
+
+    def _tune_progressively(self, network: Fusion) -> None:
+        """Train the head, then release one more layer at a time for as long as the validation loss falls."""
+        groups = network.release_order()
+        schedule = replace(_part(self.schedule, 1 / len(groups), 1 / len(groups)), decay="exponential", checks=2)
+        network.requires_grad_(False)
+        best_score, best = -np.inf, {}
+        for released, group in enumerate(groups):
+            group.requires_grad_(True)
+            label = f"{released} layers released"
+            self.outcomes[label] = outcome = fit(
+                network,
+                _paper_optimizer(network),
+                partial(self.lessons.loss, network),
+                lambda kept: -_cross_entropy(kept, self.pieces, self.device),
+                replace(schedule, seed=schedule.seed * len(groups) + released),
+                label,
+                self.checkpoints,
+            )
+            if outcome.score <= best_score:
+                break
+            best_score, best = outcome.score, {name: weights.clone() for name, weights in network.state_dict().items()}
+        network.load_state_dict(best)
+
+
+def mean_iou(network: Segmenter, pieces: Pieces, device: torch.device) -> float:
+    """Score every other pixel of every other row, which is close enough to choose a checkpoint by."""
+    counts = 0
+    for rgb, mask in pieces:
+        truth = torch.from_numpy(mask[::2, ::2]).to(device).long()
+        scores = functional.interpolate(_logits(network, rgb, device).softmax(1), truth.shape, mode="bilinear")[0]
+        side = len(scores) + 1
+        counts += torch.bincount((truth.clamp(max=side - 1) * side + scores.max(0).indices).ravel(), minlength=side**2)
+    return mask_scores(torch.as_tensor(counts).view(side, side)[:-1].cpu().numpy())["mean_iou"]
+
+
+def _cross_entropy(network: Segmenter, pieces: Pieces, device: torch.device) -> float:
+    losses = [
+        functional.cross_entropy(
+            _logits(network, rgb, device), torch.from_numpy(mask).to(device).long()[None], ignore_index=UNLABELLED
+        )
+        for rgb, mask in pieces
+    ]
+    return float(torch.stack(losses).nanmean())
+
+
+def _logits(network: Segmenter, rgb: Picture, device: torch.device) -> Tensor:
+    with fast_arithmetic(device):
+        return network(torch.from_numpy(rgb).to(device)[None].permute(0, 3, 1, 2).float()).logits.float()
+
+
+def _part(schedule: Schedule, of_steps: float, of_time: float) -> Schedule:
+    minutes = schedule.minutes and schedule.minutes * of_time
+    return replace(schedule, steps=max(1, round(schedule.steps * of_steps)), minutes=minutes)
+
+
+def _optimizer(model: nn.Module, rate: float, slow: nn.Module | None = None) -> torch.optim.Optimizer:
+    """Return AdamW that decays only kernels, and moves the pretrained part `slow` at a twentieth of the rate."""
+    pretrained = set(slow.parameters()) if slow else set()
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for weights in model.parameters():
+        key = (rate / 20 if weights in pretrained else rate, 0.05 if weights.dim() > 1 else 0.0)
+        groups.setdefault(key, []).append(weights)
+    return torch.optim.AdamW(
+        [{"params": members, "lr": lr, "weight_decay": decay} for (lr, decay), members in groups.items()],
+        fused=next(model.parameters()).is_cuda,
+    )
+
+
+def _paper_optimizer(network: Segmenter) -> torch.optim.Optimizer:
+    return torch.optim.SGD([w for w in network.parameters() if w.requires_grad], 0.01, momentum=0.9, weight_decay=1e-4)
