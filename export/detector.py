@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from edge.bundle.archive import Bundle
 from edge.vision.model import Resources
@@ -27,7 +26,8 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
 def as_bundle(trained: Trained, data_set: DataSet[ShapeSample], options: TrainOptions) -> Bundle:
     """Export a network with a parity check, and set its thresholds on the validation split."""
     free = {2: "height", 3: "width"} if trained.settings.largest_px else None
-    graph = to_onnx(trained.network, np.ascontiguousarray(trained.example.numpy()), ["boxes"], free)
+    outputs = ["boxes", "strangeness"] if trained.settings.guarded else ["boxes"]
+    graph = to_onnx(trained.network, trained.example.numpy(), outputs, free)
     manifest = options.manifest(
         task="boxes",
         engine="detector",

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
@@ -27,6 +28,10 @@ SMALL_BOX_PX = 24  # what a small box should measure in the network's input
 class Chips:
     pixels: NDArray[np.uint8]  # (chips, side, side, 3), in a scratch file, since a data set can outgrow the memory
     truths: list[Truth]  # slivers are marked as ignored
+
+
+def as_input(pixels: NDArray[np.uint8]) -> torch.Tensor:
+    return torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2).contiguous() / 255
 
 
 def choose_zoom(samples: Sequence[ShapeSample], side_px: int) -> float:

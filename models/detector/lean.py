@@ -33,7 +33,7 @@ class LeanDetector(nn.Module):
         # The last stage only widens the features for a classifier.
         self.stages = nn.ModuleList([nn.Sequential(backbone.conv_stem, backbone.bn1), *backbone.blocks[:-1]])
         with torch.no_grad():
-            features = self.eval()._features(torch.zeros(1, 3, 64, 64))
+            features = self.eval()._stage_outputs(torch.zeros(1, 3, 64, 64))
         last_at_stride = {64 // feature.shape[2]: index for index, feature in enumerate(features)}
         self.taps = [last_at_stride[stride] for stride in STRIDES]
         self.laterals = nn.ModuleList(_pointwise(features[tap].shape[1]) for tap in self.taps)
@@ -45,7 +45,15 @@ class LeanDetector(nn.Module):
             nn.init.constant_(last.bias[4:], math.log(0.01))  # nearly every point is background
 
     def forward(self, rgb: Tensor) -> Tensor:
-        _, xyxy, logits = self._predict(rgb)
+        return self.table(self.features(rgb))
+
+    def features(self, rgb: Tensor) -> list[Tensor]:
+        """Return the backbone's features at each of STRIDES."""
+        outputs = self._stage_outputs(rgb)
+        return [outputs[tap] for tap in self.taps]
+
+    def table(self, features: list[Tensor]) -> Tensor:
+        _, xyxy, logits = self._predict(features)
         return torch.cat([*centres_and_sides(xyxy), logits.sigmoid()], 2).transpose(1, 2)
 
     def optimizer(self) -> torch.optim.Optimizer:
@@ -60,7 +68,7 @@ class LeanDetector(nn.Module):
         return torch.optim.AdamW(groups)
 
     def loss(self, rgb: Tensor, targets: Targets) -> Tensor:
-        points, xyxy, logits = self._predict(rgb)
+        points, xyxy, logits = self._predict(self.features(rgb))
         wanted, misfit = torch.zeros_like(logits), logits.new_zeros(())
         if len(targets.labels):
             chosen, weights = _assign(points, xyxy.detach(), logits.detach().sigmoid(), targets)
@@ -71,17 +79,17 @@ class LeanDetector(nn.Module):
         misclassed = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
         return (misclassed + BOX_WEIGHT * misfit) / wanted.sum().clamp(min=len(rgb))
 
-    def _features(self, rgb: Tensor) -> list[Tensor]:
+    def _stage_outputs(self, rgb: Tensor) -> list[Tensor]:
         features = [rgb]
         for stage in self.stages:
             features.append(stage(features[-1]))
         return features
 
-    def _predict(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _predict(self, features: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """Return the points (points, 2), their boxes (batch, points, 4) and class logits (batch, points, classes)."""
-        features, coarser, levels = self._features(rgb), None, []
+        coarser, levels = None, []
         for level in reversed(range(len(STRIDES))):
-            mixed = self.laterals[level](features[self.taps[level]])
+            mixed = self.laterals[level](features[level])
             if coarser is not None:
                 mixed = mixed + functional.interpolate(coarser, scale_factor=2.0)
             coarser = self.mixers[level](mixed)

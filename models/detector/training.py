@@ -13,7 +13,8 @@ from edge.vision.tiles import round_up
 from models.datasets.labels import ShapeSample
 from models.datasets.splits import DataSet
 from models.detector.batches import DETAIL, Augmentation, Batches
-from models.detector.chips import Chips, choose_zoom, cut_chips
+from models.detector.chips import Chips, as_input, choose_zoom, cut_chips
+from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.yolov2 import Yolov2, cluster_anchors
 from models.evaluation.average_precision import LEAST_SCORE, class_curves, mean_averages
@@ -75,7 +76,9 @@ def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
         "detector",
         Checkpoints(options.checkpoints, *identity, resume=options.resume) if options.checkpoints else None,
     )
-    return Trained(network, settings, outcome, _as_input(held_out.pixels[:1]))
+    if settings.guarded:
+        network = Guarded(network, chips, held_out)
+    return Trained(network, settings, outcome, as_input(held_out.pixels[:1]))
 
 
 def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settings:
@@ -89,6 +92,7 @@ def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settin
         zoom=zoom,
         fit_px=0 if options.gsd_mm else round(FIT_SHARE * side_px / zoom),
         overlap=0.5,
+        guarded=bool(options.gsd_mm or options.roles(data.classes)[1]),  # either says that it is meant to fly
         largest_px=None if is_paper else LEAN_LARGEST_PX,
         dimensions={} if is_paper else {"height": side_px, "width": side_px},
     )
@@ -103,10 +107,6 @@ def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:
             raise InputError(f"{data.folder}: the {split} split has no labelled box. Label more photos.")
 
 
-def _as_input(pixels: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2) / 255
-
-
 def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: int, device: torch.device) -> float:
     """Return the mean of AP50 and AP50-95, which is steadier on a small split than either."""
     rows = np.arange(len(chips.truths))
@@ -115,7 +115,7 @@ def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: in
         rows = rows[:: -(-len(rows) // MOST_VALIDATION_CHIPS)]
     found = []
     for batch in np.array_split(rows, -(-len(rows) // 16)):
-        for output in network(_as_input(chips.pixels[batch]).to(device)).cpu().numpy():
+        for output in network(as_input(chips.pixels[batch]).to(device)).cpu().numpy():
             found.append(layouts.decode([output[None]], settings.layout, class_count, LEAST_SCORE, settings.overlap))
     averages = mean_averages(class_curves(found, [chips.truths[row] for row in rows]))
     return (averages["ap50"] + averages["ap50_95"]) / 2

@@ -36,11 +36,11 @@ class Yolov2(nn.Module):
         super().__init__()
         self.register_buffer("anchors_px", torch.tensor(anchors_px, dtype=torch.float32))
         answers = ANCHORS * (5 + class_count)
-        layers, channels = [], 3
+        self.darknet, channels = nn.ModuleList(), 3
         for stage in DARKNET_19:
-            layers += [*_alternating(channels, stage), nn.MaxPool2d(2)]
+            pool = [nn.MaxPool2d(2)] if self.darknet else []
+            self.darknet.append(nn.Sequential(*pool, *_alternating(channels, stage)))
             channels = stage[-1]
-        self.darknet = nn.Sequential(*layers[:-1])
         self.head = nn.Sequential(
             *_alternating(channels, (1024, 512, 1024, answers, 1024)), nn.Conv2d(1024, answers, 1)
         )
@@ -48,14 +48,24 @@ class Yolov2(nn.Module):
         nn.init.zeros_(self.head[-1].bias)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return self._predict(rgb).flatten(1, 3)
+        return self.table(self.features(rgb))
+
+    def features(self, rgb: Tensor) -> list[Tensor]:
+        """Return Darknet's features at strides 8, 16 and 32."""
+        features = [rgb]
+        for stage in self.darknet:
+            features.append(stage(features[-1]))
+        return features[-3:]
+
+    def table(self, features: list[Tensor]) -> Tensor:
+        return self._predict(features).flatten(1, 3)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=0.01, momentum=0.9, weight_decay=5e-4)
 
     def loss(self, rgb: Tensor, targets: Targets) -> Tensor:
         """Of the five predictors in the cell of a box's centre, the one that overlaps it most answers for it."""
-        table = self._predict(rgb)
+        table = self._predict(self.features(rgb))
         centres, sides = centres_and_sides(targets.xyxy)
         columns, rows = (centres / STRIDE).long().unbind(1)
         in_cell = table[targets.pictures, rows, columns]
@@ -73,11 +83,11 @@ class Yolov2(nn.Module):
             rgb
         )
 
-    def _predict(self, rgb: Tensor) -> Tensor:
+    def _predict(self, features: list[Tensor]) -> Tensor:
         """Return (batch, rows, columns, anchors, 5 + classes): centre and size in pixels, objectness, class shares."""
-        answer = self.head(self.darknet(rgb)).float().permute(0, 2, 3, 1)
+        answer = self.head(features[-1]).float().permute(0, 2, 3, 1)
         answer = answer.reshape(*answer.shape[:3], ANCHORS, -1)
-        rows, columns = (torch.arange(side, device=rgb.device).float() for side in answer.shape[1:3])
+        rows, columns = (torch.arange(side, device=answer.device).float() for side in answer.shape[1:3])
         cells = torch.stack(torch.meshgrid(rows, columns, indexing="ij")[::-1], 2)[:, :, None]
         centres = (cells + answer[..., :2].sigmoid()) * STRIDE
         sides = self.anchors_px * answer[..., 2:4].clamp(-6, 6).exp()

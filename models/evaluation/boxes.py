@@ -61,7 +61,7 @@ def detect_all(
         rgb = read_photo(sample.image)
         truth = Truth.of(sample.shapes(rgb.shape[1], rgb.shape[0]))
         truths.append(truth._replace(labels=labels[truth.labels]))
-        boxes = model.detect(rgb, LEAST_SCORE, gsd_mm)
+        boxes, _ = model.detect(rgb, LEAST_SCORE, gsd_mm)
         found.append(Detections(boxes.xyxy, boxes.scores, boxes.labels))
     return found, truths
 

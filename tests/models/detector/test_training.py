@@ -122,3 +122,11 @@ def test_a_data_set_without_boxes_is_refused_before_training(tmp_path):
         (tmp_path / f"{name}.txt").write_text("")
     with pytest.raises(InputError, match="training split has no labelled box"):
         train_bundle(tmp_path, TrainOptions())
+
+
+def test_a_weed_detector_sees_its_own_ground_and_not_a_purple_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("models.detector.training.LEAN_SIDE_PX", 128)
+    orchard(tmp_path, (320, 320), (100, 100, 160, 160))
+    model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=12, weeds=("orange",)))))
+    assert model.scan(np.asarray(Image.open(tmp_path / "a.png"))).not_seen < 0.05
+    assert model.scan(np.random.default_rng(0).integers(0, (255, 40, 255), (320, 320, 3), np.uint8)).not_seen > 0.9

@@ -1,6 +1,7 @@
 """The engine of detectors: tiles at the model's own scale, and coarser views for what is larger than a tile."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -63,33 +64,50 @@ class Detector(TiledModel):
 
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
         rgb, thresholds = check_picture(rgb), self.thresholds
-        found = self.detect(rgb, float(thresholds.min()), gsd_mm, whole)
+        found, not_seen = self.detect(rgb, float(thresholds.min()), gsd_mm, whole, guess)
         found = found.take(np.flatnonzero(found.scores >= thresholds[found.labels]))
         rows = zip(found.labels.tolist(), found.scores.tolist(), found.xyxy.tolist(), strict=True)
         boxes = [Box(self.object_classes[label], score, tuple(xyxy)) for label, score, xyxy in rows]
         if not self._masks:
-            return Findings(boxes=boxes, not_seen=1.0) if is_blank(rgb) else Findings(boxes=boxes)
+            return Findings(boxes=boxes, not_seen=not_seen)
         mask = painting.class_mask(found, (rgb.shape[1], rgb.shape[0]))
         shares = dict.fromkeys(self.classes, 0.0)
-        if is_blank(rgb):
+        if not_seen:  # only a blank picture, since segmenting detectors are imported and have no guard
             return Findings(cover=shares, not_seen=1.0, mask=np.full_like(mask, NOT_SEEN), boxes=boxes)
         for label in np.unique(found.labels).tolist():
             shares[self.object_classes[label]] = np.count_nonzero(mask == label + 1) / mask.size
         shares[BACKGROUND] = 1 - np.count_nonzero(mask) / mask.size
         return Findings(cover=shares, not_seen=0.0, mask=mask, boxes=boxes)
 
-    def detect(self, rgb: Picture, least_score: float, gsd_mm: float | None = None, whole: bool = False) -> Detections:
-        """Return each object that scores at least this, best first. `whole` fits any picture into one tile."""
+    def detect(
+        self, rgb: Picture, least_score: float, gsd_mm: float | None = None, whole: bool = False, guess: bool = False
+    ) -> tuple[Detections, float]:
+        """Return each object that scores at least this, best first, and the share of the picture that was not seen."""
         height, width, _ = rgb.shape
         scaled, size = self.scaled(rgb, gsd_mm), (width, height)
         if is_blank(rgb):
-            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp))
-        if whole or (self.manifest.gsd_mm is None and max(size) <= self.settings.fit_px):
-            return self._find(self._whole(rgb), least_score)
+            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp)), 1.0
+        fitted = whole or (self.manifest.gsd_mm is None and max(size) <= self.settings.fit_px)
+        unseen = np.zeros([math.ceil(side * scaled.zoom / ALIGN_PX) for side in (height, width)], np.bool_)
+        marking = threading.Lock()
 
-        sightings = self.map_tiles(lambda cut: self._sight(cut(), scaled.zoom, least_score), list(self._views(scaled)))
-        found = seams.merge(sightings, size)
-        return found.take(np.flatnonzero(found.scores >= least_score))
+        def sight(cut: Callable[[], View]) -> seams.Sighting:
+            view = cut()
+            # A weak piece beyond a seam still tells how far a strong one reaches.
+            found, strange = self._find(view, least_score * (1 if fitted else seams.STRONG_SHARE))
+            if not (fitted or math.isclose(view.gain[0] * scaled.zoom, 1)):
+                sides_px = (found.xyxy[:, 2:] - found.xyxy[:, :2]) / view.gain[:2]
+                found = found.take(np.flatnonzero(sides_px.max(1) >= LEAST_COARSE_PX))
+            elif strange is not None and not guess:
+                with marking:
+                    painting.mark(unseen, Region(0, 0, *size), strange, view)
+            return seams.Sighting(found, view.window, SLACK_SHARE * self.settings.width_px * view.gain[0])
+
+        sightings = self.map_tiles(sight, [partial(self._whole, rgb)] if fitted else list(self._views(scaled)))
+        found = seams.merge(sightings, size) if len(sightings) > 1 else sightings[0].found
+        columns, rows = ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2 / size * unseen.shape[::-1]).astype(np.intp).T
+        seen = ~unseen.take(rows * unseen.shape[1] + columns, mode="clip")
+        return found.take(np.flatnonzero((found.scores >= least_score) & seen)), float(unseen.mean())
 
     def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
         if not self.manifest.works_at(gsd_mm):
@@ -119,19 +137,11 @@ class Detector(TiledModel):
         if tiles_across > 1:
             yield partial(self._whole, rgb)
 
-    def _sight(self, view: View, zoom: float, least_score: float) -> seams.Sighting:
-        # A weak piece beyond a seam still tells how far a strong one reaches.
-        found = self._find(view, seams.STRONG_SHARE * least_score)
-        if not math.isclose(view.gain[0] * zoom, 1):
-            sides_px = (found.xyxy[:, 2:] - found.xyxy[:, :2]) / view.gain[:2]
-            found = found.take(np.flatnonzero(sides_px.max(1) >= LEAST_COARSE_PX))
-        return seams.Sighting(found, view.window, SLACK_SHARE * self.settings.width_px * view.gain[0])
-
     def _evidence(self, scaled: Scaled, tile: Tile) -> Evidence:
         """Paint one tile's core. A piece of an object marks the same ground as the whole, so nothing is merged."""
         window, core = tile
         view = tile_view(scaled, window, (scaled.rgb.shape[1], scaled.rgb.shape[0]))
-        found = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
+        found, strange = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
         shape = (math.ceil((core.bottom - core.top) / CELL_PX), math.ceil((core.right - core.left) / CELL_PX))
         region = scaled.to_picture(core)
         scores = painting.score_grid(found, region, shape, len(self.object_classes))
@@ -139,19 +149,24 @@ class Detector(TiledModel):
             scores = np.concatenate([255 - scores.max(2, keepdims=True), scores], 2)
         rows = slice(core.top - window.top, core.bottom - window.top)
         columns = slice(core.left - window.left, core.right - window.left)
-        return Evidence(region, scores, exposed(view.pixels[rows, columns], *shape))
+        unseen = ~exposed(view.pixels[rows, columns], *shape)
+        if strange is not None:
+            painting.mark(unseen, region, strange, view)
+        return Evidence(region, scores, ~unseen)
 
     def _whole(self, rgb: Picture) -> View:
         return whole_view(rgb, self.settings.width_px, self.settings.height_px, ALIGN_PX if self.tiling.free else None)
 
-    def _find(self, view: View, least_score: float) -> Detections:
+    def _find(self, view: View, least_score: float) -> tuple[Detections, NDArray[np.bool_] | None]:
+        """Return a view's objects and, from a guarded graph, which of its cells are unlike the training."""
         settings, (height, width, _) = self.settings, view.pixels.shape
         mask_size = (width, height) if self._masks else None
         outputs = self._run(view.pixels)
         found = layouts.decode(
             outputs, settings.layout, len(self.object_classes), least_score, settings.overlap, mask_size
         )
-        return found.placed(view.gain, view.shift, view.window)
+        strange = ~(outputs[1] <= 0) if settings.guarded else None  # written so that NaN is strange
+        return found.placed(view.gain, view.shift, view.window), strange
 
     def _run(self, pixels: Picture) -> list[Floats]:
         batch = pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
@@ -159,7 +174,9 @@ class Detector(TiledModel):
         outputs = self._session.run(batch.astype(self._session.input_dtype, copy=False))
         shapes = [np.shape(output) for output in outputs]
         fitting = layouts.layouts_that_fit(shapes, len(self.object_classes), self._masks)
-        self._require(self.settings.layout in fitting, f"its graph gives outputs of shape {shapes}")
+        has_guard = len(shapes) == 2 and len(shapes[1]) == 2 and min(shapes[1]) > 0
+        fits = self.settings.layout in fitting and (has_guard or not self.settings.guarded)
+        self._require(fits, f"its graph gives outputs of shape {shapes}")
         if np.isnan(outputs[0]).any():  # finding nothing would pass for clean ground
             raise InputError(f"{self.source}: the graph gave NaN on {self.provider}. Export it again in float32.")
         return outputs

@@ -8,6 +8,7 @@ from PIL import Image
 
 from edge.vision.evidence import Region
 from edge.vision.onnx.detector.boxes import Detections, Floats, Outline
+from edge.vision.onnx.detector.views import View
 
 _Patch = tuple[tuple[slice, slice], NDArray[np.bool_] | bool]
 
@@ -29,6 +30,19 @@ def score_grid(found: Detections, region: Region, shape: tuple[int, int], class_
         for cells, inside in _patches(found, row, region, shape):
             np.copyto(grid[..., found.labels[row]][cells], score, where=inside)
     return grid
+
+
+def mark(grid: NDArray[np.bool_], region: Region, cells: NDArray[np.bool_], view: View) -> None:
+    """Set the cells of a grid over `region` whose centres lie on set cells of a grid over a view's pixels."""
+    targets, sources = [], []
+    for axis, side in ((0, 1), (1, 0)):
+        centres = (
+            region[side] + (np.arange(grid.shape[axis]) + 0.5) * (region[side + 2] - region[side]) / grid.shape[axis]
+        )
+        targets.append(np.flatnonzero((centres >= view.window[side]) & (centres < view.window[side + 2])))
+        shares = (centres[targets[-1]] - view.shift[side]) / view.gain[side] / view.pixels.shape[axis]
+        sources.append(np.minimum(shares * cells.shape[axis], cells.shape[axis] - 1).astype(np.intp))
+    grid[np.ix_(*targets)] |= cells[np.ix_(*sources)]
 
 
 def _patches(found: Detections, row: int, region: Region, shape: tuple[int, ...]) -> Iterator[_Patch]:

@@ -12,8 +12,9 @@ from edge.vision.evidence import Region
 from edge.vision.findings import NOT_SEEN
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
+from edge.vision.onnx.detector.settings import GRAPH
 from edge.vision.onnx.detector.views import resample
-from tests.edge.vision.onnx.detector.graphs import GROUND, bundled, drawn, imported, yolo
+from tests.edge.vision.onnx.detector.graphs import GROUND, bundled, drawn, imported, model_of, yolo
 
 
 @pytest.fixture(scope="module")
@@ -139,3 +140,26 @@ def test_a_bundle_whose_settings_do_not_fit_its_graph_is_refused(bundle, change)
 def test_pictures_are_resampled_as_opencv_does_for_yolo_training(width, height):
     rgb = np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8)
     assert np.abs(resample(rgb, width, height) - cv2.resize(rgb, (width, height)).astype(int)).max() <= 1
+
+
+def test_ground_that_the_guard_finds_strange_is_not_seen_and_its_boxes_come_only_as_guesses(bundle):
+    graph = yolo("v8")
+    guard = model_of(
+        """guard (float[1,3,128,128] images) => (float[4,4] strangeness) {
+            blue = Gather<axis=1>(images, last)
+            cells = MaxPool<kernel_shape=[32, 32], strides=[32, 32]>(blue)
+            flat = Squeeze(cells)
+            strangeness = Sub(flat, bright)
+        }""",
+        {"last": np.array([2])},
+    )
+    for part in ("node", "output", "initializer"):
+        getattr(graph.graph, part).extend(getattr(guard.graph, part))
+    manifest = msgspec.structs.replace(bundle.manifest, settings=bundle.manifest.settings | {"guarded": True})
+    model = load_model(replace(bundle, manifest=manifest, members={**bundle.members, GRAPH: graph.SerializeToString()}))
+    rgb = drawn(384, 128, red=(20, 20, 60, 60), green=(330, 40, 360, 80), blue=(288, 0, 384, 128))
+    found = model.scan(rgb)
+    assert (list(corners(found)), found.not_seen) == (["red"], pytest.approx(0.25, abs=0.09))
+    assert list(corners(model.scan(rgb, guess=True))) == ["red", "green", "blue"]
+    assert all(piece.seen.all() for piece in model.look(rgb, [Region(0, 0, 250, 128)], 2.0))
+    assert not any(piece.seen.any() for piece in model.look(rgb, [Region(290, 0, 384, 128)], 2.0))

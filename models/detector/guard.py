@@ -1,0 +1,68 @@
+"""Makes a weed detector say which ground is unlike its training, by the segmenter's two witnesses."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from models.detector.batches import Augmentation, Batches
+from models.detector.chips import Chips, as_input
+from models.segmenter.familiarity import Strangeness
+from models.segmenter.network import Answer
+from models.segmenter.strangers import strangers
+from models.training.loop import Schedule, fit
+
+USUAL_GROUND = Augmentation((0.8, 1.3), turned_share=0.3, camera_faults=True)
+UNFAMILIAR_SHARE = 0.005  # of the data set's own ground
+ROUNDS, BATCH = 32, 8
+HEAD_WIDTH, HEAD_STEPS = 32, 400
+
+
+class Guarded(nn.Module):
+    """A detector with a second output, (rows, columns) of 32 px cells, which is above 0 on strange ground."""
+
+    def __init__(self, network: nn.Module, chips: Chips, held_out: Chips) -> None:
+        super().__init__()
+        self.network = network.cpu().eval()
+        batches, side_px = Batches(chips, USUAL_GROUND, torch.device("cpu")), held_out.pixels.shape[1]
+        rounds = min(ROUNDS, len(chips.truths))
+        usual, strange = [], []
+        with torch.no_grad():
+            for _ in range(rounds):
+                rgb = batches.draw(BATCH, side_px)[0]
+                usual.append(_pooled(network.features(rgb)))
+                strange.append(_pooled(network.features(strangers(255 * rgb, BATCH) / 255)))
+        self.head = _train_head(torch.cat([deep for _, deep in usual]), torch.cat([deep for _, deep in strange]))
+        with torch.no_grad():
+            self.strangeness = Strangeness([self._answer(*features) for features in usual])
+            pixels = held_out.pixels[:: -(-len(held_out.pixels) // (ROUNDS * BATCH))]
+            unseen = [_pooled(network.features(as_input(chip[None]))) for chip in pixels]
+            levels = [torch.cat([self.strangeness(self._answer(*one)) for one in part]) for part in (usual, unseen)]
+            self.strangest = max(float(level.quantile(1 - UNFAMILIAR_SHARE)) for level in levels)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.network.features(rgb)
+        return self.network.table(features), self.strangeness(self._answer(*_pooled(features)))[0, 0] - self.strangest
+
+    def _answer(self, shallow: Tensor, deep: Tensor) -> Answer:
+        return Answer(logits=deep, strangeness=self.head(deep), shallow=shallow, deep=deep)
+
+
+def _pooled(features: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the finest features, and those of every stride together, both on the coarsest grid."""
+    fine, middle = functional.avg_pool2d(features[0], 4), functional.avg_pool2d(features[1], 2)
+    return fine, torch.cat([fine, middle, features[2]], 1)
+
+
+def _train_head(usual: Tensor, strange: Tensor) -> nn.Module:
+    channels = usual.shape[1]
+    head = nn.Sequential(
+        nn.BatchNorm2d(channels), nn.Conv2d(channels, HEAD_WIDTH, 1), nn.ReLU(), nn.Conv2d(HEAD_WIDTH, 1, 1)
+    )
+
+    def next_loss() -> Tensor:
+        rows = torch.randint(len(usual), (BATCH,))
+        of_usual, of_strange = head(torch.cat([usual[rows], strange[rows]])).chunk(2)
+        return functional.softplus(of_usual).mean() + functional.softplus(-of_strange).mean()
+
+    fit(head, torch.optim.AdamW(head.parameters(), 5e-3), next_loss, None, Schedule(HEAD_STEPS, checks=1), "guard")
+    return head
