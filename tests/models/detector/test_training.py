@@ -10,13 +10,16 @@ from edge.vision.loading import load_model
 from edge.vision.onnx.detector import layouts
 from export.detector import train_bundle
 from export.sealing import seal
+from models.datasets.labels import Shape
 from models.datasets.shapes import read_shape_set
 from models.detector import yolov2
 from models.detector.batches import DETAIL, Batches
-from models.detector.chips import cut_chips
+from models.detector.chips import Chips, as_input, cut_chips
+from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.targets import Targets
 from models.detector.training import LEAN_AUGMENTATION, choose_settings
+from models.evaluation.average_precision import Truth
 from models.options import TrainOptions
 
 DISC = (300, 120, 400, 220)
@@ -109,9 +112,9 @@ def test_a_batch_of_backgrounds_has_a_finite_loss():
 
 def test_training_gives_a_bundle_that_passes_its_self_check_and_takes_tiles_of_any_size(tmp_path):
     orchard(tmp_path)
-    model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=1))))
+    model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=1, gsd_mm=2.0))))
     model.least_score = 0.005
-    boxes = np.array([box.xyxy for box in model.scan(np.full((200, 900, 3), 90, np.uint8)).boxes])
+    boxes = np.array([box.xyxy for box in model.scan(np.full((200, 900, 3), 90, np.uint8), guess=True).boxes])
     assert model.classes == ("orange",)
     assert (*boxes.min(0)[:2], *boxes.max(0)[2:]) == pytest.approx((0, 0, 900, 200), abs=20)
 
@@ -124,9 +127,14 @@ def test_a_data_set_without_boxes_is_refused_before_training(tmp_path):
         train_bundle(tmp_path, TrainOptions())
 
 
-def test_a_weed_detector_sees_its_own_ground_and_not_a_purple_one(tmp_path, monkeypatch):
-    monkeypatch.setattr("models.detector.training.LEAN_SIDE_PX", 128)
-    orchard(tmp_path, (320, 320), (100, 100, 160, 160))
-    model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=12, weeds=("orange",)))))
-    assert model.scan(np.asarray(Image.open(tmp_path / "a.png"))).not_seen < 0.05
-    assert model.scan(np.random.default_rng(0).integers(0, (255, 40, 255), (320, 320, 3), np.uint8)).not_seen > 0.9
+def test_a_guard_knows_its_own_ground_from_a_purple_one():
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    soil = random.integers((100, 70, 40), (160, 130, 90), (12, 128, 128, 3), np.uint8)
+    purple = random.integers((100, 0, 150), (255, 40, 255), (1, 128, 128, 3), np.uint8)
+    network = LeanDetector(1, transfer=False)
+    torch.optim.swa_utils.update_bn([as_input(soil)], network)
+    truth = [Truth.of([Shape(0, (0, 0, 50, 50))])]
+    guarded = Guarded(network, Chips(soil[:8], truth * 8), Chips(soil[8:11], truth * 3))
+    assert (guarded(as_input(soil[11:]))[1] < 0).all()
+    assert (guarded(as_input(purple))[1] > 0).all()
