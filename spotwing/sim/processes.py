@@ -78,15 +78,15 @@ class ProcessFlight:
             self._process = None
 
     def freeze(self, frozen: bool) -> None:
-        self._signal(self._pids(), frozen)
+        self._signal(self.pids(), frozen)
 
     def hang_vision(self, hung: bool) -> None:
-        self._signal(self._pids()[1:], hung)
+        self._signal(self.pids()[1:], hung)
 
     def fill_disk(self, full: bool) -> None:
         """Make every write to a file fail, as on a full disk."""
         usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-        for pid in self._pids():
+        for pid in self.pids():
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, usual[1]) if full else usual)
 
     def close(self, now_s: float) -> None:
@@ -102,7 +102,8 @@ class ProcessFlight:
         self.link.close()
         self._scratch.cleanup()
 
-    def _pids(self) -> list[int]:
+    def pids(self) -> list[int]:
+        """Return control, then vision."""
         return family(self._process.pid) if self._process else []
 
     def _signal(self, pids: list[int], stop: bool) -> None:

@@ -19,6 +19,7 @@ def family(pid: int) -> list[int]:
 class Usage:
     def __init__(self) -> None:
         self.memory_mb: list[float] = []  # summed proportional set size, four times a second
+        self.private_mb: list[float] = []  # what no other program shares, and so what shows a leak
         self.resident_mb = 0.0  # the peak, with shared libraries counted in full for each process
         self._seconds: dict[int, float] = {}
         self._before_s = 0.0
@@ -48,12 +49,15 @@ class Usage:
             self._sample()
 
     def _sample(self) -> None:
-        totals_kb = {"Pss": 0, "Rss": 0}
+        totals_kb = {"Pss": 0, "Rss": 0, "Anonymous": 0}
         for pid in family(self._pid):
             with suppress(OSError):
-                for name, size in re.findall(r"^([PR]ss): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M):
+                for name, size in re.findall(
+                    r"^(Pss|Rss|Anonymous): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M
+                ):
                     totals_kb[name] += int(size)
                 user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
                 self._seconds[pid] = (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
         self.memory_mb.append(totals_kb["Pss"] / 1024)
+        self.private_mb.append(totals_kb["Anonymous"] / 1024)
         self.resident_mb = max(self.resident_mb, totals_kb["Rss"] / 1024)

@@ -1,0 +1,141 @@
+"""The flight's figures on a labelled data set: `python -m bench.flights aim|realtime|hour DATA`."""
+
+import argparse
+import dataclasses
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from edge.flight.site import Site
+from edge.vision.model import Resources
+from spotwing.cli.console import print_table
+from spotwing.sim import flying
+from spotwing.sim.fields import data_scenario
+from spotwing.sim.scenario import Scenario
+from spotwing.sim.scoring import percentile
+from spotwing.sim.session import in_scratch, simulate
+from spotwing.sim.world import World
+
+SHARES = ("weed_hit", "area_sprayed", "product_used", "crop_sprayed")
+REALTIME = ("weed_hit", "area_sprayed", "looks_missed", "latency_p99_ms", "tick_late_p99_ms", "processor_ms_per_m",
+            "peak_memory_mb", "peak_resident_mb")  # fmt: skip
+THROTTLE_PERIOD_S = 0.005
+
+
+def aim(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
+    """Pool seeds 0 to 4 on the virtual clock."""
+    rows = []
+    for model in ("oracle", *models):
+        name, oracle = models[0] if model == "oracle" else model, model == "oracle"
+        scenarios = (
+            data_scenario(data, name, split=split, speed_m_s=speed_m_s, oracle=oracle, seed=s) for s in range(5)
+        )
+        outcomes = [simulate(scenario) for scenario in scenarios]
+        shares = [f"{np.mean([outcome.figures[key] for outcome in outcomes]):.4f}" for key in SHARES]
+        rows.append((model, *shares, percentile([e for outcome in outcomes for e in outcome.placement_errors_m], 95)))
+    print_table(("model", *SHARES, "placement_p95_m"), rows)
+
+
+def realtime(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
+    """Fly one field in real time: as it comes, classing every frame whole, throttled, and with both cores taken."""
+    rows = []
+    for model in models:
+        usual = data_scenario(data, model, split=split, speed_m_s=speed_m_s)
+        whole = dataclasses.replace(usual, rig=replace(usual.rig, aim=replace(usual.rig.aim, look="frames")))
+        for label, scenario, share, threads in (
+            ("one core", usual, 1.0, 1),
+            ("a fifth of a core", usual, 0.2, 1),
+            ("every frame whole", whole, 1.0, 1),
+        ):
+            figures = in_scratch(scenario, lambda moved: _fly(moved, share, threads)).figures  # noqa: B023
+            rows.append((model, label, *(figures[key] for key in REALTIME)))
+        with _cores_taken():
+            figures = in_scratch(whole, lambda moved: _fly(moved, 1.0, os.cpu_count() or 1)).figures
+        rows.append((model, "whole, every core busy", *(figures[key] for key in REALTIME)))
+    print_table(("model", "flight", *REALTIME), rows)
+
+
+def hour(data: Path, models: list[str], speed_m_s: float, split: str, minutes: float = 60) -> None:
+    """Fly straight on over the repeating frames, which is the most that the record of treated ground can grow."""
+    scenario = data_scenario(data, models[0], split=split, speed_m_s=speed_m_s)
+    memory_mb: list[float] = []
+
+    def fly(moved: Scenario) -> flying.Outcome:
+        world = World(moved)
+        with flying.running_apart(world, Resources()) as flight:
+            end_s = flying.run_until(lambda now_s: now_s >= moved.end_s, world, flight)
+            memory_mb.extend(flight.usage.private_mb)
+        return flying.score_apart(world, flight, None, end_s)
+
+    endless = dataclasses.replace(scenario, over_field_s=(scenario.over_field_s[0], 60 * minutes), given_site=Site())
+    figures = in_scratch(endless, fly).figures
+    tenths = [float(np.max(part)) for part in np.array_split(memory_mb, 10)]
+    print_table((), [("private memory by tenth, MB", " ".join(f"{mb:.0f}" for mb in tenths)), *figures.items()])
+
+
+def _fly(scenario: Scenario, share: float, threads: int) -> flying.Outcome:
+    world = World(scenario)
+    with flying.running_apart(world, Resources(threads)) as flight, _throttled(flight.pids(), share):
+        end_s = flying.run_until(lambda now_s: now_s >= scenario.end_s, world, flight)
+    return flying.score_apart(world, flight, None, end_s)
+
+
+@contextmanager
+def _throttled(pids: list[int], share: float) -> Iterator[None]:
+    """Let the processes run for only a share of every 5 ms, which is like a slower core."""
+    child = os.fork() if share < 1 else None
+    if child == 0:
+        with suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
+        with suppress(ProcessLookupError):
+            while True:
+                start_s = THROTTLE_PERIOD_S * math.ceil(time.monotonic() / THROTTLE_PERIOD_S)
+                for at_s, number in ((start_s, signal.SIGCONT), (start_s + share * THROTTLE_PERIOD_S, signal.SIGSTOP)):
+                    time.sleep(max(at_s - time.monotonic(), 0))
+                    for pid in pids:
+                        os.kill(pid, number)
+        os._exit(0)
+    try:
+        yield
+    finally:
+        if child:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+@contextmanager
+def _cores_taken() -> Iterator[None]:
+    """Keep every core busy at vision's own priority, for whatever time vision leaves."""
+    spin = [sys.executable, "-c", "import os; os.nice(5)\nwhile True: pass"]
+    spinners = [subprocess.Popen(spin) for _ in range(os.cpu_count() or 1)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def main() -> None:
+    kinds = {"aim": aim, "realtime": realtime, "hour": hour}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=kinds)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--models", nargs="+", default=["soybean"])
+    parser.add_argument("--speed", type=float, default=5.0)
+    parser.add_argument("--split", default="test")
+    arguments = parser.parse_args()
+    kinds[arguments.kind](arguments.data, arguments.models, arguments.speed, arguments.split)
+
+
+if __name__ == "__main__":
+    main()
