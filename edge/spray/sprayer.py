@@ -141,7 +141,7 @@ class Sprayer:
             if valve.burst is not None and valve.burst.close_s <= now_s:
                 if valve.burst.close_s > valve.burst.open_s:
                     finished.append(Spray(section, *valve.burst[:2], _place(valve.start), _place(valve.end)))
-                valve.burst, valve.closed_s = None, valve.burst.close_s
+                valve.closed_s, valve.burst = valve.burst.close_s, None
         return finished
 
     def _cut_bursts(self, now_s: float) -> list[Spray]:

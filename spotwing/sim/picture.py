@@ -11,7 +11,7 @@ from spotwing.sim.field import UNSCORED, Field
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.scoring import step_px, weeds_hit
 
-MISSED = (255, 30, 30)
+MISSED = "#ff1e1e"
 ROW_M = 10.0
 MOST_ROWS = 30
 GAP_PX = 12
@@ -27,7 +27,7 @@ def field_picture(scenario: Scenario, doses: NDArray[np.uint8]) -> Image.Image:
         wet = dose > 0
         colours[wet] = 0.55 * colours[wet] + 0.45 * np.array(ImageColor.getrgb(TINTS[index]))
     weed, hit = weeds_hit(doses, pixels[..., 3], field, scenario.true_rig, scenario.crop)
-    colours[weed & ~hit] = MISSED
+    colours[weed & ~hit] = ImageColor.getrgb(MISSED)
     colours[pixels[..., 3] == UNSCORED] = 255
     sheet = _in_rows(np.rot90(colours, -1), field)
     draw, left = ImageDraw.Draw(sheet), GAP_PX

@@ -18,7 +18,8 @@ def reference_rig(speed_m_s: float = SPEED_M_S, weeds: Sequence[str] = ("grass",
     """Return a 2 m boom with a crop-safe product for each of two weed classes, or one product for any other number."""
     groups = [(weed,) for weed in weeds] if len(weeds) == MOST_PRODUCTS else [tuple(weeds)]
     names = [" and ".join(classes)[:200] for classes in groups]
-    sections, products = [], []
+    sections: list[Section] = []
+    products = []
     for name, classes in zip(names, groups, strict=True):
         outputs = tuple(range(9 + len(sections), 9 + len(sections) + SECTIONS))
         lefts_m = [SECTION_M * (index - SECTIONS / 2) for index in range(SECTIONS)]

@@ -79,4 +79,4 @@ def one_pass(
     start_s = RUN_UP_S + max(rig.mount.forward_m - boom.forward_m, 0.0) / speed_m_s
     track = straight(heading_rad, speed_m_s, rig.vehicle.height_m, start_s, flying=not rig.steered)
     over_field_s = (start_s, start_s + field.length_m / speed_m_s)
-    return Scenario(field, track, over_field_s, rig, rig, note, crop=note and note.crop, seed=seed)
+    return Scenario(field, track, over_field_s, rig, rig, note, crop=note.crop if note else None, seed=seed)

@@ -44,14 +44,14 @@ def ground_figures(doses: NDArray[np.uint8], field: Field, rig: Rig, crop: str |
     """Return the shares of weed, ground and crop that were wetted. A share of nothing is NaN."""
     labels = field.sampled(step_px(field))[..., 3]
     weed, hit = weeds_hit(doses, labels, field, rig, crop)
-    wet, scored = doses > 0, labels != UNSCORED
-    crop_at = labels == list(field.classes).index(crop) if crop in field.classes else np.zeros_like(scored)
+    wetted, scored = np.logical_or.reduce(doses), labels != UNSCORED
+    crop_at = np.isin(labels, [index for index, name in enumerate(field.classes) if name == crop])
     return {
         "weed_hit": _share(hit, weed),
-        "area_sprayed": _share(wet.any(axis=0), scored),
-        "product_used": sum(_share(product, scored) for product in wet),
-        "crop_sprayed": _share(wet.any(axis=0), crop_at),
-        "dosed_twice": _share((doses > 1).any(axis=0), scored),
+        "area_sprayed": _share(wetted, scored),
+        "product_used": sum(_share(dose > 0, scored) for dose in doses),
+        "crop_sprayed": _share(wetted, crop_at),
+        "dosed_twice": _share(doses.max(axis=0) > 1, scored),
     }
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edge.files import replacing
+from edge.flight.vision import Looker
 from edge.log.reader import FlightLog
 from edge.log.records import HEADER_NAME
 from edge.log.writer import claim_flight_folder
 from edge.vision.loading import load_model
-from edge.vision.memory import fit_budget
 from edge.vision.model import Resources
 from spotwing.sim.faults import Fault
 from spotwing.sim.flying import Outcome, Progress, fly_realtime, fly_virtual
@@ -50,14 +50,12 @@ def simulate(
     progress: Progress | None = None,
 ) -> Outcome:
     allowed = resources or Resources()
-    if realtime or (fault and fault.real_processes):
+    # A memory budget is the flight's, so it can only be kept where the flight runs apart from the simulator.
+    if realtime or allowed.memory_mb or (fault and fault.real_processes):
         return in_scratch(scenario, lambda moved: fly_realtime(moved, allowed, fault, progress=progress), out)
-    if scenario.note is None:
-        model = None
-    elif scenario.oracle:
-        model = Oracle(scenario.note.classes)
-    else:
-        fit_budget(model := load_model(scenario.rig.model, allowed), buffers_mb=0.0)
+    model: Looker | None = None
+    if scenario.note is not None:
+        model = Oracle(scenario.note.classes) if scenario.oracle else load_model(scenario.rig.model, allowed)
     return in_scratch(scenario, lambda moved: fly_virtual(moved, model, fault, progress=progress), out)
 
 
