@@ -17,8 +17,9 @@ WIDTHS = 32, 8
 MOST_STRANGERS = 1000
 VIEWS_A_STRANGER = 3
 ROWS_A_VIEW = 24  # neighbours share most of their context
-BATCH_ROWS = 256
-UNFAMILIAR_SHARE = 0.002  # of validation ground, for each of the two tests
+SOFT_SHARE = 0.4  # or the guard takes any soft picture for a close-up
+BATCH_ROWS = 512
+UNFAMILIAR_SHARE = 0.002  # of validation ground
 
 
 class _Rows:
@@ -41,7 +42,7 @@ def train_guard(frames: Frames, layout: Layout, dictionaries: list[Array], rng: 
     def rows_of(pictures: Sequence[Frame], classes: int, count: int) -> Array:
         views, rows = Views(pictures, classes, layout, rng), []
         for _ in range(count):
-            segments = views.draw(VIEW_PX).segments
+            segments = views.draw(VIEW_PX, SOFT_SHARE).segments
             lit = np.flatnonzero(segments.sizes)
             rows.append(describe(segments, layout, dictionaries)[rng.permutation(lit)[:ROWS_A_VIEW], -1])
         return np.concatenate(rows)
@@ -62,6 +63,7 @@ def least_familiarity(
     for view in views:
         log_joint, sizes = guard.log_joint(describe(view.segments, layout, dictionaries)[:, -1]), view.segments.sizes
         found.append(familiarity(log_joint, sizes, layout)[:, sizes.reshape(-1) > 0])
-    odds, density = np.quantile(np.concatenate(found, axis=1), UNFAMILIAR_SHARE, axis=1).tolist()
+    (odds, density), (_, usual) = np.quantile(np.hstack(found), (UNFAMILIAR_SHARE, 0.5), axis=1).tolist()
     # Where all validation ground is beyond doubt, the quantile is the ceiling itself and would leave no slack.
-    return min(odds, 0.8 * MOST_LOG_ODDS), density
+    # The density only has to catch what no stranger resembles, so it gets half as much room again.
+    return min(odds, 0.7 * MOST_LOG_ODDS), density - (usual - density) / 2

@@ -23,7 +23,7 @@ def make_strangers(views: Views, count: int) -> Iterator[Bytes]:
 
 
 def _near(views: Views) -> Array:
-    side = int(SIDE_PX / np.exp(views.rng.uniform(np.log(3.2), np.log(14))))
+    side = int(SIDE_PX / np.exp(views.rng.uniform(np.log(4), np.log(14))))
     rgb = views.picture(side)[0]
     return np.asarray(Image.fromarray(rgb).resize((SIDE_PX, SIDE_PX), Image.Resampling.BICUBIC))
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image, ImageFilter
 
 from edge.vision.kernel import kernel
 from edge.vision.spn.features import Layout, Segments, segment
@@ -15,9 +16,9 @@ Frame = tuple[Bytes, Bytes]  # RGB and its mask
 VIEW_PX = 288
 ZOOM = 1.35  # either way
 STRETCH = 1.1  # of each axis on its own, as by a tilted camera
-BLUR_PX = 4.0
-EXPOSURE = 0.15  # these three are standard deviations of a logarithm
-CAST = 0.03
+BLUR_PX = 3.0  # of motion
+EXPOSURE = 0.12  # these three are standard deviations of a logarithm
+CAST = 0.02
 GAMMA = 0.1
 LABEL_PX = 4  # masks are read at every fourth pixel
 SPOT_PX = 8
@@ -61,8 +62,12 @@ class Views:
                 found.append(np.insert(places, 0, number, axis=1).astype(np.int32))
         self.spots = [np.concatenate(found) for found in spots if any(map(len, found))]
 
-    def draw(self, side_px: int) -> View:
-        return labelled_view(*self.picture(side_px), self.classes, self.layout)
+    def draw(self, side_px: int, soft_share: float = 0) -> View:
+        """Return a view, which is slightly out of focus with probability `soft_share`."""
+        rgb, marks = self.picture(side_px)
+        if self.rng.random() < soft_share:
+            rgb = np.asarray(Image.fromarray(rgb).filter(ImageFilter.BoxBlur(self.rng.uniform(0.2, 1))))
+        return labelled_view(rgb, marks, self.classes, self.layout)
 
     def picture(self, side_px: int, farther: float = 1) -> Frame:
         """Return a view's pixels, and its mask at every LABEL_PX."""

@@ -1,5 +1,9 @@
-"""Drawn soybean fields with exact masks, so that `demo` needs no photos."""
+"""Drawn soybean fields with exact masks, so that `demo` needs no photos.
 
+`python -m spotwing.sim.drawn FOLDER` writes the data set that the `demo` bundle is trained on.
+"""
+
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +17,7 @@ CLASSES = ("soil", "soybean", "grass", "broadleaf")
 GSD_MM = 2.4
 SIDE_PX = 640
 ROWS = 3  # of crop in a frame, running down it; 0.51 m apart, and in step from frame to frame
+TRAINING_SPLITS = {"train": (1000, 60), "val": (1001, 30)}  # seeds that the demo's own field does not use
 
 _SOYBEAN, _GRASS, _BROADLEAF = 1, 2, 3
 _FINE = 2  # plants are drawn this much larger and reduced, to smooth their edges
@@ -137,3 +142,9 @@ def _broadleaf(canvas: _Canvas, crown: Point) -> None:
 
 def _flat(points: NDArray[np.complex128]) -> list[float]:
     return points.view(np.float64).tolist()
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    write_data_set(Path(sys.argv[1]), TRAINING_SPLITS)
