@@ -1,6 +1,7 @@
 """Reading users' text files, and writing outputs so that an interruption loses nothing."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,26 @@ def read_text(path: Path, limit_mb: int = 16) -> str:
         raise InputError(f"{path}: not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 
 
+def natural_order(path: Path) -> list[str]:
+    """A sort key that puts frame 9 before frame 10."""
+    return [re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.casefold()) for part in path.parts] + [path.name]
+
+
+def find_files(folder: Path, recursive: bool = True) -> list[Path]:
+    """Return a folder's files in natural order, without hidden ones or the `__MACOSX` that a Mac adds to a zip."""
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        real = Path(parent).resolve()
+        if real in visited:  # a link that loops
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if recursive and not name.startswith((".", "__MACOSX")))
+        found += [Path(parent, name) for name in files if not name.startswith(".")]
+    return sorted(found, key=natural_order)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes `path`'s place only if the block succeeds."""
@@ -32,3 +53,8 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def cache_folder(name: str) -> Path:
+    """Return a folder of the user's for what can be made again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spotwing" / name

@@ -23,6 +23,20 @@ class Resources:
     memory_mb: int | None = None  # for the whole process
     provider: str | None = None  # "tensorrt", "cuda" or "cpu"; None takes the best one present
 
+    def __post_init__(self) -> None:
+        if self.threads < 1:
+            raise InputError(f"threads: {self.threads} is too few. Give 1 or more.")
+
+
+def check_picture(rgb: object) -> Picture:
+    """Return a caller's array or Pillow image as a picture, without copying it if it is one."""
+    array = np.asarray(rgb)
+    if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] != 3 or not array.size:
+        raise InputError(
+            f"scan: got {array.dtype} values of shape {array.shape}. Give a uint8 RGB array of (height, width, 3)."
+        )
+    return array if array.strides[1:] == (3, 1) else np.ascontiguousarray(array)
+
 
 class Model(ABC):
     provider = "cpu"
@@ -37,6 +51,13 @@ class Model(ABC):
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
         """Class a picture. `whole` takes it as one object; `guess` also classes what is unlike the training."""
 
+    def works_at(self, gsd_mm: float) -> bool:
+        return self.manifest.works_at(gsd_mm)
+
+    def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]:
+        """Return the parts of a (width, height) frame that `look` touches. A camera need fill in no others."""
+        return [Region(0, 0, *size)]
+
     def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
         """Score these regions of a frame for a flight, reading only the pixels in and around them.
 
@@ -47,3 +68,11 @@ class Model(ABC):
     @abstractmethod
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         """Return smooth, raw outputs for a small picture, to compare at load with those stored at export."""
+
+    def working_mb(self) -> float:
+        """Return the most memory that one scan takes, beyond the loaded model, the picture and its mask."""
+        return 32.0
+
+    def economise(self) -> bool:
+        """Give up some speed for less memory, or return False if there is no more to give."""
+        return False

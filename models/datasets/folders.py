@@ -1,0 +1,50 @@
+"""Data sets with a folder for each class."""
+
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.camera.photos import find_photos
+from edge.errors import InputError
+from models.datasets.splits import DataSet, make_data_set, split_folders
+
+LAYOUT_FOLDERS = {"images", "masks", "labels", "annotations", "jpegimages"}
+
+
+@dataclass(frozen=True, slots=True)
+class ClassSample:
+    image: Path
+    label: int
+
+
+def is_class_set(folder: Path) -> bool:
+    names = {name.lower() for classes in _photos_by_class(folder).values() for name in classes}
+    return bool(names) and not names & LAYOUT_FOLDERS
+
+
+def read_class_set(folder: Path) -> DataSet[ClassSample]:
+    """Read `folder/<class>/*` or `folder/<split>/<class>/*`. Files that are not pictures are passed over."""
+    if not is_class_set(folder):
+        raise InputError(f"{folder}: has no folders of pictures named for classes. Put each class in its own folder.")
+    photos = _photos_by_class(folder)
+    spellings: dict[str, str] = {}
+    for classes in photos.values():
+        for name in classes:
+            spellings.setdefault(name.casefold(), name)
+    keys = sorted(spellings)
+    given = {
+        split: [ClassSample(path, keys.index(name.casefold())) for name, paths in classes.items() for path in paths]
+        for split, classes in photos.items()
+    }
+    return make_data_set(folder, [spellings[key] for key in keys], given, group=lambda sample: sample.label)
+
+
+def _photos_by_class(folder: Path) -> dict[str, dict[str, list[Path]]]:
+    found: dict[str, dict[str, list[Path]]] = {}
+    for split, parent in (split_folders(folder) or {"": folder}).items():
+        classes = found[split] = {}
+        for path in find_photos(parent):
+            first, *rest = path.relative_to(parent).parts
+            if rest:  # macOS stores accented names decomposed
+                classes.setdefault(unicodedata.normalize("NFC", first), []).append(path)
+    return found

@@ -1,0 +1,60 @@
+"""What `train` tells every kind of model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edge.bundle.manifest import Manifest, Task
+from edge.errors import InputError
+
+GROUND_NAMES = {"soil", "background", "ground", "bare soil", "residue", "straw"}
+CROP_NAMES = {"crop", "soybean", "soy", "maize", "corn", "sugar beet", "sugarbeet", "cotton", "carrot", "sunflower"}
+WEED_WORDS = ("weed", "grass", "broadleaf")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrainOptions:
+    name: str = "model"
+    recipe: str = "default"
+    out: Path | None = None  # where the bundle will be written
+    gsd_mm: float | None = None  # of the training photos
+    seed: int = 0
+    minutes: float | None = None  # None leaves the time budget to the recipe
+    threads: int = 1
+    steps: int | None = None
+    teacher: bool = False  # distil from a large pretrained network
+    compactness: float | None = None  # of superpixels
+    resume: bool = True
+    checkpoints: Path | None = None  # a folder, kept until the bundle is written
+    start_from: Path | None = None  # weights to fine-tune
+    others: tuple[Path, ...] = ()  # folders of photos that show none of the classes
+    crop: str | None = None
+    weeds: tuple[str, ...] = ()
+    credit: str = ""
+
+    def roles(self, classes: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
+        """Return the crop and the weeds. Unless given, a class is a weed only if its name says so."""
+        for name in (*self.weeds, *([self.crop] if self.crop else [])):
+            if name not in classes:
+                raise InputError(f"--crop or --weed {name}: no such class. The data has {', '.join(classes)}.")
+        if self.crop in self.weeds:
+            raise InputError(f"--crop and --weed both name {self.crop}. Give each class one role.")
+        named = [name for name in classes if name != self.crop and any(word in name.lower() for word in WEED_WORDS)]
+        weeds = self.weeds or tuple(named)
+        if self.crop or not weeds:
+            return self.crop, weeds
+        rest = [name for name in classes if name not in weeds and name.lower() not in GROUND_NAMES]
+        crops = [name for name in rest if name.lower() in CROP_NAMES] or rest
+        return (crops[0] if len(crops) == 1 else None), weeds
+
+    def manifest(
+        self, *, task: Task, engine: str, classes: Sequence[str], settings: dict[str, Any], **more: Any
+    ) -> Manifest:
+        """Return the manifest of a model trained with these options; `more` sets any other field."""
+        crop, weeds = self.roles(classes) if task in ("mask", "boxes") else (None, ())
+        training = {"recipe": self.recipe, "seed": self.seed, **more.pop("training", {})}
+        fields = {"name": self.name, "gsd_mm": self.gsd_mm, "crop": crop, "weeds": weeds, "credit": self.credit, **more}
+        return Manifest(
+            task=task, engine=engine, classes=tuple(classes), settings=settings, training=training, **fields
+        )

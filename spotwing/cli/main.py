@@ -1,0 +1,111 @@
+"""The `spotwing` command: picks a sub-command, and turns a user's mistake into a message."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from edge.errors import InputError
+
+# A command's module is imported only when it is called, so that each pays for its own libraries alone.
+COMMANDS = {
+    "demo": "Fly a drawn field, offline, and picture what was sprayed.",
+    "scan": "Run a model on photos, folders or video.",
+    "train": "Train a model on labelled photos and write its bundle.",
+    "import": "Wrap your own ONNX model as a bundle.",
+    "eval": "Measure a model's accuracy on labelled photos.",
+    "inspect": "Show a model's classes, scale, size, data credit and accuracy.",
+    "init": "Write a rig file, and the autopilot's parameters and script.",
+    "doctor": "Check the rig, autopilot, camera and model before a flight.",
+    "calibrate": "Measure the lens, the mount and the delays.",
+    "valves": "Prime or flush the valves on the ground.",
+    "run": "Fly: find weeds and log them, and with --spray open the valves.",
+    "sim": "Fly a field of labelled photos in simulation and score it.",
+    "replay": "Make a logged flight's decisions again, or with another model.",
+    "report": "Write an HTML report of a flight.",
+    "map": "Make weed, prescription and as-applied maps, and spray missions.",
+    "bench": "Measure latency, memory and the highest safe speed on this device.",
+}
+MODULES = {"import": "import_model"}  # where the name is a Python keyword
+EXTRAS = {
+    "video": ("av",),
+    "maps": ("rasterio", "pyogrio", "pyproj"),
+    "calibrate": ("cv2",),
+    "spores": ("skimage", "scipy"),
+    "train": ("torch", "torchvision", "timm", "onnx", "sklearn", "xgboost", "onnxmltools", "matplotlib"),
+}
+WRONG_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exit with 0 when done, 1 when a check failed or inputs were skipped, 2 for a wrong call or unusable input."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        if name in ("-h", "--help"):
+            print(_overview())
+        elif name == "--version":
+            print("spotwing", importlib.import_module("importlib.metadata").version("spotwing"))
+        else:
+            _run(name, rest)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BROKEN_PIPE)
+    except Exception as error:
+        message = _explain(error, name)
+        if message is None:
+            raise
+        print(message, file=sys.stderr)
+        sys.exit(WRONG_INPUT)
+    sys.exit(0)
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "Usage: spotwing COMMAND [OPTIONS]\n\nTurns a drone with a Raspberry Pi or Jetson into a spot sprayer.\n\n"
+        f"Commands:\n{commands}\n\nStart with `spotwing demo`. `spotwing COMMAND --help` gives a command's options."
+    )
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    if name not in COMMANDS:
+        import difflib
+
+        near = difflib.get_close_matches(name, COMMANDS, n=1)
+        advice = f"Did you mean {near[0]}?" if near else "`spotwing --help` lists them."
+        raise InputError(f"spotwing {name}: no such command. {advice}")
+    if name != "train":
+        # --threads decides how many cores work; OpenBLAS would start a spinning thread on each.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import typer
+
+    command = importlib.import_module(f"spotwing.cli.{MODULES.get(name, name)}").command
+    if isinstance(command, typer.Typer):
+        app = command
+    else:
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        app.command()(command)
+    typer.main.get_command(app).main(arguments, prog_name=f"spotwing {name}", help_option_names=["-h", "--help"])
+
+
+def _explain(error: Exception, command: str) -> str | None:
+    """Return the message for an error that the user can put right, or None for a fault in Spotwing."""
+    from firmware_bridge.errors import LinkError
+
+    if isinstance(error, InputError | LinkError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or f'spotwing {command}'}: {error.strerror or error}."
+    if isinstance(error, MemoryError):
+        return f"spotwing {command}: out of memory. Use fewer --threads or smaller pictures."
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        for extra, packages in EXTRAS.items():
+            if package in packages:
+                needed = "train" if command == "train" else extra
+                return f"spotwing {command}: needs {package}. Install it with: pip install 'spotwing[{needed}]'"
+    return None
