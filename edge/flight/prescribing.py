@@ -24,6 +24,7 @@ class Order(Enum):
     NOT_SEEN = "not seen"
     CLEAN = "clean"
     NO_SPRAY = "no spray"
+    SPRAYED = "sprayed"
     WEED = "weed"
 
 

@@ -1,6 +1,6 @@
 """A flight log as a map: what the camera saw, and where the autopilot's own outputs put spray."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,16 @@ from edge.ground.zones import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import Look, ModelNote
 from edge.spray.targets import DEFAULT_THRESHOLD
-from spotwing.maps.ground import PASSED, GroundMap, add_bits, class_targets
+from spotwing.maps.ground import (
+    PASSED,
+    GroundMap,
+    Progress,
+    add_bits,
+    class_targets,
+    finer_cell_m,
+    pick_classes,
+    quietly,
+)
 from spotwing.maps.trail import Trail
 
 
@@ -33,22 +42,30 @@ class FlightMap(NamedTuple):
     rig: Rig
 
 
-def map_flight(log: FlightLog, cell_m: float | None = None) -> FlightMap | None:
-    """Read the log once, as far as it goes. Return None if the vehicle never had a fix."""
+def map_flight(
+    log: FlightLog, coarse_cell_m: float | None = None, weeds: Sequence[str] = (), progress: Progress = quietly
+) -> FlightMap | None:
+    """Read the log once, as far as it goes. Return None if the vehicle never had a fix.
+
+    The map's cells are the flight's, or smaller so that they divide `coarse_cell_m`. `weeds` picks among its classes.
+    """
     anchor, note = log.anchor(), log.header.model
     if anchor is None:
         return None
     rig = rig_from(log.header.rig, str(log.folder))
     origin, chart = Origin(anchor.latitude_deg, anchor.longitude_deg), Chart(anchor.latitude_deg, anchor.longitude_deg)
     thresholds = _thresholds(rig, note)
-    ground = GroundMap(chart, cell_m or rig.aim.cell_m, list(thresholds), rig.products)
+    thresholds = {
+        name: thresholds[name] for name in pick_classes(weeds, list(thresholds), str(log.folder)) or thresholds
+    }
+    ground = GroundMap(chart, finer_cell_m(rig.aim.cell_m, coarse_cell_m), list(thresholds), rig.products)
     shapes = (shapely.from_wkb(shape) for shape in (anchor.field, anchor.no_spray))
     zones = Zones(*(shapely.make_valid(chart.shape_in_metres(origin.shape_in_degrees(shape))) for shape in shapes))
     trail = Trail(rig, ground, origin, zones, _passing(log, rig, ground))
-    trail.follow(log.ticks(), dry=not log.header.wet)
+    trail.follow(progress(log.ticks(), "Valves", None), dry=not log.header.wet)
     if note is not None:
         targets = class_targets(note.classes, thresholds)
-        for look in log.looks():
+        for look in progress(log.looks(), "Findings", None):
             if look.pose is not None and look.patches and trail.had_fix(look.exposed_s):
                 for sighting in sightings_of(look.patches, _view(look, look.pose, rig, chart, origin), ground.cell_m):
                     ground.mark(targets.marks(sighting))

@@ -1,10 +1,12 @@
 """What is known of each cell of a field: whether it was seen, its weeds, and what wetted it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from edge.errors import InputError
@@ -15,10 +17,12 @@ from edge.spray.boom import Product
 from edge.spray.targets import Targets
 
 PASSED = 16  # beside LOOKED and SEEN: the boom went over the cell, or spray landed on it
+STATE_BITS = 3  # below the bits of classes or products, where one number holds both
 MOST_CLASSES = 24
 TILE = 16 * BLOCK
 
 Cells = NDArray[Any]
+Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]  # the items, a description and their number
 
 
 class State(IntEnum):
@@ -36,6 +40,10 @@ class Window(NamedTuple):
     column: int
     height: int
     width: int
+
+    def outline(self, cell_m: float) -> shapely.Polygon:
+        row, column, height, width = self
+        return shapely.box(*np.array([column, row, column + width, row + height]) * cell_m)
 
 
 class Totals(NamedTuple):
@@ -120,10 +128,27 @@ class GroundMap:
         return states
 
 
+def quietly(items: Iterable[Any], description: str, total: int | None) -> Iterable[Any]:
+    return items
+
+
 def class_targets(classes: Sequence[str], thresholds: Mapping[str, float]) -> Targets:
     """Return the flight's own thresholding, with one flag for each class in `thresholds` in place of each product."""
     stand_ins = [Product(name, (name,), (1,), crop_safe=True) for name in thresholds]
     return Targets(stand_ins, classes, thresholds, None)
+
+
+def pick_classes(wanted: Sequence[str], classes: Sequence[str], source: str) -> list[str]:
+    """Return the wanted classes as `classes` spells them."""
+    known = {name.casefold(): name for name in classes}
+    if unknown := [name for name in wanted if name.casefold() not in known]:
+        raise InputError(f"{source}: has no class {unknown[0]}. Its classes are {', '.join(classes)}.")
+    return [known[name.casefold()] for name in wanted]
+
+
+def finer_cell_m(cell_m: float, coarse_m: float | None) -> float:
+    """Return the largest cell, up to `cell_m`, of which a whole number make a coarse one."""
+    return coarse_m / math.ceil(coarse_m / cell_m - 1e-9) if coarse_m else cell_m
 
 
 def add_bits(grid: Grid, rows: Indices, columns: Indices, bits: Cells | int) -> None:

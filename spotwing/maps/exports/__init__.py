@@ -1,0 +1,1 @@
+"""Maps as files that other software and terminals open. All are in WGS 84."""

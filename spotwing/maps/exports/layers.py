@@ -1,0 +1,123 @@
+"""Cells as polygons with named values, a tile at a time so that memory does not grow with the field."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import rasterio.features
+import shapely
+from numpy.typing import NDArray
+
+from edge.flight.prescribing import Order, class_list
+from edge.ground.chart import Chart
+from edge.ground.grid import Grid
+from edge.ground.projection import View
+from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, State, Window, read
+from spotwing.maps.orders import ORDERS, Orders
+from spotwing.maps.survey.shots import footprint
+
+DECIMALS = 8  # of a degree: a millimetre
+STATE_MASK = (1 << STATE_BITS) - 1
+COLOURS = {
+    "not seen": (120, 120, 120),
+    "clean": (170, 210, 160),
+    "no spray": (240, 200, 60),
+    "sprayed": (40, 110, 220),
+    "planned": (140, 90, 200),
+    "missed": (220, 40, 40),
+    "weed": (220, 40, 40),
+}
+
+Values = dict[str, str | float | None]  # a number that is not known is None
+
+
+class Batch(NamedTuple):
+    """Polygons, x longitude and y latitude, that share their values."""
+
+    polygons: NDArray[np.object_]
+    values: Values
+
+
+def state_name(state: int, ground: GroundMap) -> str:
+    """A survey sprays nothing, so it misses nothing."""
+    return "weed" if state == State.MISSED and not ground.products else State(state).name.lower().replace("_", " ")
+
+
+def weed_layer(ground: GroundMap) -> Iterator[Batch]:
+    def values(code: int) -> Values:
+        return {"state": state_name(code & STATE_MASK, ground), "class": _named(code, ground.classes)}
+
+    pieces = ((tile, _coded(ground.states(tile), read(ground.weeds, tile))) for tile in ground.tiles())
+    return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
+
+
+def applied_layer(ground: GroundMap, planned: Grid | None = None) -> Iterator[Batch]:
+    """Given a dry run's `planned` spray, show that in place of the real one, and under its own name."""
+
+    def values(code: int) -> Values:
+        state = state_name(code & STATE_MASK, ground)
+        products = _named(code, [product.name for product in ground.products])
+        return {"state": "planned" if planned and state == "sprayed" else state, "product": products}
+
+    wetted = planned or ground.wetted
+    pieces = ((tile, _coded(ground.states(tile, wetted=wetted), read(wetted, tile))) for tile in ground.tiles())
+    return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
+
+
+def prescription_layer(orders: Orders, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
+    def values(code: int) -> Values:
+        order = ORDERS[code & STATE_MASK]
+        rate = rate_l_ha if order is Order.WEED else 0.0
+        return {"state": order.value, "class": _named(code, orders.classes), "rate_l_ha": rate, "crop": crop}
+
+    return _traced(orders.pieces(), orders.chart, orders.cell_m, values, keep_zero=True)
+
+
+def footprint_layer(chart: Chart, views: Iterable[tuple[str, View]]) -> Iterator[Batch]:
+    for name, view in views:
+        whole = (0, 0, view.lens.width_px, view.lens.height_px)
+        values: Values = {
+            "photo": name,
+            "height_m": round(view.pose.above_ground_m, 2),
+            "gsd_mm": round(view.gsd_mm(whole), 2),
+        }
+        yield Batch(in_degrees(np.array([footprint(view)]), chart), values)
+
+
+def in_degrees(polygons: NDArray[np.object_], chart: Chart) -> NDArray[np.object_]:
+    """Return polygons rounded, and anticlockwise as GeoJSON and KML want them."""
+    turned = shapely.reverse(shapely.normalize(chart.shape_in_degrees(polygons)))
+    return shapely.transform(turned, lambda xy: xy.round(DECIMALS))
+
+
+def _coded(states: Cells, bits: Cells) -> Cells:
+    return bits.astype(np.int32) << STATE_BITS | states
+
+
+def _named(code: int, names: Sequence[str]) -> str:
+    return class_list([name for index, name in enumerate(names) if code >> STATE_BITS + index & 1])
+
+
+def _traced(
+    pieces: Iterable[tuple[Window, Cells]],
+    chart: Chart,
+    cell_m: float,
+    values: Callable[[int], Values],
+    keep_zero: bool,
+) -> Iterator[Batch]:
+    for window, codes in pieces:
+        corner = rasterio.Affine.translation(window.column, window.row)
+        shapes = list(rasterio.features.shapes(codes.astype(np.int32), None if keep_zero else codes != 0, 4, corner))
+        if not shapes:
+            continue
+        rings = [ring for shape, _ in shapes for ring in shape["coordinates"]]
+        offsets = np.cumsum([0, *map(len, rings)]), np.cumsum([0, *(len(shape["coordinates"]) for shape, _ in shapes)])
+        xy = np.array([point for ring in rings for point in ring]) * cell_m
+        polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, offsets)
+        # GDAL may let an outline touch itself at a corner, which other software refuses.
+        touching = ~shapely.is_valid(polygons)
+        polygons[touching] = shapely.buffer(polygons[touching], 0)
+        polygons, owners = shapely.get_parts(polygons, return_index=True)
+        polygons, found = in_degrees(polygons, chart), np.array([code for _, code in shapes], int)[owners]
+        for code in np.unique(found).tolist():
+            yield Batch(polygons[found == code], values(code))

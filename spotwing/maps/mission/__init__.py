@@ -1,0 +1,1 @@
+"""A mission that flies the boom over the weed patches only."""

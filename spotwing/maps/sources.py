@@ -1,0 +1,78 @@
+"""Tells what kind of thing is to be mapped, and maps it."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+from edge.camera.photos import find_photos, is_photo
+from edge.errors import InputError
+from edge.files import find_files
+from edge.flight.rig import FALLOW
+from edge.ground.chart import Chart
+from edge.vision.loading import load_model
+from edge.vision.model import Resources
+from models.datasets.orthomosaic import is_orthomosaic
+from spotwing.maps.ground import Progress
+from spotwing.maps.request import Request
+from spotwing.maps.survey.geotags import Given
+from spotwing.maps.survey.looking import Survey, Surveyor, weed_thresholds
+from spotwing.maps.survey.mosaic import map_orthomosaic
+from spotwing.maps.survey.photos import by_geotags, by_telemetry, map_photos
+from spotwing.maps.survey.telemetry_log import TelemetryLog
+
+VIDEOS = (".mp4", ".mov", ".mkv", ".avi", ".m4v", ".webm", ".ts", ".mts", ".h264", ".h265", ".mjpeg")
+
+
+def map_survey(request: Request, check_place: Callable[[Chart], None], progress: Progress) -> tuple[Survey, str]:
+    """Return the survey, and the crop that its model was made for."""
+    source, error_m = request.source, request.position_error_m
+    photos = find_photos(source) if source.is_dir() else [source] * is_photo(source)
+    video = not photos and source.suffix.lower() in VIDEOS
+    mosaic = len(photos) == 1 and is_orthomosaic(photos[0])
+    if not photos and not video:
+        raise InputError(_nothing_to_map(source))
+    if request.model is None:
+        raise InputError(f"{source}: needs --model, made for this crop. To a soybean model, maize is a grass weed.")
+    _check_options(request, video, mosaic)
+    log = TelemetryLog(request.tlog, request.rig, request.given.height_m) if request.tlog and request.rig else None
+
+    # Photos and windows take a thread each. A video's frames come one by one, so its threads share each frame.
+    tile_threads, threads = (request.threads, 1) if video else (1, request.threads)
+    model = load_model(request.model, Resources(tile_threads, request.memory_mb, request.provider))
+    thresholds = weed_thresholds(model, request.weeds, request.threshold)
+    surveyor = Surveyor(model, thresholds, threads, request.prescription_cell_m, progress, check_place)
+    if mosaic:
+        survey = map_orthomosaic(photos[0], surveyor, error_m)
+    elif log is None:
+        survey = map_photos(photos, surveyor, functools.partial(by_geotags, request.given), error_m)
+    elif video:
+        from spotwing.maps.survey.video import map_video
+
+        survey = map_video(source, surveyor, log, request.start, error_m)
+    else:
+        survey = map_photos(photos, surveyor, functools.partial(by_telemetry, log, request.start), error_m)
+    return survey, model.manifest.crop or FALLOW
+
+
+def _nothing_to_map(source: Path) -> str:
+    if source.suffix.lower() == ".tlog":
+        return f"{source}: holds no pictures. Name the photos or the video, and give this file as --tlog."
+    if source.is_dir() and any(path.suffix.lower() in VIDEOS for path in find_files(source)):
+        return f"{source}: holds no photos. To map a video, name the file itself."
+    return f"{source}: neither photos, a video, a GeoTIFF nor one flight's log folder."
+
+
+def _check_options(request: Request, video: bool, mosaic: bool) -> None:
+    source, given = request.source, request.given
+    if mosaic and (request.tlog or given != Given()):
+        raise InputError(f"{source}: an orthomosaic is already placed. Leave out --tlog and the options for photos.")
+    if video and not request.tlog:
+        raise InputError(f"{source}: a video has no positions. Give --tlog with the flight's telemetry log.")
+    if request.tlog and request.rig is None:
+        raise InputError(f"{request.tlog}: does not describe the camera. Give --rig, with its lens and mount.")
+    if request.tlog and given._replace(height_m=None) != Given():
+        raise InputError(
+            f"{request.tlog}: with --tlog, the rig gives the lens and the log the pose. Only --height-m applies."
+        )
+    if request.start is not None and not request.tlog:
+        raise InputError("--start: ties pictures to a telemetry log. Give --tlog too.")

@@ -1,0 +1,66 @@
+"""A photo's lens, from DJI's calibration or else the focal length in its EXIF."""
+
+import functools
+import math
+
+import msgspec
+import numpy as np
+from PIL.ExifTags import Base
+
+from edge.errors import InputError
+from edge.ground.optics import Lens
+from spotwing.maps.survey.tags import Tags, number
+
+MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}  # by FocalPlaneResolutionUnit
+FULL_FRAME_MM = math.hypot(36, 24)
+SMALL_SENSOR_CROP = 3.0  # sensors smaller than one inch are 4:3, and the others nearly all 3:2
+
+
+def lens_of(tags: Tags, focal_px: float | None) -> Lens:
+    """`focal_px` is the user's, and stands in place of whatever the photo says."""
+    width, height = tags.size
+    # A resized photo keeps the tags of its first size.
+    first_px = max(number(tags.exif.get(tag)) or 0 for tag in (Base.ExifImageWidth, Base.ExifImageHeight))
+    scale = max(width, height) / first_px if first_px else 1.0
+    fields: dict[str, object] = {"width_px": width, "height_px": height}
+    terms = [number(term) for term in tags.xmp.get("DewarpData", "").rpartition(";")[2].split(",")]
+    if focal_px is None and len(terms) == 9 and None not in terms and terms[0]:
+        fx, fy, cx, cy, *distortion = (term or 0.0 for term in terms)
+        focal_px = scale * (fx + fy) / 2
+        if not tags.xmp_number("DewarpFlag"):
+            fields |= {"centre_px": (width / 2 + scale * cx, height / 2 + scale * cy), "distortion": distortion}
+    focal_px = focal_px or _focal_px(tags, scale)
+    if not focal_px:
+        raise InputError(f"{tags.path}: has no focal length. Give --focal-px.")
+    try:
+        lens = msgspec.convert(fields | {"focal_px": focal_px}, Lens)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{tags.path}: has an unusable size or lens: {error}.") from error
+    if not _invertible(lens):
+        raise InputError(f"{tags.path}: its lens terms do not fit a picture of this size. Give --focal-px.")
+    return lens
+
+
+def _focal_px(tags: Tags, scale: float) -> float | None:
+    if calibrated_px := tags.xmp_number("CalibratedFocalLength"):
+        return scale * calibrated_px
+    focal_mm, per_unit, equivalent_mm = (
+        number(tags.exif.get(tag)) for tag in (Base.FocalLength, Base.FocalPlaneXResolution, Base.FocalLengthIn35mmFilm)
+    )
+    unit_mm = MM_PER_UNIT.get(tags.exif.get(Base.FocalPlaneResolutionUnit, 2))
+    if focal_mm and per_unit and unit_mm:
+        return scale * focal_mm * per_unit / unit_mm
+    if not equivalent_mm:
+        return None
+    # The equivalent refers to the diagonal of the whole sensor, of which a 16:9 picture is a band.
+    aspect = min(tags.size) / max(tags.size)
+    if aspect < 0.6:
+        aspect = 3 / 4 if focal_mm and equivalent_mm / focal_mm > SMALL_SENSOR_CROP else 2 / 3
+    return equivalent_mm / FULL_FRAME_MM * max(tags.size) * math.hypot(1, aspect)
+
+
+@functools.lru_cache(maxsize=8)
+def _invertible(lens: Lens) -> bool:
+    corners = np.array([[0.0, 1, 0, 1], [0, 0, 1, 1]]) * [[lens.width_px], [lens.height_px]]
+    with np.errstate(all="ignore"):
+        return bool(np.abs(np.array(lens.to_pixels(*lens.to_rays(*corners))) - corners).max() < lens.width_px / 500)

@@ -1,0 +1,101 @@
+"""Runs a model over placed pictures, and marks what it finds on a ground map with the flight's own code."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from edge.errors import InputError
+from edge.flight.findings import patches_of, sightings_of
+from edge.ground.chart import Chart
+from edge.ground.projection import View
+from edge.ground.weed_map import Marks
+from edge.spray.targets import DEFAULT_THRESHOLD
+from edge.vision.evidence import Region
+from edge.vision.memory import fit_budget
+from edge.vision.model import Model, Picture
+from spotwing.maps.ground import GroundMap, Progress, class_targets, finer_cell_m, pick_classes, quietly
+
+CELLS_M = (0.05, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
+FEWEST_PX = 16  # along a cell's side; a model's scores are hardly finer
+MAP_BYTES = 4  # for each cell, while a grid grows
+EXPORT_MB = 90
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Survey(NamedTuple):
+    ground: GroundMap
+    error_m: float  # the most that a weed may lie from where it is mapped
+    pictures: int
+    skipped: list[str]  # a message for each input that was left out
+    notes: list[str]
+    footprints: Sequence[tuple[str, View]] = ()
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    model: Model
+    thresholds: dict[str, float]  # by each class to map
+    threads: int = 1
+    coarse_cell_m: float | None = None  # the prescription's, which the map's cells must divide
+    progress: Progress = quietly
+    check_place: Callable[[Chart], None] = lambda chart: None  # called before the long work begins
+
+    def new_map(self, chart: Chart, gsd_mm: float, area_m2: float, picture_px: int) -> GroundMap:
+        """Return an empty map, once it is known to fit the memory allowed along with the pictures."""
+        self.check_place(chart)
+        cell_m = next((cell_m for cell_m in CELLS_M if 1000 * cell_m >= FEWEST_PX * gsd_mm), CELLS_M[-1])
+        cell_m = finer_cell_m(cell_m, self.coarse_cell_m)
+        pictures_mb = (self.threads + 1) * 4 * picture_px / 2**20
+        fit_budget(self.model, MAP_BYTES * area_m2 / cell_m**2 / 2**20 + max(pictures_mb, EXPORT_MB), self.threads)
+        return GroundMap(chart, cell_m, list(self.thresholds))
+
+    def check_scale(self, name: str, gsd_mm: float, height_m: float | None = None) -> None:
+        manifest = self.model.manifest
+        if manifest.works_at(gsd_mm):
+            return
+        finest_mm, coarsest_mm = manifest.gsd_range_mm
+        own_mm, coarse = manifest.gsd_mm or gsd_mm, gsd_mm > coarsest_mm
+        limit_mm, cause = (coarsest_mm, "coarse") if coarse else (finest_mm, "fine")
+        best, limit = (
+            f"{height_m * mm / gsd_mm:.1f} m" if height_m else f"{mm / gsd_mm:.0%} of this survey's height"
+            for mm in (own_mm, limit_mm)
+        )
+        raise InputError(
+            f"{name}: too {cause} for {manifest.name}: {gsd_mm:.3g} mm a pixel, and the model was trained at "
+            f"{own_mm:.3g}. Fly at {best}, and no {'higher' if coarse else 'lower'} than {limit}."
+        )
+
+    def look(self, rgb: Picture, region: Region, view: View, cell_m: float) -> list[Marks]:
+        gsd_mm, targets = view.gsd_mm(region), class_targets(self.model.classes, self.thresholds)
+        if not self.model.manifest.works_at(gsd_mm):
+            return []
+        patches = patches_of(self.model.look(rgb, [region], gsd_mm), [region], 1000 * cell_m / gsd_mm)
+        return [targets.marks(sighting) for sighting in sightings_of(patches, view, cell_m)]
+
+    def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, on threads, holding no more items than there are threads."""
+        if self.threads == 1:
+            yield from map(work, items)
+            return
+        with ThreadPoolExecutor(self.threads, "survey") as pool:
+            waiting: deque[Future[Result]] = deque()
+            for item in items:
+                waiting.append(pool.submit(work, item))
+                if len(waiting) >= self.threads:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
+
+
+def weed_thresholds(model: Model, weeds: Sequence[str], threshold: float | None) -> dict[str, float]:
+    """Return the classes to map, by default the model's own weeds, each with the score from which it counts."""
+    manifest = model.manifest
+    if manifest.task not in ("mask", "boxes"):
+        raise InputError(f"{model.source}: gives no masks or boxes, so it cannot place weeds on a map.")
+    names = pick_classes(weeds, manifest.classes, model.source) or manifest.weeds
+    if not names:
+        raise InputError(f"{model.source}: names no weeds. Give --weeds with some of: {', '.join(manifest.classes)}.")
+    return {name: threshold or manifest.thresholds.get(name, DEFAULT_THRESHOLD) for name in names}

@@ -1,0 +1,95 @@
+"""Maps a GeoTIFF orthomosaic, a window at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from edge.errors import InputError
+from edge.ground.pose import Floats, Points
+from edge.ground.projection import View
+from edge.ground.weed_map import Marks
+from edge.vision.evidence import Region
+from edge.vision.model import Picture
+from models.datasets.orthomosaic import Orthomosaic, open_orthomosaic
+from spotwing.maps.survey.looking import Survey, Surveyor
+from spotwing.maps.survey.shots import PLAIN_FIX_M
+
+SIDE_PX = 3072
+MARGIN_PX = 64  # of context around a window
+BAND_PX = 24_000_000  # read at once from a file in strips, whose every strip spans its whole width
+WIDEST_M = 20_000.0
+
+
+class FlatView(View):
+    """A part of an orthomosaic, small enough that its projection is the same all over it."""
+
+    def __init__(self, mosaic: Orthomosaic, window: Region) -> None:
+        left, top, right, bottom = window
+        north_m, east_m = mosaic.chart.to_metres(
+            *mosaic.to_degrees(np.array([left, right, left]), np.array([top, top, bottom]))
+        )
+        self._corner, across, down = north_m + 1j * east_m
+        self._across, self._down = (across - self._corner) / (right - left), (down - self._corner) / (bottom - top)
+
+    def to_ground(self, columns: Floats, rows: Floats) -> Points:
+        return self._corner + columns * self._across + rows * self._down
+
+    def to_pixels(self, points: Points) -> tuple[Floats, Floats]:
+        offsets = points - self._corner
+        columns = (offsets / self._down).imag / (self._across / self._down).imag
+        return columns, (offsets / self._across).imag / (self._down / self._across).imag
+
+
+def map_orthomosaic(path: Path, surveyor: Surveyor, error_m: float | None = None) -> Survey:
+    with open_orthomosaic(path) as mosaic:
+        surveyor.check_scale(str(path), mosaic.gsd_mm)
+        (width, height), gsd_m = mosaic.size, mosaic.gsd_mm / 1000
+        if max(width, height) * gsd_m > WIDEST_M:
+            raise InputError(f"{path}: spans more than {WIDEST_M / 1000:g} km. Cut it into farms.")
+        across, down = (
+            (width, min(max(BAND_PX // width, 4 * MARGIN_PX), SIDE_PX)) if mosaic.in_strips else (SIDE_PX,) * 2
+        )
+        ground = surveyor.new_map(mosaic.chart, mosaic.gsd_mm, width * height * gsd_m**2, min(across, width) * down)
+
+        def look(part: tuple[Picture, Region, View]) -> list[Marks]:
+            return surveyor.look(*part, ground.cell_m)
+
+        bands = _cut(Region(0, 0, width, height), across, down)
+        parts = (part for band in surveyor.progress(bands, "Mapping", len(bands)) for part in _parts(mosaic, band))
+        for found in surveyor.each(look, parts):
+            for marks in found:
+                ground.mark(marks)
+    if error_m is not None:
+        return Survey(ground, error_m, 1, [], [])
+    note = (
+        "An orthomosaic does not say how well it is placed, so the buffer is wider. With RTK, give --position-error-m."
+    )
+    return Survey(ground, PLAIN_FIX_M, 1, [], [note])
+
+
+def _parts(mosaic: Orthomosaic, band: Region) -> Iterator[tuple[Picture, Region, View]]:
+    """Yield pictures, the region of each to class, and where they lie."""
+    outer = _with_margin(band, mosaic.size)
+    if (rgb := mosaic.read(outer)) is None:
+        return
+    for core in _cut(band, SIDE_PX, SIDE_PX):
+        window = _with_margin(core, mosaic.size)
+        inner = Region(
+            core.left - window.left, core.top - window.top, core.right - window.left, core.bottom - window.top
+        )
+        yield rgb[:, window.left - outer.left : window.right - outer.left], inner, FlatView(mosaic, window)
+
+
+def _cut(region: Region, across: int, down: int) -> list[Region]:
+    left, top, right, bottom = region
+    return [
+        Region(x, y, min(x + across, right), min(y + down, bottom))
+        for y in range(top, bottom, down)
+        for x in range(left, right, across)
+    ]
+
+
+def _with_margin(region: Region, size: tuple[int, int]) -> Region:
+    grown = np.add(region, (-MARGIN_PX, -MARGIN_PX, MARGIN_PX, MARGIN_PX))
+    return Region(*np.clip(grown, 0, size * 2).tolist())

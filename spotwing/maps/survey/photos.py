@@ -1,0 +1,142 @@
+"""Maps photos, placed by their own geotags or by a telemetry log."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from edge.errors import InputError
+from edge.ground.chart import Chart
+from edge.ground.projection import View
+from edge.ground.weed_map import Marks
+from edge.vision.evidence import Region
+from spotwing.maps.ground import GroundMap
+from spotwing.maps.survey.geotags import Given, shot_of
+from spotwing.maps.survey.looking import Survey, Surveyor
+from spotwing.maps.survey.shares import shares
+from spotwing.maps.survey.shots import RTK_FIXED_M, Shot
+from spotwing.maps.survey.tags import Tags, read_tags
+from spotwing.maps.survey.telemetry_log import TelemetryLog
+
+MOST_PHOTOS = 50_000
+FARTHEST_M = 10_000.0
+
+Result = TypeVar("Result")
+Placer = Callable[[int], Shot]  # by a photo's place in the list
+
+
+def map_photos(
+    paths: Sequence[Path], surveyor: Surveyor, placer: Callable[[Sequence[Tags]], Placer], error_m: float | None = None
+) -> Survey:
+    """A photo that cannot be used is named in `skipped`; if none can be, that is an error."""
+    if len(paths) > MOST_PHOTOS:
+        raise InputError(f"{paths[0].parent}: holds more than {MOST_PHOTOS} photos. Map one field at a time.")
+    skipped: list[str] = []
+    found = _sound(
+        (functools.partial(read_tags, path) for path in surveyor.progress(paths, "Reading", len(paths))), skipped
+    )
+    tags = [photo for photo in found if photo.colour]
+    notes = [f"Left out {len(found) - len(tags)} files that hold one band, not colour."] * (len(tags) < len(found))
+    place = placer(tags)
+
+    def fit(index: int) -> tuple[Tags, Shot]:
+        shot = place(index)
+        surveyor.check_scale(shot.name, shot.gsd_mm, shot.pose.above_ground_m)
+        return tags[index], shot
+
+    photos = _sound((functools.partial(fit, index) for index in range(len(tags))), skipped)
+    if not photos:
+        raise InputError("\n".join(skipped) or f"{paths[0]}: holds one band, not colour. Give the RGB photos.")
+    middle = sorted(photos, key=lambda photo: photo[1].latitude_deg)[len(photos) // 2][1]
+    chart = Chart(middle.latitude_deg, middle.longitude_deg)
+    photos = _sound((functools.partial(_near, photo, middle, chart) for photo in photos), skipped)
+    shots = [shot for _, shot in photos]
+    if error_m is None:
+        error_m = max(shot.error_m for shot in shots)
+        if rough := sum(shot.error_m > RTK_FIXED_M for shot in shots):
+            notes.append(f"{rough} of {len(shots)} photos are not placed by an RTK fix, so the buffer is wider.")
+
+    views, scales_mm = [shot.view(chart) for shot in shots], np.array([shot.gsd_mm for shot in shots])
+    regions = shares(views, error_m)
+    pixels = [(region.right - region.left) * (region.bottom - region.top) if region else 0 for region in regions]
+    largest_px = max(shot.lens.width_px * shot.lens.height_px for shot in shots)
+    ground = surveyor.new_map(chart, float(np.median(scales_mm)), float(pixels @ scales_mm**2) / 1e6, largest_px)
+    failures = _look(surveyor, ground, [photo for photo, _ in photos], views, regions)
+    whole = [index for index in range(len(photos)) if index not in failures]
+    if not whole:
+        raise InputError("\n".join([*skipped, *failures.values()]))
+    if failures:  # their neighbours take over the ground that was left to them
+        again: list[Region | None] = [None] * len(photos)
+        for index, region in zip(whole, shares([views[index] for index in whole], error_m), strict=True):
+            again[index] = None if region == regions[index] else region
+        failures |= _look(surveyor, ground, [photo for photo, _ in photos], views, again)
+    placed = [(photos[index][0].path.name, views[index]) for index in whole if index not in failures]
+    return Survey(ground, error_m, len(placed), [*skipped, *failures.values()], notes, placed)
+
+
+def by_geotags(given: Given, tags: Sequence[Tags]) -> Placer:
+    return lambda index: shot_of(tags[index], given, (tags[max(index - 1, 0)], tags[min(index + 1, len(tags) - 1)]))
+
+
+def by_telemetry(log: TelemetryLog, start: float | datetime | None, tags: Sequence[Tags]) -> Placer:
+    """Match the photos with the log's camera triggers or, given when the first was taken, go by their clock."""
+    if start is None and len(log.triggers) != len(tags):
+        raise InputError(
+            f"{log.path}: records {len(log.triggers)} camera triggers for {len(tags)} photos. "
+            "Give --start with the moment of the first photo."
+        )
+    times = [photo.taken_s() for photo in tags]
+    first_s = min((time[0] for time in times if time), default=0.0)
+
+    def place(index: int) -> Shot:
+        name, time = str(tags[index].path), times[index]
+        log.check_size(name, tags[index].size)
+        if start is None:
+            return log.shot_at(name, log.triggers[index].time_s, trigger=log.triggers[index])
+        if time is None:
+            raise InputError(f"{name}: has no time in its EXIF, so --start cannot place it. Log the camera's triggers.")
+        return log.shot_at(name, log.time_of(start) + time[0] - first_s, doubt_s=time[1])
+
+    return place
+
+
+def _near(photo: tuple[Tags, Shot], middle: Shot, chart: Chart) -> tuple[Tags, Shot]:
+    shot = photo[1]
+    if (away_m := abs(shot.view(chart).pose.place)) > FARTHEST_M:
+        raise InputError(f"{shot.name}: lies {away_m / 1000:.0f} km from {middle.name}. Map one farm at a time.")
+    return photo
+
+
+def _sound(jobs: Iterable[Callable[[], Result]], skipped: list[str]) -> list[Result]:
+    results = []
+    for job in jobs:
+        try:
+            results.append(job())
+        except InputError as error:
+            skipped.append(str(error))
+    return results
+
+
+def _look(
+    surveyor: Surveyor, ground: GroundMap, tags: list[Tags], views: list[View], regions: list[Region | None]
+) -> dict[int, str]:
+    """Mark the regions, and return what was wrong with each photo that could not be decoded."""
+
+    def look(job: tuple[int, Region]) -> list[Marks]:
+        index, region = job
+        try:
+            rgb = tags[index].read()
+        except InputError as error:
+            failures[index] = str(error)
+            return []
+        return surveyor.look(rgb, region, views[index], ground.cell_m)
+
+    failures: dict[int, str] = {}
+    jobs = [(index, region) for index, region in enumerate(regions) if region]
+    for found in surveyor.progress(surveyor.each(look, jobs), "Mapping", len(jobs)):
+        for marks in found:
+            ground.mark(marks)
+    return dict(sorted(failures.items()))

@@ -1,0 +1,168 @@
+"""A .tlog as the vehicle's poses, for pictures that carry none of their own."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from edge.errors import InputError
+from edge.files import MB
+from edge.flight.rig import Rig
+from edge.ground.pose import Pose, Series
+from firmware_bridge.clock import BootClock
+from firmware_bridge.mavlink import AUTOPILOT_COMPONENT, Codec, Message, dialect, message_id
+from firmware_bridge.samples import Attitude, Position, Range
+from firmware_bridge.telemetry import Telemetry
+from spotwing.maps.survey.shots import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M, Shot, check_shot
+
+LARGEST_MB = 128
+LONGEST_GAP_S = 0.6  # a ground station's radio brings two samples a second
+THINNED_S = 0.035
+DAY_S = 86_400
+ERRORS_M = {dialect.GPS_FIX_TYPE_RTK_FIXED: RTK_FIXED_M, dialect.GPS_FIX_TYPE_RTK_FLOAT: RTK_FLOAT_M}
+WANTED = {
+    message_id(name)
+    for name in ("ATTITUDE", "GLOBAL_POSITION_INT", "DISTANCE_SENSOR", "GPS_RAW_INT", "CAMERA_FEEDBACK")
+}
+
+
+class Trigger(NamedTuple):
+    """The autopilot's own note of where it was when it fired the camera."""
+
+    time_s: float
+    latitude_deg: float
+    longitude_deg: float
+    attitude_rad: tuple[float, ...]
+
+
+class TelemetryLog:
+    """Times are Unix times on the recorder's clock."""
+
+    def __init__(self, path: Path, rig: Rig, height_m: float | None = None) -> None:
+        self.path, self.first_s, self.travelled_m = path, -math.inf, 0.0
+        self.triggers: list[Trigger] = []
+        self._rig, self._height_m = rig, height_m
+        self._attitudes, self._positions = Series(3, math.inf), Series(2, math.inf)
+        self._ranges, self._errors = Series(None, math.inf), Series(None, math.inf)
+        telemetry, fired = Telemetry(_RecordedClock(), (), None), None
+        for time_s, message in _messages(path, rig.link.system):
+            if time_s - self.first_s > DAY_S:  # a computer with no clock learns the date from the GPS
+                self.first_s = time_s
+            if message is None:
+                continue
+            if message.msgname == "GPS_RAW_INT":
+                error_m = ERRORS_M.get(message.fix_type, PLAIN_FIX_M) if message.fix_type >= 3 else math.nan
+                self._errors.add((time_s, error_m))
+            elif message.msgname != "CAMERA_FEEDBACK":
+                self._store(telemetry.read(message, time_s))
+            elif fired != (fired := (message.img_idx, message.time_usec)):
+                angles = tuple(map(math.radians, (message.roll, message.pitch, message.yaw)))
+                self.triggers.append(Trigger(time_s, message.lat / 1e7, message.lng / 1e7, angles))
+        if self._positions.newest is None or self._attitudes.newest is None:
+            raise InputError(
+                f"{path}: holds no position and attitude of system {rig.link.system}. "
+                "Give the flight's .tlog, and check link.system in the rig."
+            )
+
+    def time_of(self, moment: float | datetime) -> float:
+        """Convert a date and time, or seconds from the log's start."""
+        return moment.timestamp() if isinstance(moment, datetime) else self.first_s + moment
+
+    def is_below(self, time_s: float, share: float) -> bool:
+        """Return whether an aircraft is known to be under this share of its working height, and slow."""
+        position, vehicle = self._positions.at(time_s, LONGEST_GAP_S), self._rig.vehicle
+        if position is None or self._rig.steered:
+            return False
+        return position[3] < share * vehicle.height_m and math.hypot(*position[4:]) < self._rig.limits.slowest_m_s
+
+    def check_size(self, name: str, size: tuple[int, int]) -> None:
+        lens = self._rig.lens
+        if size != (lens.width_px, lens.height_px):
+            raise InputError(
+                f"{name}: is {size[0]}x{size[1]} pixels, but the rig's lens is {lens.width_px}x{lens.height_px}. "
+                "Give a --rig that describes this camera."
+            )
+
+    def shot_at(self, name: str, time_s: float, doubt_s: float = 0.0, trigger: Trigger | None = None) -> Shot:
+        """`doubt_s` is how far the time may be off."""
+        attitude, position = (series.at(time_s, LONGEST_GAP_S) for series in (self._attitudes, self._positions))
+        error_m = (self._errors.at(time_s, math.inf) or self._errors.newest or (0, PLAIN_FIX_M))[1]
+        if attitude is None or position is None or math.isnan(error_m):
+            raise InputError(
+                f"{name}: {self.path.name} has no position {time_s - self.first_s:.1f} s in. Check --start."
+            )
+        _, latitude_deg, longitude_rad, above_home_m, north_m_s, east_m_s = position
+        place, angles = (latitude_deg, math.degrees(longitude_rad)), attitude[1:4]
+        if trigger is not None:
+            place, angles = trigger[1:3], trigger.attitude_rad
+        height_m = self._height_m or self._height_at(name, time_s, above_home_m, *angles[:2])
+        pose = Pose(0.0, 0.0, 0.0, height_m, *angles, north_m_s, east_m_s, attitude[4])
+        error_m += doubt_s * abs(pose.velocity)
+        return check_shot(Shot(name, *place, pose, self._rig.lens, error_m, self._rig.mount))
+
+    def _height_at(self, name: str, time_s: float, above_home_m: float, roll_rad: float, pitch_rad: float) -> float:
+        vehicle = self._rig.vehicle
+        if vehicle.height_from != "rangefinder":
+            return above_home_m if vehicle.height_from == "home" else vehicle.height_m
+        if (slant := self._ranges.at(time_s, LONGEST_GAP_S)) is None:
+            raise InputError(
+                f"{name}: {self.path.name} has no rangefinder height for it. Give --height-m, or over level ground "
+                'set vehicle.height_from = "home" in the rig.'
+            )
+        return slant[1] * math.cos(roll_rad) * math.cos(pitch_rad)
+
+    def _store(self, sample: object) -> None:
+        match sample:
+            case Attitude():
+                series, values = (
+                    self._attitudes,
+                    [sample.roll_rad, sample.pitch_rad, sample.yaw_rad, sample.yaw_rate_rad_s],
+                )
+            case Position():
+                series, values = self._positions, [sample.latitude_deg, math.radians(sample.longitude_deg)]
+                values += [sample.above_home_m, sample.north_m_s, sample.east_m_s]
+                elapsed_s = sample.time_s - series.newest[0] if series.newest else 0.0
+                self.travelled_m += math.hypot(*values[-2:]) * elapsed_s * (THINNED_S <= elapsed_s < LONGEST_GAP_S)
+            case Range():
+                series, values = self._ranges, [sample.slant_m]
+            case _:
+                return
+        if series.newest is None or sample.time_s - series.newest[0] >= THINNED_S:
+            series.add((sample.time_s, *values))
+
+
+class _RecordedClock(BootClock):
+    """No message arrives before it was sent, so the one that was least late ties the boot clock to the recorder's."""
+
+    _lag_s, _stamp_s = math.inf, -math.inf
+
+    def flight_time(self, stamp_s: float, wrap_s: float, now_s: float) -> float:
+        jumped = stamp_s < self._stamp_s - 1.0 or now_s - stamp_s > self._lag_s + 60.0
+        self._lag_s, self._stamp_s = min(now_s - stamp_s, math.inf if jumped else self._lag_s), stamp_s
+        return stamp_s + self._lag_s
+
+
+def _messages(path: Path, system: int) -> Iterator[tuple[float, Message | None]]:
+    """Yield each record's time, with its message if that is wanted. A record is a time in microseconds and a frame."""
+    if path.stat().st_size > LARGEST_MB * MB:
+        raise InputError(f"{path}: larger than the limit of {LARGEST_MB} MB for a telemetry log. Use one flight's.")
+    data, at, codec = path.read_bytes(), 8, Codec(system, 0)
+    while at + 10 <= len(data):
+        if data[at] == dialect.PROTOCOL_MARKER_V2:
+            size = data[at + 1] + 12 + 13 * (data[at + 2] & 1)
+            sender, kind = data[at + 5 : at + 7], int.from_bytes(data[at + 7 : at + 10], "little")
+        elif data[at] == dialect.PROTOCOL_MARKER_V1:
+            size, sender, kind = data[at + 1] + 8, data[at + 3 : at + 5], data[at + 5]
+        else:
+            size = 0
+        time_s = int.from_bytes(data[at - 8 : at], "big") / 1e6
+        if not size or time_s > 2**32:  # damage: look for the next record
+            at = min(
+                (found for marker in b"\xfd\xfe" if (found := data.find(marker, at + 1, at + 4096)) > 0),
+                default=at + 4096,
+            )
+            continue
+        wanted = kind in WANTED and tuple(sender) == (system, AUTOPILOT_COMPONENT)
+        yield time_s, next(iter(codec.decode(data[at : at + size])), None) if wanted else None
+        at += size + 8
