@@ -1,0 +1,1 @@
+"""Measures the lens, the mount and the delays, and writes them into the rig file."""
