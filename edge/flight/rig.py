@@ -40,7 +40,7 @@ class Field(Table, frozen=True):
 class Log(Table, frozen=True):
     folder: str = "flights"
     frames_mb: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # quota for saved frames; 0 saves none
-    frames_every_m: Annotated[float, Meta(ge=0, le=1000)] | None = None  # None is half a frame's length of ground
+    frames_every_m: Annotated[float, Meta(ge=0, le=1000)] | None = None  # None covers the ground, for replay
 
 
 class Status(Table, frozen=True):

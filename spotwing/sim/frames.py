@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import simplejpeg
 
 from edge.files import MB
-from edge.flight.geometry import geometry_at
+from edge.flight.capture.recorder import spacing_m
 from edge.log.frames import frame_path
 from edge.log.reader import FlightLog
 from edge.log.records import Look
@@ -21,8 +21,7 @@ def save_frames(scenario: Scenario, log: FlightLog) -> None:
     rig, true_rig = scenario.rig, scenario.true_rig
     if scenario.note is None:
         return
-    apart_m = geometry_at(rig, rig.vehicle.speed_m_s).ahead_m / 2
-    looks = _spaced(log.looks(), apart_m) if rig.log.frames_mb else weediest(log.looks(), rig, scenario.note)
+    looks = _spaced(log.looks(), spacing_m(rig)) if rig.log.frames_mb else weediest(log.looks(), rig, scenario.note)
     shutter = Shutter(true_rig.camera, true_rig.lens, 0.0, 0.0, scenario.seed)
     renderer, left_bytes = Renderer(scenario.field, true_rig, scenario.track), MB * rig.log.frames_mb or float("inf")
     for look in looks:

@@ -12,6 +12,7 @@ from edge.camera.frames import Frame
 from edge.flight.capture import drafts
 from edge.flight.capture.geotags import geotagged
 from edge.flight.capture.quota import Quota
+from edge.flight.geometry import geometry_at
 from edge.flight.rig import Rig
 from edge.ground.pose import Pose
 from edge.ground.projection import View
@@ -26,7 +27,15 @@ QUALITY = 92
 FRAMES_SHARE = 0.95  # of the quota; the rest is for their drafts
 SURE_SCORE = 180  # of 255
 DOUBTFUL_SHARE = 0.25
-SOONER = 4  # times, for a doubtful frame
+SOONER = 2  # times, for a doubtful frame
+
+
+def spacing_m(rig: Rig) -> float:
+    """Return the travel between saved frames. By default all ground shows ahead of the boom in one, as replay needs."""
+    if rig.log.frames_every_m is not None:
+        return rig.log.frames_every_m
+    geometry = geometry_at(rig, rig.vehicle.speed_m_s)
+    return min(geometry.ahead_m, geometry.gsd_mm / 1000 * min(rig.lens.width_px, rig.lens.height_px)) / 2
 
 
 def doubt_of(look: Look, boxes: bool) -> float:
@@ -51,7 +60,7 @@ class Recorder:
         self._writer = ThreadPoolExecutor(1, "frames")
         self._saving: Future[bool] | None = None
         self._anchor: Anchor | None = None
-        self._last_place = complex(math.inf)
+        self._every_m, self._saved_at, self._drafted_at = spacing_m(rig), complex(math.inf), complex(math.inf)
         if self._drafter:
             Thread(target=self._drafter.work, name="drafts", daemon=True).start()
 
@@ -61,27 +70,30 @@ class Recorder:
             return  # busy, or out of room for good
         if pose is None or look.hold or not rig.limits.lowest_m <= pose.above_ground_m <= rig.limits.highest_m:
             return
-        whole = Region(0, 0, rig.lens.width_px, rig.lens.height_px)
-        gsd_mm, every_m = View(rig.lens, rig.mount, pose).gsd_mm(whole), rig.log.frames_every_m
-        every_m = gsd_mm * min(whole.right, whole.bottom) / 2000 if every_m is None else every_m
-        moved_m = abs(pose.place - self._last_place)
-        if not moved_m >= every_m / SOONER:
+        moved_m = abs(pose.place - self._saved_at)
+        if moved_m < self._every_m / SOONER:
             return
         doubt = doubt_of(look, self._boxes) if self._drafter else 0.0
-        if moved_m >= every_m or doubt >= DOUBTFUL_SHARE:
-            self._last_place = pose.place
-            np.copyto(self._pixels, frame.pixels([whole]))
-            self._saving = self._writer.submit(self._save, frames.frame_path(self._flight, look), pose, gsd_mm, doubt)
+        if moved_m < self._every_m and doubt < DOUBTFUL_SHARE:
+            return
+        whole = Region(0, 0, rig.lens.width_px, rig.lens.height_px)
+        gsd_mm = View(rig.lens, rig.mount, pose).gsd_mm(whole)
+        # Nobody wants to correct the same plants many times over.
+        new_ground = abs(pose.place - self._drafted_at) >= gsd_mm / 1000 * min(whole.right, whole.bottom) / 2
+        draft = (gsd_mm, doubt) if new_ground or doubt >= DOUBTFUL_SHARE else None
+        self._saved_at, self._drafted_at = pose.place, pose.place if draft else self._drafted_at
+        np.copyto(self._pixels, frame.pixels([whole]))
+        self._saving = self._writer.submit(self._save, frames.frame_path(self._flight, look), pose, draft)
 
     def wait(self) -> None:
         """Wait until the frame in hand is on the disk."""
         if self._saving is not None:
             self._saving.result()
 
-    def _save(self, path: Path, pose: Pose, gsd_mm: float, doubt: float) -> bool:
+    def _save(self, path: Path, pose: Pose, draft: tuple[float, float] | None) -> bool:
         jpeg = simplejpeg.encode_jpeg(self._pixels, QUALITY, colorsubsampling="420")
         self._anchor = self._anchor or FlightLog(self._flight).anchor()
         saved = self._quota.write(path, geotagged(jpeg, pose, self._anchor) if self._anchor else jpeg, FRAMES_SHARE)
-        if saved and self._drafter:
-            self._drafter.add(path, gsd_mm, doubt)
+        if saved and draft and self._drafter:
+            self._drafter.add(path, *draft)
         return saved

@@ -56,10 +56,13 @@ def fly(flight, log, metres, model=None, score=lambda north_m: 255, height_m=4.0
     return [look.pose.north_m for look in looks if frame_path(flight, look).exists()]
 
 
-def test_frames_overlap_by_half_and_come_closer_where_the_model_is_in_doubt(flight, monkeypatch):
+def test_drafts_overlap_by_half_and_frames_come_closer_where_the_model_is_in_doubt(flight, monkeypatch):
+    drafted_m = []
     monkeypatch.setattr(Drafter, "work", lambda _: None)
-    places_m = fly(flight, Log(frames_mb=50), 20, labeller("mask", None), lambda m: 120 if 10 <= m < 13 else 255, 3.9)
-    assert places_m == [0, 3, 6, 9, 10, 10.75, 11.5, 12.25, 15.25, 18.25]
+    monkeypatch.setattr(Drafter, "add", lambda _, path, *__: drafted_m.append(int(path.stem[-6:]) / 4))
+    log, doubt_at_6_m = Log(frames_mb=50, frames_every_m=1.0), lambda north_m: 120 if 6 <= north_m <= 7 else 255
+    assert fly(flight, log, 11, labeller("mask", None), doubt_at_6_m, 3.9) == [0, 1, 2, 3, 4, 5, 6, 6.5, 7, 8, 9, 10]
+    assert drafted_m == [0, 3, 6, 6.5, 7, 10]
 
 
 def test_nothing_is_saved_on_the_ground(flight):
@@ -90,7 +93,7 @@ def test_the_end_of_the_disk_is_left_to_the_log(flight, monkeypatch, capsys):
 
 
 def drafted(flight, model):
-    fly(flight, Log(frames_mb=50), 30)
+    fly(flight, Log(frames_mb=50), 10)
     drafter = Drafter(model, flight, Quota(flight, [], 50))
     for frame in sorted((flight / "frames").iterdir())[:6]:  # the flight ends before the rest
         drafter.draft(frame, 20.0)
