@@ -1,0 +1,104 @@
+"""Spotwing and the peers that more than one comparison uses, each with its best ordinary settings."""
+
+import configparser
+import contextlib
+import io
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import simplejpeg
+
+import spotwing
+from bench.harness import Contender, Run, Setup
+from edge.camera.photos import read_photo
+
+TILE_PX = 640
+
+
+def spotwing_scan(model: str | Path, threads: int, **options: Any) -> Run:
+    return partial(spotwing.load(model, threads=threads, provider="cpu").scan, **options)
+
+
+def _decode(threads: int) -> Run:
+    return simplejpeg.decode_jpeg
+
+
+JPEG_DECODER = Contender("JPEG decode alone", _decode, Path.read_bytes)
+
+
+def read_bgr(path: Path) -> np.ndarray:
+    return np.ascontiguousarray(read_photo(path)[..., ::-1])
+
+
+def open_weed_locator(peers: Path | None, threads: int) -> Run:
+    """`exhsv` with the thresholds of its own general configuration. It takes BGR and returns contours first."""
+    checkout = peers / "owl" if peers else None
+    if checkout is None or not checkout.is_dir():
+        raise FileNotFoundError("give --peers a folder in which `owl` is a checkout of OpenWeedLocator")
+    sys.path.insert(0, str(checkout))
+    import cv2
+    from utils.greenonbrown import GreenOnBrown
+
+    cv2.setNumThreads(threads)
+    configuration = configparser.ConfigParser()
+    configuration.read(checkout / "config" / "GENERAL_CONFIG.ini")
+    limits = {key: int(value) for key, value in configuration["GreenOnBrown"].items() if value.isdigit()}
+    return partial(GreenOnBrown("exhsv").inference, algorithm="exhsv", **limits)
+
+
+def untrained_yolo(setup: Setup) -> Path:
+    """Return YOLO26n in ONNX. Its weights are random, so it finds nothing and pays nothing to merge boxes."""
+    path = setup.scratch / "yolo26n.onnx"
+    if not path.exists():
+        from bench.train_yolo import offline_yolo
+
+        with contextlib.redirect_stdout(io.StringIO()):
+            yolo = offline_yolo()
+            yolo("yolo26n.yaml").save(path.with_suffix(".pt"))
+            yolo(path.with_suffix(".pt")).export(format="onnx", imgsz=TILE_PX, verbose=False)
+    return path
+
+
+def ultralytics_yolo(graph: Path, size_px: int, threads: int, **options: Any) -> Run:
+    """Ultralytics' own prediction on an ONNX file. It takes BGR."""
+    return partial(_yolo(graph, threads).predict, imgsz=size_px, verbose=False, device="cpu", **options)
+
+
+def sahi_yolo(graph: Path, tile_px: int, threads: int, overlap: float = 0.2, least_score: float = 0.25) -> Run:
+    """SAHI over Ultralytics on an ONNX file, without its extra pass over the whole frame."""
+    model = _yolo(graph, threads)
+    from sahi import AutoDetectionModel
+    from sahi.predict import get_sliced_prediction
+
+    detector = AutoDetectionModel.from_pretrained(
+        "ultralytics", model=model, confidence_threshold=least_score, device="cpu", image_size=tile_px
+    )
+    return partial(
+        get_sliced_prediction,
+        detection_model=detector,
+        slice_height=tile_px,
+        slice_width=tile_px,
+        overlap_height_ratio=overlap,
+        overlap_width_ratio=overlap,
+        perform_standard_pred=False,
+        verbose=0,
+    )
+
+
+def _yolo(graph: Path, threads: int) -> Any:
+    import onnxruntime
+
+    from bench.train_yolo import offline_yolo
+
+    # Ultralytics has no setting for this, and ONNX Runtime would start a spinning thread for each core of the machine.
+    options, session = onnxruntime.SessionOptions(), onnxruntime.InferenceSession
+    options.intra_op_num_threads = threads
+    onnxruntime.InferenceSession = lambda path, *_, **__: session(path, options, ["CPUExecutionProvider"])
+    yolo = offline_yolo()
+    from ultralytics.utils import LOGGER
+
+    LOGGER.setLevel("ERROR")
+    return yolo(str(graph), task="detect")
