@@ -1,0 +1,39 @@
+"""The last steps of every training: spray thresholds, the self-check, measured accuracy, and the file."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from models.evaluation.spraying import choose_thresholds
+
+from edge.bundle.archive import Bundle, write_bundle
+from edge.vision.loading import load_model
+from edge.vision.model import Resources
+from export.sealing import seal
+from models.datasets.folders import read_class_set
+from models.datasets.masks import read_mask_set
+from models.evaluation.evaluating import evaluate, has_masks
+from models.evaluation.masks import ground_scale_mm, labelled_pairs
+
+
+def finish(bundle: Bundle, data: Path, out: Path) -> Bundle:
+    """Write the bundle, with thresholds and metrics from the validation split. The test split is never read."""
+    bundle = seal(bundle)
+    model = load_model(bundle, Resources(provider="cpu"))
+    if model.manifest.weeds and has_masks(model, data):
+        data_set = read_mask_set(data, model.classes)
+        pairs = labelled_pairs(model, data_set, data_set.val)
+        bundle = _with(bundle, thresholds=choose_thresholds(model, pairs, ground_scale_mm(model, None)))
+        model = load_model(bundle, Resources(provider="cpu"))
+    # Spores are too few to hold any out, unless the data set itself does.
+    if model.manifest.task != "spores" or "val" in read_class_set(data).given:
+        metrics = evaluate(model, data, "val").metrics
+        bundle = _with(bundle, metrics={f"val_{k}": round(v, 4) for k, v in metrics.items() if math.isfinite(v)})
+    write_bundle(bundle, out)
+    return bundle
+
+
+def _with(bundle: Bundle, **fields: Any) -> Bundle:
+    return dataclasses.replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, **fields))

@@ -1,0 +1,70 @@
+"""Masks and overlays as files."""
+
+import math
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont, PngImagePlugin
+
+from edge.bundle.manifest import Manifest
+from edge.camera.photos import open_picture
+from edge.errors import InputError
+from edge.files import replacing
+from edge.vision.findings import NOT_SEEN, Findings
+from edge.vision.model import Picture
+from spotwing.scanning.sources import OUTPUT_FOLDERS, Source
+
+LONGEST_PX = 2000
+COLOURS = ("#20c040", "#0078ff", "#ff30c8", "#ffaa00", "#00dcdc", "#ff3030", "#f5f500", "#9060ff")
+MOST_LABELS = 100
+MARK = "Spotwing scan"
+
+
+class Drawer:
+    def __init__(self, out: Path, manifest: Manifest, stems: Collection[str]) -> None:
+        self._out, self._classes = out, manifest.classes
+        # A mask's first class is its background, and is left as it is.
+        self._colours = [COLOURS[(at - (manifest.task == "mask")) % len(COLOURS)] for at in range(len(self._classes))]
+        _refuse_to_replace_labels(out, {stem.casefold() for stem in stems})
+
+    def __call__(self, source: Source, rgb: Picture, findings: Findings) -> None:
+        if findings.mask is not None:
+            note = PngImagePlugin.PngInfo()
+            note.add_text("comment", MARK)
+            with replacing(self._out / "masks" / f"{source.stem}.png") as scratch:
+                Image.fromarray(findings.mask).save(scratch, compress_level=1, pnginfo=note)
+        with replacing(self._out / "overlays" / f"{source.stem}.jpg") as scratch:
+            self._overlay(rgb, findings).save(scratch, quality=88, comment=MARK)
+
+    def _overlay(self, rgb: Picture, findings: Findings) -> Image.Image:
+        step = math.ceil(max(rgb.shape) / LONGEST_PX)
+        picture = Image.fromarray(np.ascontiguousarray(rgb[::step, ::step]))
+        if findings.mask is not None:
+            palette = np.zeros((256, 4), np.uint8)
+            palette[1 : len(self._classes)] = [(*ImageColor.getrgb(colour), 120) for colour in self._colours[1:]]
+            palette[NOT_SEEN] = (128, 128, 128, 190)
+            tint = Image.fromarray(palette.view(np.uint32)[findings.mask[::step, ::step]].view(np.uint8))
+            picture.paste(tint, mask=tint)
+        pen, size = ImageDraw.Draw(picture), max(12, max(picture.size) // 70)
+        font, boxes = ImageFont.load_default(size), findings.boxes or []
+        for box in boxes:
+            corners, colour = [edge / step for edge in box.xyxy], self._colours[self._classes.index(box.class_name)]
+            pen.rectangle(corners, outline=colour, width=max(2, size // 8))
+            if len(boxes) <= MOST_LABELS:
+                place = (corners[0], max(corners[1] - size - 2, 0))
+                pen.text(place, f"{box.class_name} {box.score:.2f}", colour, font, stroke_width=1, stroke_fill="black")
+        if findings.class_name is not None:
+            pen.text((4, 2), findings.class_name, "white", font, stroke_width=2, stroke_fill="black")
+        return picture
+
+
+def _refuse_to_replace_labels(out: Path, stems: Collection[str]) -> None:
+    """A data set has a folder named masks too. Only what an earlier scan wrote may be replaced."""
+    for path in (path for folder in OUTPUT_FOLDERS for path in (out / folder).glob("*.*")):
+        stem = path.stem.casefold()
+        if stem in stems or re.sub(r"-\d{6}$", "", stem) in stems:
+            with open_picture(path) as picture:
+                if picture.info.get("comment") not in (MARK, MARK.encode()):
+                    raise InputError(f"{path}: would be replaced, and no scan wrote it. Choose another --out.")
