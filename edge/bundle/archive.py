@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from edge.bundle.builtins import locate
+from edge.bundle.builtins import adjusted, locate
 from edge.bundle.manifest import FORMAT_VERSION, Manifest
 from edge.errors import InputError
 from edge.files import MB, replacing
@@ -91,7 +91,7 @@ def damaged(source: str, cause: str) -> InputError:
 def read_manifest(model: str | Path) -> Manifest:
     """Return what a built-in name or bundle file says of itself, without reading its weights."""
     with _unzipping(str(model)), zipfile.ZipFile(locate(model)) as archive:
-        return _manifest(archive, str(model))
+        return adjusted(_manifest(archive, str(model)), model)
 
 
 def read_bundle(model: str | Path) -> Bundle:
@@ -102,7 +102,7 @@ def read_bundle(model: str | Path) -> Bundle:
         while block := file.read(MB):
             digest.update(block)
     members = _StoredMembers(path, source)
-    return Bundle(members.manifest, members, source, digest.hexdigest())
+    return Bundle(adjusted(members.manifest, model), members, source, digest.hexdigest())
 
 
 def write_bundle(bundle: Bundle, path: Path) -> None:
