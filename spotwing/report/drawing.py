@@ -35,14 +35,13 @@ class Drawing(NamedTuple):
 
 
 def draw_map(ground: GroundMap, wetted: Grid | None, zones: Zones) -> Drawing | None:
-    corners = np.array([complex(column, -row) for row, column, _ in ground.sight.blocks()])  # x east, y south
-    if not corners.size:
+    if next(ground.tiles(), None) is None:
         return None
-    spread = corners - corners.mean()
-    turn = cmath.exp(-0.5j * cmath.phase(np.sum(spread**2)))  # the principal axis onto x
     mosaic, top_left, factor = _mosaic(ground, wetted)
     rows, columns = np.nonzero(np.asarray(mosaic))
-    mapped = (top_left + factor * (columns + 0.5 + 1j * (rows + 0.5))) * turn
+    mapped = top_left + factor * (columns + 0.5 + 1j * (rows + 0.5))  # x east, y south
+    turn = cmath.exp(-0.5j * cmath.phase(np.sum((mapped - mapped.mean()) ** 2)))  # the principal axis onto x
+    mapped *= turn
     low = complex(mapped.real.min(), mapped.imag.min()) - 4 * factor * (1 + 1j)
     size = complex(mapped.real.max(), mapped.imag.max()) + 4 * factor * (1 + 1j) - low
     count = min(math.ceil(size.real / size.imag / FLATTEST), MOST_ROWS)

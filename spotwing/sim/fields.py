@@ -13,13 +13,13 @@ from edge.flight.site import read_site
 from edge.flight.starting import model_note
 from models.datasets.masks import read_mask_set
 from models.datasets.splits import split_folders
+from models.evaluation.masks import USUAL_GSD_MM
 from spotwing.sim import drawn
 from spotwing.sim.field import ribbon_of
 from spotwing.sim.oracle import oracle_note
 from spotwing.sim.reference import SPEED_M_S, reference_rig
 from spotwing.sim.scenario import Scenario, one_pass
 
-USUAL_GSD_MM = 2.4
 CROP_NAMES = ("crop", "soybean")
 DEMO_FRAMES = 26
 
@@ -68,7 +68,8 @@ def data_scenario(
 
 def demo_scenario(seed: int = 0) -> Scenario:
     """Return one pass over drawn frames, two abreast so that the crop's rows run on."""
-    rig = replace(reference_rig(), model="demo")
+    rig = reference_rig()
+    rig = replace(rig, model="demo", products=tuple(replace(product, rate_l_ha=100.0) for product in rig.products))
     ribbon = ribbon_of(drawn.draw_frames(seed, DEMO_FRAMES), "the drawn field")
     note = model_note(rig, "the reference rig")
     return one_pass(ribbon, tuple(drawn.CLASSES), drawn.GSD_MM, rig, note, seed=seed, advance_px=2 * drawn.SIDE_PX)

@@ -18,7 +18,7 @@ from spotwing.sim.truth import HOME, Errors, Track, straight
 
 RUN_UP_S = 1.5  # flown before the field, while the link comes up
 RUN_OUT_S = 0.5
-HEADLAND_M = 5.0
+HEADLAND_M = 20.0
 
 
 @dataclass(frozen=True)
