@@ -125,7 +125,7 @@ def check_traffic(conversation: Conversation) -> list[Check]:
         checks.append(_check_bandwidth(baud, (autopilot.bytes_received - start_bytes) / elapsed_s))
     clock = autopilot.clock
     aligned = clock.offset_s is not None
-    found = f"aligned to within {clock.doubt_s * 1000:.1f} ms" if aligned else "not aligned"
+    found = f"aligned to about {max(clock.doubt_s * 1000, 1):.0f} ms" if aligned else "not aligned"
     fix = "Use a direct, faster link: a radio or a busy router is too slow to time a spray."
     return [*checks, verdict("clock", aligned and clock.doubt_s <= _WORST_CLOCK_S, found, fix)]
 
@@ -145,12 +145,12 @@ def check_expiry(conversation: Conversation) -> list[Check]:
         if reason := wait_until_ready(conversation, driver):
             return [*checks, failure("expiry", reason)]
         open_s = _watch_one_lease(conversation, driver, index)
-        name = f"expiry of output {output.number}"
+        name = f"output {output.number}"
         if open_s is None:
             checks.append(Check(name, False, "It never opened.", "Release the emergency stop and the safety switch."))
         else:
             fix = "Do not fly. Load the rig's .param file and script again, and remove other scripts that drive it."
-            found = f"open for {open_s * 1000:.0f} ms under a lease of {setup.lease_s * 1000:.0f} ms"
+            found = f"seen open for {open_s * 1000:.0f} ms under one lease of {setup.lease_s * 1000:.0f} ms"
             checks.append(verdict(name, open_s <= setup.lease_s + _EXPIRY_SLACK_S, found, fix))
     return checks
 

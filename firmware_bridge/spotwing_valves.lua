@@ -28,8 +28,8 @@ local function between(earlier, later)
   return ((later - earlier + 0x40000000) & 0x7FFFFFFF) - 0x40000000
 end
 
--- HalfSipHash-2-4. The firmware hands scripts frames that failed its checksum, and a crafted pair of frames gets past
--- its signature check too. So each lease carries its own keyed checksum, which covers both.
+-- HalfSipHash-2-4. The firmware hands scripts frames that failed its checksum, whose signature it has then not
+-- checked either. So each lease carries its own keyed checksum, which stands in for both.
 local function seal(words, first, last)
   local a, b, c, d = KEY_A, KEY_B, KEY_A ~ 0x6C796765, KEY_B ~ 0x74656462
   for index = first, last + 2 do

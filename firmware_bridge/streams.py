@@ -11,7 +11,7 @@ RATES_HZ = {
     "SERVO_OUTPUT_RAW": 50.0,
     "DISTANCE_SENSOR": 20.0,  # Copter reads its rangefinder no faster
     "HEARTBEAT": 10.0,  # the only news of a failsafe or of disarming
-    "GPS_RAW_INT": 10.0,
+    "GPS_RAW_INT": 20.0,  # so that the fixes of a 5 Hz receiver are never heard more than 250 ms apart
     "RC_CHANNELS": 10.0,
     "SYSTEM_TIME": 10.3,  # out of step with a 50 Hz reader, so that some readings barely wait and bound the clock well
 }

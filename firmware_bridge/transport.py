@@ -125,9 +125,14 @@ class SerialPort(_Reconnecting):
         super().__init__()
 
     def _open(self) -> None:
+        import termios
+
         import serial
 
-        self._port = serial.Serial(self._device, self.baud, timeout=0, exclusive=True)
+        try:
+            self._port = serial.Serial(self._device, self.baud, timeout=0, exclusive=True)
+        except termios.error as error:  # pyserial lets this through when the device goes while it is being opened
+            raise OSError(*error.args) from error
 
     def _read(self) -> bytes:
         return self._port.read(_READ_BYTES)

@@ -1,22 +1,21 @@
 """The checks before a flight. Each that fails says how to put it right."""
 
-import shutil
 import socket
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.files import MB
 from edge.flight.channel import Channel
+from edge.flight.health import throttling
 from edge.flight.navigation import RANGE_AGE_S, SWITCH_ON_US, conditions_of
 from edge.flight.rig import Rig
 from edge.flight.site import FARTHEST_M, Site
 from edge.flight.starting import reason_not_to_spray
 from edge.flight.vision_link import VisionJob, python_command
 from edge.ground.origin import Origin
+from edge.log.storage import reason_log_would_be_lost
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.checks import Check, check_autopilot, check_expiry, failure, verdict
 from firmware_bridge.conversation import Conversation
@@ -24,12 +23,10 @@ from firmware_bridge.errors import LinkError
 from firmware_bridge.samples import Position, Range
 from firmware_bridge.transport import open_transport
 
-LOG_MB = 200  # more than two hours of flight, without frames
-
 
 class Preflight(NamedTuple):
     setup: list[Check]  # what must be put right before spraying
-    readiness: list[Check]  # what may come right by itself; until then an interlock holds the valves
+    readiness: list[Check]  # what cannot cause a wrong spray: an interlock holds the valves, or ground is missed
 
 
 def preflight(
@@ -47,19 +44,18 @@ def preflight(
             autopilot = Autopilot(transport, rig.valve_setup(signing_key), tank_battery=rig.vehicle.tank_battery)
             with closing(autopilot):
                 vehicle = check_vehicle(Conversation(autopilot), rig, site, test_valves=test_valves)
-        return Preflight([*setup, *vehicle.setup, *sight], vehicle.readiness)
+        return Preflight([*setup, *vehicle.setup, *sight], [*vehicle.readiness, *_check_computer()])
 
 
 def check_log(rig: Rig) -> Check:
-    folder, needed_mb = Path(rig.log.folder), LOG_MB + rig.log.frames_mb
-    try:
-        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
-        free_mb = shutil.disk_usage(nearest).free / MB
-    except OSError as error:
-        return Check("log", False, f"{folder}: {error.strerror}.", "Set log.folder to a folder that can be written.")
-    fix = f"Free {needed_mb} MB or lower log.frames_mb: the valves hold when the log cannot be written."
-    return verdict("log", free_mb >= needed_mb, f"{free_mb:.0f} MB free for {folder}", fix)
+    reason = reason_log_would_be_lost(Path(rig.log.folder))
+    return failure("log", reason) if reason else Check("log", True, f"{rig.log.folder} is on a disk with room")
+
+
+def _check_computer() -> Iterator[Check]:
+    if (causes := throttling()) is not None:
+        found = f"slowed: {', '.join(causes)}" if causes else "at full speed"
+        yield verdict("computer", not causes, found, "Cool it, and check that its supply holds the voltage.")
 
 
 def check_vehicle(conversation: Conversation, rig: Rig, site: Site, *, test_valves: bool = False) -> Preflight:

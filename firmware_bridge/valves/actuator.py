@@ -4,16 +4,18 @@ import math
 from collections.abc import Sequence
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.mavlink import Message, dialect
+from firmware_bridge.mavlink import Message
 from firmware_bridge.outputs import Window
 from firmware_bridge.valves.untimed import TICK_S, UntimedDriver
+
+SET_ACTUATOR = 187  # MAV_CMD_DO_SET_ACTUATOR, which only the newest pymavlink names
 
 
 class ActuatorDriver(UntimedDriver):
     """The setup's outputs are Actuator Set 1, 2, 3 and so on, in order."""
 
     def __init__(self, autopilot: Autopilot) -> None:
-        super().__init__(autopilot, (dialect.MAV_CMD_DO_SET_ACTUATOR,))
+        super().__init__(autopilot, (SET_ACTUATOR,))
         self._outputs = autopilot.setup.outputs
         self._longest_s = (autopilot.setup.max_on_s or 0.0) - 2 * TICK_S
         self._opened_s: list[float | None] = [None] * len(self._outputs)
@@ -43,7 +45,7 @@ class ActuatorDriver(UntimedDriver):
             1.0 if (opened_s is not None) == (output.open_us > output.closed_us) else -1.0
             for output, opened_s in zip(self._outputs, self._opened_s, strict=True)
         ]
-        self._send(now_s, dialect.MAV_CMD_DO_SET_ACTUATOR, *values, *[math.nan] * (6 - len(values)), 0)
+        self._send(now_s, SET_ACTUATOR, *values, *[math.nan] * (6 - len(values)), 0)
 
     def _hear(self, message: Message, now_s: float) -> None:
         super()._hear(message, now_s)

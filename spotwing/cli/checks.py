@@ -10,9 +10,21 @@ from edge.errors import InputError
 from spotwing.cli.console import printable
 
 if TYPE_CHECKING:
+    from edge.flight.rig import Rig
     from firmware_bridge.checks import Check
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before opening valves.")]
+
+
+def check_geometry(rig: "Rig") -> list["Check"]:
+    from firmware_bridge.checks import Check, failure
+    from spotwing.setup.fitness import fitness_of
+
+    if rig.field.prescription:
+        return []
+    fitness = fitness_of(rig, None)  # the model's own check covers its scale
+    found = f"the camera sees {fitness.swath_m:.1f} m across and {fitness.ahead_m:.1f} m ahead"
+    return [failure("geometry", fitness.problem) if fitness.problem else Check("geometry", True, found)]
 
 
 def check_lines(checks: Iterable["Check"], failed: str = "FAIL") -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spotwing.cli.checks import Yes, check_lines, confirm_opening
+from spotwing.cli.checks import Yes, check_geometry, check_lines, confirm_opening
 from spotwing.cli.options import AsJson, MemoryMb, Provider, Threads
 
 
@@ -34,7 +34,7 @@ def command(
         confirm_opening(f"each output in turn for {settings.valves.lease_ms:g} ms", yes)
     job = VisionJob(settings, note, Path(settings.log.folder), threads, memory_mb, provider) if note else None
     setup, readiness = preflight(settings, site, job, signing_key, test_valves=test_valves)
-    checks = [*setup, *readiness]
+    checks = [*setup, *readiness, *check_geometry(settings)]
     passed = all(check.passed for check in checks)
     if as_json:
         print_json({"passed": passed, "checks": checks})

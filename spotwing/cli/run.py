@@ -23,7 +23,7 @@ def command(
     from edge.flight.site import read_site
     from edge.flight.starting import model_note, open_log, reason_not_to_spray, signing_key_of
     from edge.flight.vision_link import VisionJob
-    from spotwing.cli.checks import check_lines
+    from spotwing.cli.checks import check_geometry, check_lines
     from spotwing.cli.console import say
 
     settings = read_rig(rig)
@@ -34,7 +34,7 @@ def command(
     job = VisionJob(settings, note, Path(settings.log.folder), threads, memory_mb, provider) if note else None
     if spray:
         setup, readiness = preflight(settings, site, job, signing_key)
-        say("\n".join([*check_lines(setup), *check_lines(readiness, failed="hold")]))
+        say("\n".join([*check_lines(setup), *check_lines([*readiness, *check_geometry(settings)], failed="warn")]))
         if not all(check.passed for check in setup):
             say("Not spraying until the failures above are put right.")
             raise typer.Exit(1)

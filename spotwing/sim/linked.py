@@ -11,9 +11,11 @@ import pymap3d
 from msgspec.structs import replace
 
 from edge.errors import InputError
+from edge.flight.preflight import check_vehicle
+from edge.flight.rig import Rig
+from edge.flight.site import Site
 from edge.log.reader import FlightLog
 from edge.vision.model import Resources
-from firmware_bridge.checks import check_autopilot
 from firmware_bridge.conversation import Conversation
 from firmware_bridge.mavlink import dialect
 from firmware_bridge.mission import MissionItem, upload_mission
@@ -76,7 +78,7 @@ def _fly(
     with closing(open_transport(url)) as transport:
         sitl = Sitl(transport, rig.valve_setup(), wire, rig.vehicle.height_m if rig.steered else 0.0)
         conversation = Conversation(sitl.witness, tick)
-        scenario, mission = _laid_out(scenario, _standing(sitl, conversation, url, say))
+        scenario, mission = _laid_out(scenario, _standing(sitl, conversation, rig, url, say))
         upload_mission(conversation, mission)
         world = World(dataclasses.replace(scenario, track=sitl.track), sitl, wire)
         wire.cut(0.0)  # what was sent before there was a flight to hear it
@@ -113,7 +115,7 @@ def _fly(
     return dataclasses.replace(outcome, figures=figures, placement_errors_m=errors_m)
 
 
-def _standing(sitl: Sitl, conversation: Conversation, url: str, say: Say) -> State:
+def _standing(sitl: Sitl, conversation: Conversation, rig: Rig, url: str, say: Say) -> State:
     """Return where the vehicle stands, once it is known to be a simulator that is fit to fly."""
     conversation.connect(15.0)
     pilot.require_simulator(conversation)
@@ -121,7 +123,8 @@ def _standing(sitl: Sitl, conversation: Conversation, url: str, say: Say) -> Sta
         raise InputError(f"{url}: the simulator is armed. Let it land and disarm, or start it again.")
     say("Waiting for the simulator's position estimate.")
     pilot.wait_for_position(conversation)
-    if failed := [check for check in check_autopilot(conversation) if not check.passed]:
+    setup, readiness = check_vehicle(conversation, rig, Site())
+    if failed := [check for check in (*setup, *readiness) if not check.passed]:
         raise InputError("\n".join(f"{url}: {check.name}: {check.found} {check.fix}" for check in failed))
     if not sitl.track.entries:
         raise InputError(f"{url}: the simulator does not send SIM_STATE. Use ArduPilot 4.6.")

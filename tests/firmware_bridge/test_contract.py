@@ -10,6 +10,7 @@ from firmware_bridge.mavlink import Codec, dialect, signing_key
 from firmware_bridge.mission import MissionItem, upload_mission
 from firmware_bridge.outputs import Output, ValveSetup, Window
 from firmware_bridge.samples import Attitude, Outputs, Position
+from firmware_bridge.script import lease_script
 from firmware_bridge.transport import open_transport
 from firmware_bridge.valves import lease
 from spotwing.sim.autopilot import MockAutopilot, Wire, pilot
@@ -268,7 +269,7 @@ def test_commands_get_the_measured_replies(benches):
         ((SET, 33, 2000), FAILED),
         ((SET, 17, 2000), FAILED),
         ((SET, 12, 1000), ACCEPTED),
-        ((dialect.MAV_CMD_DO_SET_ACTUATOR, 1), UNSUPPORTED),
+        ((187, 1), UNSUPPORTED),  # PX4's DO_SET_ACTUATOR
         ((dialect.MAV_CMD_SET_MESSAGE_INTERVAL, 30, 2500), dialect.MAV_RESULT_DENIED),
         ((dialect.MAV_CMD_SET_MESSAGE_INTERVAL, 54321, 20000), dialect.MAV_RESULT_DENIED),
         ((lease.PROBE_COMMAND,), None),
@@ -350,6 +351,18 @@ def test_with_signing_only_the_key_holder_opens_a_valve(benches):
     bench.get_ready()
     bench.fly(0.2, held_open(0))
     assert bench.witness.open_outputs() == {9}
+
+
+def test_a_valve_closes_on_time_when_the_script_crashes_holding_it(benches):
+    faulty = lease_script(COPTER).replace("  receive(now)\n", "  assert(not next(applied))\n  receive(now)\n")
+    bench = ready(benches, script=faulty)
+    bench.fly(1, held_open(0), until=bench.witness.open_outputs)
+    if bench.mock:
+        bench.mock.crash_script()
+    bench.fly(1.5, held_open(0))
+    ((opened_s, closed_s),) = bench.spans(0)
+    assert 0.2 < closed_s - opened_s < 0.35
+    assert "crashed" in bench.reason()
 
 
 def test_an_absent_script_is_named(benches):

@@ -124,6 +124,18 @@ def test_on_px4_a_long_spray_outlives_the_on_time_but_a_dead_companion_does_not(
     assert bench.spans(0)[-1][1] - died_s < 0.33
 
 
+@pytest.mark.parametrize("setup", [ONE_VALVE, PX4], ids=["repeat-servo", "px4"])
+def test_untimed_drivers_obey_a_stalled_command_late_but_for_one_lease_at_most(setup):
+    bench = MockBench(setup)
+    bench.get_ready()
+    stalled_s = bench.now_s
+    bench.wire.stall(2.0)
+    bench.fly(0.1, held_open(0, outputs=len(setup.outputs)))
+    bench.idle(3.0)
+    ((opened_s, closed_s),) = bench.spans(0)
+    assert opened_s - stalled_s == pytest.approx(2.0, abs=0.01) and closed_s - opened_s < 0.305
+
+
 def test_a_repeat_on_a_motor_output_is_never_ready():
     bench = MockBench(ONE_VALVE, parameters={"SERVO9_FUNCTION": 37})
     bench.fly(1)

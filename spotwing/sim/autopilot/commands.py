@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from firmware_bridge.mavlink import Message, dialect, message_id
 from firmware_bridge.modes import mode_numbers
 from firmware_bridge.samples import Severity
+from firmware_bridge.valves.actuator import SET_ACTUATOR
 from firmware_bridge.valves.lease import PROBE_COMMAND
 from spotwing.sim.autopilot.reports import REPORTS
 
@@ -24,7 +25,7 @@ def execute(mock: "MockAutopilot", message: Message) -> int | None:
             return _set_interval(mock, int(message.param1), message.param2 / 1e6)
         case dialect.MAV_CMD_DO_SET_SERVO | dialect.MAV_CMD_DO_REPEAT_SERVO if ardupilot:
             return _move_servo(mock, message)
-        case dialect.MAV_CMD_DO_SET_ACTUATOR if not ardupilot:
+        case command if command == SET_ACTUATOR and not ardupilot:
             mock.actuators = [getattr(message, f"param{slot}") for slot in range(1, 7)]
             write_actuators(mock)
         case dialect.MAV_CMD_COMPONENT_ARM_DISARM:
