@@ -39,7 +39,7 @@ class Orthomosaic:
             raise InputError(f"{path}: over the limit of {MOST_GIGAPIXELS} gigapixels. Cut it into parts.")
         self._bands = [source.colorinterp.index(colour) + 1 for colour in COLOURS] if named else [1, 2, 3]
         self._to_degrees = pyproj.Transformer.from_crs(source.crs.to_wkt(), "EPSG:4326", always_xy=True)
-        self._transform = source.transform
+        self._matrix = np.reshape(source.transform[:9], (3, 3))
         latitudes, longitudes = self.to_degrees(
             source.width / 2 + np.array([0, 1, 0]), source.height / 2 + np.array([0, 0, 1])
         )
@@ -48,19 +48,21 @@ class Orthomosaic:
         self.chart = Chart(float(latitudes[0]), float(longitudes[0]))
         sides_m = np.hypot(*self.chart.to_metres(latitudes[1:], longitudes[1:]))
         self._steps = sides_m.max() / sides_m if sides_m.max() > SQUARE * sides_m.min() else np.ones(2)
-        self._transform *= rasterio.Affine.scale(*self._steps)
+        self._matrix = self._matrix * (*self._steps, 1)
         self.gsd_mm = 1000 * math.sqrt((sides_m * self._steps).prod())
         self.size = int(source.width / self._steps[0]), int(source.height / self._steps[1])
         self.in_strips = source.block_shapes[0][1] == source.width
 
     def to_degrees(self, columns: NDArray[Any], rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return latitudes and longitudes."""
-        longitudes, latitudes = self._to_degrees.transform(*self._transform * (columns, rows))
+        longitudes, latitudes = self._to_degrees.transform(*(self._matrix @ (columns, rows, np.ones(len(rows))))[:2])
         return latitudes, longitudes
 
     def to_pixels(self, latitudes: NDArray[Any], longitudes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return columns and rows."""
-        return ~self._transform * self._to_degrees.transform(longitudes, latitudes, direction="INVERSE")
+        x, y = self._to_degrees.transform(longitudes, latitudes, direction="INVERSE")
+        columns, rows, _ = np.linalg.solve(self._matrix, np.array([x, y, np.ones(len(x))]))
+        return columns, rows
 
     def read(self, region: Region) -> Picture | None:
         """Return the region with black where the file has no data, or None if it has none there at all."""

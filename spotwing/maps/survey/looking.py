@@ -1,5 +1,6 @@
 """Runs a model over placed pictures, and marks what it finds on a ground map with the flight's own code."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,8 +18,9 @@ from edge.vision.memory import fit_budget
 from edge.vision.model import Model, Picture
 from spotwing.maps.ground import GroundMap, Progress, class_targets, finer_cell_m, pick_classes, quietly
 
-CELLS_M = (0.05, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
-FEWEST_PX = 16  # along a cell's side; a model's scores are hardly finer
+CELLS_M = (0.05, 0.0625, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
+MOST_CELLS = 60_000_000  # a larger survey gets coarser cells, which bounds its memory
+FEWEST_PX = 10  # along a cell's side; a model's scores are hardly finer
 MAP_BYTES = 4  # for each cell, while a grid grows
 EXPORT_MB = 90
 
@@ -47,7 +49,8 @@ class Surveyor:
     def new_map(self, chart: Chart, gsd_mm: float, area_m2: float, picture_px: int) -> GroundMap:
         """Return an empty map, once it is known to fit the memory allowed along with the pictures."""
         self.check_place(chart)
-        cell_m = next((cell_m for cell_m in CELLS_M if 1000 * cell_m >= FEWEST_PX * gsd_mm), CELLS_M[-1])
+        finest_m = max(FEWEST_PX * gsd_mm / 1000, math.sqrt(area_m2 / MOST_CELLS))
+        cell_m = next((cell_m for cell_m in CELLS_M if cell_m >= finest_m), CELLS_M[-1])
         cell_m = finer_cell_m(cell_m, self.coarse_cell_m)
         pictures_mb = (self.threads + 1) * 4 * picture_px / 2**20
         fit_budget(self.model, MAP_BYTES * area_m2 / cell_m**2 / 2**20 + max(pictures_mb, EXPORT_MB), self.threads)
