@@ -54,8 +54,10 @@ def plan_course(data: Path, options: TrainOptions) -> Course:
     torch.set_num_threads(options.threads)
     data_set = read_mask_set(data)
     weeds = _possible_weeds(data_set.classes, options)
+    if options.others and not weeds:
+        raise InputError("--others: a model of leaves and lesions classes every pixel. Leave out --others.")
     start, credit = _starting_weights(options)
-    photos = read_photos(data_set)
+    photos = read_photos(data_set, options.others)
     zoom = 1.0
     if options.recipe == "default":
         zoom = Lean.stride / coarsest_cell_px(photos, _FIELD_OUTLINE_IOU if weeds else _LEAF_OUTLINE_IOU)
@@ -109,9 +111,9 @@ def bundle_of(network: Segmenter, course: Course) -> Bundle:
 
 
 def _possible_weeds(classes: tuple[str, ...], options: TrainOptions) -> tuple[int, ...]:
-    """Return the classes that might be sprayed. A rig can name any, so only a set of lesions is taken to have none."""
+    """Return the classes that might be sprayed. A rig can name any, so only a set of leaves is taken to have none."""
     crop, weeds = options.roles(classes)
-    if not weeds and any("lesion" in name.lower() for name in classes):
+    if not weeds and "leaf" in [name.casefold() for name in classes[1:]]:
         return ()
     weeds = weeds or [name for name in classes[1:] if name != crop and name.lower() not in GROUND_NAMES] or classes[1:]
     return tuple(classes.index(name) for name in weeds)

@@ -22,6 +22,7 @@ class Lessons:
     crops: Crops
     batch: int
     weeds: tuple[int, ...] = ()  # if any, the model will fly: it gets a drone's pictures, and strangers to refuse
+    others: Crops | None = None  # real photos of other things, to mix with the made strangers
     strangers: bool = True
     plain: bool = False  # the paper's loss: unweighted cross-entropy
 
@@ -30,7 +31,7 @@ class Lessons:
         sharp, labels = self.crops.draw(self.batch)
         if not self.weeds:
             return sharp, augment.add_noise(augment.relight(sharp, 0.6)), labels
-        others = strangers(sharp, max(1, self.batch // _CROPS_PER_STRANGER)) if self.strangers else sharp[:0]
+        others = self._strangers(sharp) if self.strangers else sharp[:0]
         sharp, labels = self.crops.paste(sharp, labels, _PASTE_SHARE)
         rgb = augment.relight(torch.cat([sharp, others]))
         third = len(rgb) // 3
@@ -53,14 +54,21 @@ class Lessons:
             loss = loss + self._stranger_loss(answer.logits[self.batch :].float(), answer.strangeness.float())
         return loss + tutor.loss(sharp, logits, answer.deep[: self.batch]) if tutor else loss
 
+    def _strangers(self, sharp: Tensor) -> Tensor:
+        made = strangers(sharp, max(1, self.batch // _CROPS_PER_STRANGER))
+        return augment.sometimes(0.5, self.others.draw(len(made))[0], made) if self.others else made
+
     def _class_loss(self, logits: Tensor, truth: Tensor) -> Tensor:
+        labelled = truth.sum(1, keepdim=True)
+        labelled_share = labelled.mean().clamp(min=0.01)
         if self.plain:
-            return functional.cross_entropy(logits, truth)
-        found = logits.softmax(1) * truth.sum(1, keepdim=True)
+            return functional.cross_entropy(logits, truth) / labelled_share
+        found = logits.softmax(1) * labelled
         # One minus IoU, in a form whose least value for a part-covered cell lies at its true share.
         apart, together = (found - truth).abs().sum((0, 2, 3)), (found + truth).sum((0, 2, 3))
         weights = self.crops.shares.clamp(min=1e-3) ** -0.2
-        return functional.cross_entropy(logits, truth, weights) + (2 * apart / (together + apart + 16)).mean()
+        entropy = functional.cross_entropy(logits, truth, weights) / labelled_share
+        return entropy + (2 * apart / (together + apart + 16)).mean()
 
     def _stranger_loss(self, logits: Tensor, strangeness: Tensor) -> Tensor:
         """Strangers are to be noticed and, as a second line of defence, are never weeds."""
@@ -68,7 +76,8 @@ class Lessons:
             functional.softplus(strangeness[: self.batch]).mean()
             + functional.softplus(-strangeness[self.batch :]).mean()
         )
-        harmless = torch.stack([plane for label, plane in enumerate(logits.unbind(1)) if label not in self.weeds])
+        planes = logits.unbind(1)
+        harmless = torch.stack([plane for label, plane in enumerate(planes) if label not in self.weeds] or planes)
         return 0.2 * noticed + 0.1 * (logits.logsumexp(1) - harmless.logsumexp(0)).mean()
 
 

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge.camera.photos import photo_size
+from edge.camera.photos import find_photos, photo_size, read_photo
 from edge.errors import InputError
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
@@ -29,6 +30,7 @@ Photo = NDArray[np.uint8]  # (height, width, 4): RGB and the class
 _CELLS_PX = (32, 16, 8, 4, 2)
 _OUTLINE_WINDOWS, _OUTLINE_WINDOW_PX = 40, 256
 _PIECE_PX = 1024
+_MOST_OTHER_PIXELS = 200_000_000  # from each folder
 _MOST_VALIDATION_PIXELS = 40_000_000
 
 
@@ -37,9 +39,10 @@ class Photos:
     classes: tuple[str, ...]
     train: list[Photo]
     val: list[Photo]
+    others: Sequence[Photo] = ()  # show none of the classes
 
 
-def read_photos(data: DataSet[MaskSample]) -> Photos:
+def read_photos(data: DataSet[MaskSample], others: Sequence[Path] = ()) -> Photos:
     """Read the training and validation splits, and refuse what no training could succeed on."""
     if not (data.train and data.val):
         raise InputError(
@@ -62,19 +65,21 @@ def read_photos(data: DataSet[MaskSample]) -> Photos:
         )
     if missing := _missing(val, data.classes):
         tell(f"{data.folder}: no validation photo shows {missing}, so it goes unchecked. Add one that does to val.")
-    return Photos(data.classes, train, val)
+    return Photos(data.classes, train, val, [photo for folder in others for photo in _read_others(folder)])
 
 
 def coarsest_cell_px(photos: Photos, least_iou: float) -> int:
     """Return the largest cell in which the training masks can be drawn with every class keeping `least_iou`."""
     classes = len(photos.classes)
     windows = [window for label in range(classes) for window in _windows_on(photos.train, label)]
+    # Unlabelled ground counts as one more class, or a few small polygons would seem to fit any grid.
+    windows, classes = [np.minimum(window, classes) for window in windows], classes + 1
     for cell_px in _CELLS_PX:
         counts = np.zeros((classes, classes + 1), np.int64)
         for window in windows:
             shares = cover(torch.from_numpy(window)[None, None], classes, cell_px)[0].numpy()
             counts += confusion(window, trace_classes((255 * shares).astype(np.uint8), cell_px), classes)
-        if np.nanmin(scores_by_class(counts)["iou"]) >= least_iou:
+        if np.nanmin(scores_by_class(counts)["iou"][:-1]) >= least_iou:
             break
     return cell_px
 
@@ -101,6 +106,13 @@ def validation_pieces(photos: Sequence[Photo], zoom: float) -> list[tuple[Pictur
     pixels = sum(piece[..., 0].size for piece in pieces) * zoom**2
     kept = np.linspace(0, len(pieces) - 1, int(len(pieces) * min(1, _MOST_VALIDATION_PIXELS / pixels)))
     return [_padded(rescale(pieces[round(index)], zoom)) for index in kept]
+
+
+def _read_others(folder: Path) -> list[Photo]:
+    if not (paths := find_photos(folder)):
+        raise InputError(f"--others {folder}: no photos there. Give a folder of ground that must not be sprayed.")
+    pixels = sum(int(np.prod(photo_size(path))) for path in paths)
+    return [np.pad(read_photo(path), ((0, 0), (0, 0), (0, 1))) for path in paths[:: 1 + pixels // _MOST_OTHER_PIXELS]]
 
 
 def _padded(photo: Photo) -> tuple[Picture, NDArray[np.uint8]]:

@@ -19,7 +19,7 @@ from models.segmenter.fusion import Fusion
 from models.segmenter.lean import Lean
 from models.segmenter.lessons import Lessons, Tutor, fast_arithmetic
 from models.segmenter.network import Segmenter
-from models.segmenter.photos import Photos, rescale, validation_pieces
+from models.segmenter.photos import Photo, Photos, rescale, validation_pieces
 from models.segmenter.teacher import Teacher
 from models.segmenter.unet import UNet
 from models.training.checkpoints import Checkpoints
@@ -54,17 +54,16 @@ class Course:
     def __post_init__(self) -> None:
         options, self.device = self.options, best_device()
         side_px, batch = (_TAUGHT_CROP_PX, _TAUGHT_BATCH) if options.teacher else (_CROP_PX, _BATCH)
-        shrunk = [rescale(photo, min(1.0, self.zoom)) for photo in self.photos.train]
-        crops = Crops(shrunk, len(self.photos.classes), side_px, max(1.0, self.zoom), self.device)
-        self.lessons = Lessons(crops, batch, self.weeds, plain=options.recipe.startswith("paper"))
+        others = self._crops(self.photos.others, side_px) if self.photos.others else None
+        crops = self._crops(self.photos.train, side_px)
+        self.lessons = Lessons(crops, batch, self.weeds, others, plain=options.recipe.startswith("paper"))
         self.pieces = validation_pieces(self.photos.val, self.zoom)
         minutes = options.minutes or (None if options.steps else DEFAULT_MINUTES)
         self.schedule = Schedule(options.steps or DEFAULT_STEPS, minutes, options.seed, patience=6, average=0.998)
         choices = repr((options.recipe, options.teacher, self.zoom, self.weeds))
         start = [weights.numpy().ravel() for weights in (self.start or {}).values()]
-        self.checkpoints = options.checkpoints and Checkpoints(
-            options.checkpoints, choices, *start, *self.photos.train, *self.photos.val, resume=options.resume
-        )
+        inputs = [choices, *start, *self.photos.train, *self.photos.val, *self.photos.others]
+        self.checkpoints = options.checkpoints and Checkpoints(options.checkpoints, *inputs, resume=options.resume)
 
     def train(self) -> Segmenter:
         """Return the trained network, on the CPU."""
@@ -80,6 +79,11 @@ class Course:
         else:
             self._fit(network, _optimizer(network, 2e-3 if self.start else 4e-3), self.schedule, "training")
         return network.cpu()
+
+    def _crops(self, photos: Sequence[Photo], side_px: int) -> Crops:
+        """Photos are shrunk once, as the runtime does it, but enlarged crop by crop, to save memory."""
+        shrunk = [rescale(photo, min(1.0, self.zoom)) for photo in photos]
+        return Crops(shrunk, len(self.photos.classes), side_px, max(1.0, self.zoom), self.device)
 
     def _build(self, kind: Callable[[int], Segmenter]) -> Segmenter:
         torch.manual_seed(self.options.seed)

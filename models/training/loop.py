@@ -21,7 +21,7 @@ from models.training.checkpoints import Checkpoints
 
 _WATCH_STEPS = 10  # reading a loss stalls a GPU, so it is read only this often
 _SAVE_S = 60.0
-_GRACE_SHARE = 0.1  # of a time budget, so that a slow first step does not alter a run that will finish in time
+_GRACE_SHARE = 0.1  # of a time budget, so that a slow start does not alter a run that will finish in time
 _GRADIENT_LIMIT = 10.0
 _CONSOLE = Console(stderr=True)
 
@@ -180,11 +180,14 @@ def _advance(
     if outcome.steps:
         tell(f"{label}: resuming after step {outcome.steps}")
     saved_s = outcome.seconds
-    start_s = time.monotonic() - outcome.seconds
+    start_s = None
     run.train_mode()
     while not outcome.finished:
         loss = run.step(next_loss)
-        outcome.seconds = time.monotonic() - start_s
+        now_s = time.monotonic()
+        if start_s is None:  # the first step is free: a GPU may spend half a minute loading its kernels
+            start_s = now_s - outcome.seconds
+        outcome.seconds = now_s - start_s
         done = schedule.done(outcome.steps, outcome.seconds)
         progress.update(bar, completed=done)
         check_due = int(done * schedule.checks) > outcome.checks

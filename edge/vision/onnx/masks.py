@@ -32,6 +32,8 @@ class MaskSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
 class MaskModel(PixelModel):
     """The graph takes uint8 (1, height, width, 3), and gives uint8 scores and the strangeness of each cell."""
 
+    same_scale = 1.25  # it is trained from 1/1.4 to 1.4, and resampling would cost more than the network
+
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
         settings = self._settings = bundle.settings(MaskSettings)
         on_cpu = candidate_providers(resources.provider)[0] == "cpu"

@@ -1,9 +1,7 @@
 """An ONNX Runtime session that keeps to its threads, says where it runs, and reads no other file."""
 
 import hashlib
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
+from edge.files import cache_folder
 from edge.vision.model import Resources
 from edge.vision.onnx.references import points_at_files
 
@@ -132,7 +131,7 @@ def _provider_options(provider: str, graph: bytes, fixed: Mapping[str, int]) -> 
     if provider == "tensorrt":
         # TensorRT's cache does not notice new weights, shapes or versions, so each gets a folder of its own.
         key = hashlib.sha256(graph + repr((sorted(fixed.items()), _runtime().__version__)).encode()).hexdigest()[:16]
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spotwing" / "tensorrt" / key
+        folder = cache_folder("tensorrt") / key
         folder.mkdir(parents=True, exist_ok=True)
         return {"trt_engine_cache_enable": "True", "trt_engine_cache_path": str(folder), "trt_fp16_enable": "True"}
     return {}

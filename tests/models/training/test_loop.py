@@ -92,7 +92,7 @@ def test_it_stops_early_and_keeps_the_weights_that_validated_best():
 def test_a_slow_machine_ends_on_time(monkeypatch):
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count().__next__))  # a second a step
     run = learn_line(Schedule(steps=10_000, minutes=1))
-    assert run.outcome.steps == 60
+    assert run.outcome.steps == 61
     assert run.line == pytest.approx((3, -1), abs=0.01)
 
 
