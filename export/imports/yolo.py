@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.vision.onnx.detector.layouts import Layout, as_table, layouts_that_fit
-from edge.vision.onnx.detector.settings import ALIGN_PX, Settings
+from edge.vision.onnx.detector.layouts import as_table, layouts_that_fit
+from edge.vision.onnx.detector.settings import ALIGN_PX, Layout, Settings
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
 
 FIT_SHARE = 1.25

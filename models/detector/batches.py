@@ -1,6 +1,8 @@
 """Augmented batches of chips. Boxes move on the CPU and pixels on the device, so a GPU never has to wait."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge.vision.onnx.detector.boxes import Floats
 from edge.vision.onnx.detector.views import PADDING
 from models.detector.chips import LEAST_VISIBLE, Chips
 from models.detector.targets import Targets, area, centres_and_sides, clip, corners
@@ -38,9 +41,7 @@ class Batches:
         # Each row is a class and a box in chips, so that a mosaic spans 0 to 2.
         side_px = chips.pixels.shape[1]
         self.boxes = [np.c_[truth.labels, truth.xyxy / side_px][~truth.ignored] for truth in chips.truths]
-        empty = np.array([not len(boxes) for boxes in self.boxes])
-        empty_weight = min(1.0, EMPTY_SHARE / (1 - EMPTY_SHARE) * (~empty).sum() / max(empty.sum(), 1))
-        self.weights = torch.from_numpy(np.where(empty, empty_weight, 1.0))
+        self.weights = torch.from_numpy(draw_weights([boxes[:, 0] for boxes in self.boxes]))
 
     def draw(self, count: int, side_px: int) -> tuple[Tensor, Targets]:
         """Return RGB from 0 to 1, shaped (count, 3, side_px, side_px), and its boxes."""
@@ -104,6 +105,18 @@ class Batches:
         if settings.camera_faults:
             rgb = augment.smear(augment.relight(rgb, 0.4), longest_px=5, share=0.15)
         return rgb / 255
+
+
+def draw_weights(labels: Sequence[Floats]) -> Floats:
+    """Return how often to draw each chip: more often the rarer its rarest class, since weeds are few among a crop."""
+    present = [set(chip.tolist()) for chip in labels]
+    counts = Counter(label for chip in present for label in chip)
+    weights = np.array([min(counts[label] for label in chip) ** -0.5 if chip else 0.0 for chip in present])
+    if not counts:
+        return np.ones(len(labels))
+    empty = weights == 0
+    weights[empty] = min(weights[~empty].min(), EMPTY_SHARE / (1 - EMPTY_SHARE) * weights.sum() / max(empty.sum(), 1))
+    return weights
 
 
 def _signed(*shape: int) -> Tensor:

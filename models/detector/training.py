@@ -91,7 +91,8 @@ def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settin
         height_px=side_px,
         zoom=zoom,
         fit_px=0 if options.gsd_mm else round(FIT_SHARE * side_px / zoom),
-        overlap=0.5,
+        overlap=0.5 if is_paper else 0.6,
+        voting=not is_paper,
         guarded=bool(options.gsd_mm or options.roles(data.classes)[1]),  # either says that it is meant to fly
         largest_px=None if is_paper else LEAN_LARGEST_PX,
         dimensions={} if is_paper else {"height": side_px, "width": side_px},
@@ -116,6 +117,6 @@ def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: in
     found = []
     for batch in np.array_split(rows, -(-len(rows) // 16)):
         for output in network(as_input(chips.pixels[batch]).to(device)).cpu().numpy():
-            found.append(layouts.decode([output[None]], settings.layout, class_count, LEAST_SCORE, settings.overlap))
+            found.append(layouts.decode([output[None]], settings, class_count, LEAST_SCORE))
     averages = mean_averages(class_curves(found, [chips.truths[row] for row in rows]))
     return (averages["ap50"] + averages["ap50_95"]) / 2

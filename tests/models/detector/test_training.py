@@ -8,12 +8,13 @@ from PIL import Image, ImageDraw
 from edge.errors import InputError
 from edge.vision.loading import load_model
 from edge.vision.onnx.detector import layouts
+from edge.vision.onnx.detector.settings import Settings
 from export.detector import train_bundle
 from export.sealing import seal
 from models.datasets.labels import Shape
 from models.datasets.shapes import read_shape_set
 from models.detector import yolov2
-from models.detector.batches import DETAIL, Batches
+from models.detector.batches import DETAIL, Batches, draw_weights
 from models.detector.chips import Chips, as_input, cut_chips
 from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
@@ -65,6 +66,12 @@ def test_a_large_photo_with_small_fruit_is_cut_into_chips_rather_than_shrunk(tmp
     assert tuple(pixels[round(box[1] + 12), round(box[0] + 12)]) == (255, 90, 0)
 
 
+def test_chips_with_a_rare_class_are_drawn_more_and_empty_ones_a_quarter_of_the_time():
+    weights = draw_weights([np.array([0, 1])] + [np.array([0, 0])] * 15 + [np.array([])] * 100)
+    assert weights[0] == pytest.approx(4 * weights[1])
+    assert weights[16:].sum() / weights.sum() == pytest.approx(0.25)
+
+
 def test_anchors_settle_on_five_families_of_shapes():
     families = np.array([(10, 12), (20, 40), (70, 35), (100, 100), (300, 200)], float)
     sides = families.repeat(40, 0) * np.random.default_rng(0).uniform(0.95, 1.05, (200, 2))
@@ -100,7 +107,7 @@ def test_the_lean_network_learns_to_box_and_class_two_objects():
         network.loss(rgb, targets).backward()
         optimizer.step()
     for label, output in enumerate(network(rgb).detach().numpy()):
-        found = layouts.decode([output[None]], "v8", 2, 0.2, 0.5)
+        found = layouts.decode([output[None]], Settings(layout="v8", width_px=96, height_px=64), 2, 0.2)
         assert found.labels[0] == label
         assert found.xyxy[0] == pytest.approx(targets.xyxy[label].numpy(), abs=6)
 

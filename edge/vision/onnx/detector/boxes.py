@@ -78,3 +78,10 @@ def suppress(xyxy: Floats, labels: Indices, overlap: float, most: int) -> Indice
         kept.append(best)
         rows = rows[(iou(xyxy[best], xyxy[rows]) <= overlap) | (labels[rows] != labels[best])]
     return np.array(kept, np.intp)
+
+
+def vote(xyxy: Floats, scores: Floats, labels: Indices, kept: Indices, overlap: float) -> Floats:
+    """Return each kept box as the mean, weighted by score, of itself and those that it would suppress."""
+    weights = scores * ((iou(xyxy[kept, None], xyxy) > overlap) & (labels[kept, None] == labels))
+    weights[np.arange(len(kept)), kept] = scores[kept] + 1e-9
+    return np.einsum("kn,nc->kc", weights, xyxy) / weights.sum(1, keepdims=True)

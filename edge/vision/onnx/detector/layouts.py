@@ -8,13 +8,11 @@ A segmenting graph appends coefficients to each candidate, which mix the prototy
 """
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
-from edge.vision.onnx.detector.boxes import Detections, Floats, Indices, Outline, area, suppress
-
-Layout = Literal["v5", "v8", "end2end"]
+from edge.vision.onnx.detector.boxes import Detections, Floats, Indices, Outline, suppress, vote
+from edge.vision.onnx.detector.settings import Layout, Settings
 
 MOST_CANDIDATES = 4000  # of one tile: bounds the time that suppression can take
 MOST_BOXES = 1000  # of one tile
@@ -37,28 +35,29 @@ def layouts_that_fit(shapes: Sequence[tuple[int, ...]], class_count: int, masks:
 
 def decode(
     outputs: Sequence[Floats],
-    layout: Layout,
+    settings: Settings,
     class_count: int,
     least_score: float,
-    overlap: float,
     mask_size: tuple[int, int] | None = None,
 ) -> Detections:
     """Return a tile's objects, best first. `mask_size` is the tile's width and height, if outlines are wanted."""
-    table = as_table(outputs[0], layout)
-    rows, scores, labels = _candidates(table, layout, class_count, least_score)
-    xyxy = table[rows, :4].astype(np.float32)
-    if layout != "end2end":
+    table = as_table(outputs[0], settings.layout)
+    rows, scores, labels = _candidates(table, settings.layout, class_count, least_score)
+    xyxy, scores = table[rows, :4].astype(np.float32), scores.astype(np.float32)
+    if settings.layout != "end2end":
         xyxy = np.concatenate([xyxy[:, :2] - xyxy[:, 2:] / 2, xyxy[:, :2] + xyxy[:, 2:] / 2], 1)
-    kept = np.flatnonzero(np.isfinite(xyxy).all(1))
-    kept = kept[area(xyxy[kept]) > 0]
-    if layout != "end2end":
-        kept = kept[suppress(xyxy[kept], labels[kept], overlap, MOST_BOXES)]
+    sound = np.isfinite(xyxy).all(1) & (xyxy[:, 2:] > xyxy[:, :2]).all(1)
+    rows, xyxy, scores, labels = rows[sound], xyxy[sound], scores[sound], labels[sound]
+    if settings.layout != "end2end":
+        kept = suppress(xyxy, labels, settings.overlap, MOST_BOXES)
+        xyxy = vote(xyxy, scores, labels, kept, settings.overlap) if settings.voting else xyxy[kept]
+        rows, scores, labels = rows[kept], scores[kept], labels[kept]
     outlines = None
     if mask_size:
         prototypes = outputs[1][0]
-        mixes = table[rows[kept], -len(prototypes) :]
-        outlines = [[_outline(prototypes, mix, box, mask_size)] for mix, box in zip(mixes, xyxy[kept], strict=True)]
-    return Detections(xyxy[kept], scores[kept].astype(np.float32), labels[kept], outlines)
+        mixes = table[rows, -len(prototypes) :]
+        outlines = [[_outline(prototypes, mix, box, mask_size)] for mix, box in zip(mixes, xyxy, strict=True)]
+    return Detections(xyxy, scores, labels, outlines)
 
 
 def best_scores(output: Floats, layout: Layout, class_count: int) -> Floats:

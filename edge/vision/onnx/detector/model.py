@@ -114,9 +114,7 @@ class Detector(TiledModel):
             nothing = np.zeros((1, 1, len(self.classes)), np.uint8), np.zeros((1, 1), np.bool_)
             return [Evidence(region, *nothing) for region in regions]
         scaled = self.scaled(rgb, gsd_mm)
-        wanted = [scaled.to_working(region) for region in regions]
-        tiles = [tile for part in wanted for tile in plan_tiles(part, scaled.size, self.tiling)]
-        return self.map_tiles(lambda tile: self._evidence(scaled, tile), tiles)
+        return self.map_tiles(lambda tile: self._evidence(scaled, tile), self.look_tiles(scaled, regions))
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         # Candidates change places when rounding reorders them, but the sorted scores stay put.
@@ -162,9 +160,7 @@ class Detector(TiledModel):
         settings, (height, width, _) = self.settings, view.pixels.shape
         mask_size = (width, height) if self._masks else None
         outputs = self._run(view.pixels)
-        found = layouts.decode(
-            outputs, settings.layout, len(self.object_classes), least_score, settings.overlap, mask_size
-        )
+        found = layouts.decode(outputs, settings, len(self.object_classes), least_score, mask_size)
         strange = ~(outputs[1] <= 0) if settings.guarded else None  # written so that NaN is strange
         return found.placed(view.gain, view.shift, view.window), strange
 

@@ -1,9 +1,12 @@
 """How a detector's graph is fed and read."""
 
+from typing import Literal
+
 import msgspec
 
-from edge.vision.onnx.detector.layouts import Layout
 from edge.vision.tiles import Tiling, round_up
+
+Layout = Literal["v5", "v8", "end2end"]
 
 GRAPH = "net.onnx"
 BACKGROUND = "background"  # the first class of a segmenting detector: all that no object covers
@@ -18,6 +21,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     zoom: float = 1.0  # pixels of the input to one of a picture that is cut into tiles
     fit_px: int = 0  # a picture of unknown scale with no longer side than this is fitted into one tile
     overlap: float = 0.7  # of two boxes of a class that overlap by more, the weaker is dropped
+    voting: bool = False  # the dropped boxes help to place the one that stays
     guarded: bool = False  # a second output, in cells of ALIGN_PX, is above 0 on ground unlike the training
     largest_px: int | None = None  # if set, the graph also takes any multiple of ALIGN_PX up to this
     dimensions: dict[str, int] = {}  # sizes for those that the graph only names

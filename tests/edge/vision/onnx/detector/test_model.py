@@ -124,6 +124,15 @@ def test_a_flight_gets_the_outline_of_a_segmented_plant_and_background_around_it
     assert (background + blue == 255).all()
 
 
+def test_a_look_reads_no_pixel_that_the_model_did_not_ask_the_camera_for(model):
+    rgb, regions = drawn(600, 400, red=(180, 150, 330, 210)), [Region(100, 120, 300, 200)]
+    partial = np.full_like(rgb, 255)
+    for left, top, right, bottom in model.reads((600, 400), regions, 1.4):
+        partial[top:bottom, left:right] = rgb[top:bottom, left:right]
+    for whole, part in zip(model.look(rgb, regions, 1.4), model.look(partial, regions, 1.4), strict=True):
+        assert (whole.scores == part.scores).all()
+
+
 def test_a_flight_far_from_the_trained_scale_sees_nothing(model):
     (evidence,) = model.look(drawn(200, 200, red=(50, 50, 90, 90)), [Region(0, 0, 200, 200)], 40.0)
     assert not evidence.seen.any() and not evidence.scores.any()

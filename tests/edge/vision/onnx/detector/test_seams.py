@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import batched_nms
 
-from edge.vision.onnx.detector.boxes import Detections, suppress
+from edge.vision.onnx.detector.boxes import Detections, suppress, vote
 from edge.vision.onnx.detector.seams import Sighting, merge
 
 LEFT, RIGHT, WHOLE = (0, 0, 100, 100), (80, 0, 180, 100), (0, 0, 180, 100)
@@ -90,3 +90,9 @@ def test_suppression_keeps_what_torchvision_keeps(seed, overlap):
     xyxy = np.concatenate([starts, starts + random.uniform(10, 40, (60, 2))], 1)
     expected = batched_nms(torch.tensor(xyxy), torch.linspace(1, 0.1, 60).double(), torch.tensor(labels), overlap)
     assert suppress(xyxy, labels, overlap, 100).tolist() == expected.tolist()
+
+
+def test_only_overlapping_boxes_of_the_same_class_vote_on_a_kept_one():
+    xyxy = np.array([(0, 0, 10, 10), (0, 0, 14, 10), (0, 0, 10, 12), (8, 0, 18, 10)], float)
+    voted = vote(xyxy, np.array([0.9, 0.3, 0.3, 0.3]), np.array([0, 0, 1, 0]), np.array([0]), 0.6)
+    assert voted[0] == pytest.approx((0, 0, 11, 10))
