@@ -3,6 +3,7 @@
 import configparser
 import contextlib
 import io
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -62,9 +63,9 @@ def untrained_yolo(setup: Setup) -> Path:
     return path
 
 
-def ultralytics_yolo(graph: Path, size_px: int, threads: int, **options: Any) -> Run:
+def ultralytics_yolo(graph: Path, size_px: int, threads: int, task: str = "detect", **options: Any) -> Run:
     """Ultralytics' own prediction on an ONNX file. It takes BGR."""
-    return partial(_yolo(graph, threads).predict, imgsz=size_px, verbose=False, device="cpu", **options)
+    return partial(_yolo(graph, threads, task).predict, imgsz=size_px, verbose=False, device="cpu", **options)
 
 
 def sahi_yolo(graph: Path, tile_px: int, threads: int, overlap: float = 0.2, least_score: float = 0.25) -> Run:
@@ -88,7 +89,7 @@ def sahi_yolo(graph: Path, tile_px: int, threads: int, overlap: float = 0.2, lea
     )
 
 
-def _yolo(graph: Path, threads: int) -> Any:
+def _yolo(graph: Path, threads: int, task: str = "detect") -> Any:
     import onnxruntime
 
     from bench.train_yolo import offline_yolo
@@ -97,8 +98,5 @@ def _yolo(graph: Path, threads: int) -> Any:
     options, session = onnxruntime.SessionOptions(), onnxruntime.InferenceSession
     options.intra_op_num_threads = threads
     onnxruntime.InferenceSession = lambda path, *_, **__: session(path, options, ["CPUExecutionProvider"])
-    yolo = offline_yolo()
-    from ultralytics.utils import LOGGER
-
-    LOGGER.setLevel("ERROR")
-    return yolo(str(graph), task="detect")
+    os.environ["YOLO_VERBOSE"] = "False"
+    return offline_yolo()(str(graph), task=task)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from models.evaluation.spraying import choose_thresholds
 
 from edge.bundle.archive import Bundle, write_bundle
 from edge.vision.loading import load_model
@@ -16,6 +15,7 @@ from models.datasets.folders import read_class_set
 from models.datasets.masks import read_mask_set
 from models.evaluation.evaluating import evaluate, has_masks
 from models.evaluation.masks import ground_scale_mm, labelled_pairs
+from models.evaluation.spraying import choose_thresholds
 
 
 def finish(bundle: Bundle, data: Path, out: Path) -> Bundle:

@@ -1,8 +1,11 @@
 """`--memory-mb` as a promise: what a job will take is added up before it starts."""
 
+import copy
+import ctypes
 import math
 import resource
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from edge.errors import InputError
@@ -11,6 +14,8 @@ from edge.vision.model import Model
 
 SPARE_MB = 8  # the interpreter's small objects, and what the allocator keeps back
 RERUN_MB = 3  # two starts of the same program differ by less
+KEPT_BLOCK_MB = 4
+MALLOC_TRIM_THRESHOLD, MALLOC_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def resident_mb() -> float:
@@ -38,6 +43,8 @@ def fit_budget(model: Model, buffers_mb: float, scans: int = 1) -> float:
     `buffers_mb` is all that the caller has yet to allocate, such as frames, masks and other processes.
     """
     budget_mb = model.resources.memory_mb
+    if budget_mb is not None:
+        _return_freed_memory()
     while (need_mb := needed_mb(model, buffers_mb, scans)) > (budget_mb or math.inf):
         if not model.economise():
             raise InputError(
@@ -45,3 +52,27 @@ def fit_budget(model: Model, buffers_mb: float, scans: int = 1) -> float:
                 f"The smallest budget that can hold is --memory-mb {math.ceil(need_mb) + RERUN_MB}."
             )
     return need_mb
+
+
+def fit_workers(model: Model, each_mb: float, workers: int) -> int:
+    """Return how many scans, each with `each_mb` of buffers, may run at once. Small tiles cost less than idle cores."""
+    while workers > 1 and not _fits(copy.copy(model), each_mb, workers):  # a trial must not shrink the model's tiles
+        workers -= 1
+    fit_budget(model, workers * each_mb, workers)
+    return workers
+
+
+def _fits(model: Model, each_mb: float, workers: int) -> bool:
+    with suppress(InputError):
+        fit_budget(model, workers * (each_mb + RERUN_MB), workers)
+        return True
+    return False
+
+
+def _return_freed_memory() -> None:
+    """Make glibc hand every large block back when it is freed. By default it keeps up to 64 MB for each thread."""
+    with suppress(AttributeError, OSError, TypeError):  # another C library
+        libc = ctypes.CDLL(None)
+        libc.mallopt(MALLOC_MMAP_THRESHOLD, KEPT_BLOCK_MB * MB)
+        libc.mallopt(MALLOC_TRIM_THRESHOLD, 2 * KEPT_BLOCK_MB * MB)
+        libc.malloc_trim(0)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
+from edge.files import MB
 from edge.vision.evidence import Evidence, Region
 from edge.vision.findings import Findings
 
@@ -51,6 +52,14 @@ class Model(ABC):
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
         """Class a picture. `whole` takes it as one object; `guess` also classes what is unlike the training."""
 
+    def reduction(self, size: tuple[int, int], gsd_mm: float | None) -> int:
+        """Return by how much (1, 2, 4 or 8) a photo of this size may be reduced as it is read, at no loss."""
+        return 1
+
+    def scan_reduced(self, rgb: Picture, size: tuple[int, int], gsd_mm: float | None, guess: bool) -> Findings:
+        """Scan a (width, height) photo that was read at its `reduction`. The findings are in the photo's own pixels."""
+        return self.scan(rgb, gsd_mm=gsd_mm, guess=guess)
+
     def works_at(self, gsd_mm: float) -> bool:
         return self.manifest.works_at(gsd_mm)
 
@@ -70,8 +79,12 @@ class Model(ABC):
         """Return smooth, raw outputs for a small picture, to compare at load with those stored at export."""
 
     def working_mb(self) -> float:
-        """Return the most memory that one scan takes, beyond the loaded model, the picture and its mask."""
+        """Return the most memory that one scan takes, beyond the loaded model, the picture and `picture_mb`."""
         return 32.0
+
+    def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
+        """Return the memory that one scan takes in proportion to a (width, height) picture, such as its mask."""
+        return size[0] * size[1] / MB
 
     def economise(self) -> bool:
         """Give up some speed for less memory, or return False if there is no more to give."""

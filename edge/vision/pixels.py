@@ -50,13 +50,23 @@ class PixelModel(TiledModel):
         if whole:
             return self.scan_whole(rgb, gsd_mm, guess)
         scaled = self.scaled(rgb, gsd_mm)
-        mask = np.empty(scaled.rgb.shape[:2], np.uint8)
+        return self._scan(scaled, np.empty(scaled.rgb.shape[:2], np.uint8), scaled.zoom, guess)
+
+    def reduction(self, size: tuple[int, int], gsd_mm: float | None) -> int:
+        return next((factor for factor in (8, 4, 2) if self.zoom(gsd_mm) * factor <= 1), 1)
+
+    def scan_reduced(self, rgb: Picture, size: tuple[int, int], gsd_mm: float | None, guess: bool) -> Findings:
+        zoom = self.zoom(gsd_mm)
+        return self._scan(Scaled(rgb, zoom * self.reduction(size, gsd_mm)), np.empty(size[::-1], np.uint8), zoom, guess)
+
+    def _scan(self, scaled: Scaled, mask: NDArray[np.uint8], zoom: float, guess: bool) -> Findings:
+        """Fill in a mask that has `zoom` working pixels to each of its own."""
         if is_blank(scaled.rgb):
             mask.fill(NOT_SEEN)
             counts = np.zeros(len(self.classes), np.int64)
         else:
             tiles = plan_tiles(Region(0, 0, *scaled.size), scaled.size, self.tiling)
-            counts = np.sum(self.map_tiles(lambda tile: self._paint(scaled, tile, guess, mask), tiles), axis=0)
+            counts = np.sum(self.map_tiles(lambda tile: self._paint(scaled, tile, guess, mask, zoom), tiles), axis=0)
         cover = dict(zip(self.classes, (counts / mask.size).tolist(), strict=True))
         return Findings(cover=cover, not_seen=1 - int(counts.sum()) / mask.size, mask=mask)
 
@@ -95,6 +105,10 @@ class PixelModel(TiledModel):
     def working_mb(self) -> float:
         return super().working_mb() * (1 + PAINTING_BYTES_PER_PIXEL / self.tiling.bytes_per_pixel)
 
+    def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
+        """Where a picture is reduced, one tile may span all of it, and is traced at full size before it is copied."""
+        return super().picture_mb(size, gsd_mm) * (1 if self.zoom(gsd_mm) >= 1 else 4)
+
     def _cells(self, scaled: Scaled, window: Region, part: Region, guess: bool, in_flight: bool = False) -> _Cells:
         """Score a window, and return the cells that touch `part` of it."""
         stride, pixels = self.stride, scaled.cut(window)
@@ -114,21 +128,23 @@ class PixelModel(TiledModel):
         region = Region(x + left * stride, y + top * stride, x + right * stride, y + bottom * stride)
         return _Cells(region, scores[:, top:bottom, left:right], seen[top:bottom, left:right])
 
-    def _paint(self, scaled: Scaled, tile: Tile, guess: bool, mask: NDArray[np.uint8]) -> NDArray[np.int64]:
+    def _paint(
+        self, scaled: Scaled, tile: Tile, guess: bool, mask: NDArray[np.uint8], zoom: float
+    ) -> NDArray[np.int64]:
         """Write a tile's core into the full-size mask, and return how many pixels each class got."""
         window, core = tile
         # One more cell on each side lets outlines run smoothly across the seam.
         around = Region(core.left - 1, core.top - 1, core.right + 1, core.bottom + 1)
         cells = self._cells(scaled, window, around, guess)
-        left, top, right, bottom = scaled.to_picture(core)
+        left, top, right, bottom = (round(edge / zoom) for edge in core)
         target = mask[top:bottom, left:right]
-        cell_px = self.stride / scaled.zoom
+        cell_px = self.stride / zoom
         factor = min(max(round(cell_px), 1), LARGEST_CELL_PX)
         classes = trace_classes(cells.scores, factor)
         all_seen = cells.seen.all()
         if not all_seen:
             classes |= enlarge((~cells.seen).view(np.uint8) * np.uint8(NOT_SEEN), factor)
-        x, y = left - cells.region.left / scaled.zoom, top - cells.region.top / scaled.zoom
+        x, y = left - cells.region.left / zoom, top - cells.region.top / zoom
         if cell_px == factor and x.is_integer() and y.is_integer():
             target[:] = classes[int(y) : int(y) + target.shape[0], int(x) : int(x) + target.shape[1]]
         else:

@@ -8,6 +8,8 @@ from PIL import Image
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
 
+BAND_PIXELS = 2**18  # resampled at once: Pillow makes several copies, and these stay in the cache
+
 
 class Scaled:
     def __init__(self, rgb: Picture, zoom: float = 1.0) -> None:
@@ -44,7 +46,11 @@ class Scaled:
         if self.zoom == 1:
             pixels = self.rgb[inside.top : inside.bottom, inside.left : inside.right]
         else:
-            pixels = self._resample(inside)
+            pixels = np.empty((inside.bottom - inside.top, inside.right - inside.left, 3), np.uint8)
+            rows = max(16, int(BAND_PIXELS * min(self.zoom, 1) ** 2) // pixels.shape[1])
+            for top in range(inside.top, inside.bottom, rows):
+                band = inside._replace(top=top, bottom=min(top + rows, inside.bottom))
+                pixels[top - inside.top : band.bottom - inside.top] = self._resample(band)
         if inside == window:
             return pixels
         padding = ((0, window.bottom - inside.bottom), (0, window.right - inside.right), (0, 0))

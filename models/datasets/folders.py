@@ -6,9 +6,8 @@ from pathlib import Path
 
 from edge.camera.photos import find_photos
 from edge.errors import InputError
+from models.datasets.masks import IMAGE_FOLDERS, is_mask
 from models.datasets.splits import DataSet, make_data_set, split_folders
-
-LAYOUT_FOLDERS = {"images", "masks", "labels", "annotations", "jpegimages"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,8 +17,11 @@ class ClassSample:
 
 
 def is_class_set(folder: Path) -> bool:
-    names = {name.lower() for classes in _photos_by_class(folder).values() for name in classes}
-    return bool(names) and not names & LAYOUT_FOLDERS
+    found = [(name, paths) for classes in _photos_by_class(folder).values() for name, paths in classes.items()]
+    photos = [path.relative_to(folder) for _, paths in found for path in paths]
+    # A stray mask does not make a set of masks, in which every second picture is one.
+    has_masks = 3 * sum(map(is_mask, photos)) >= len(photos)
+    return not has_masks and IMAGE_FOLDERS.isdisjoint(name.lower() for name, _ in found)
 
 
 def read_class_set(folder: Path) -> DataSet[ClassSample]:

@@ -14,7 +14,7 @@ from edge.camera.photos import find_photos, photo_size, read_photo
 from edge.errors import InputError
 from edge.vision.model import Picture
 from models.datasets.legend import Legend, read_legend, read_mask_values
-from models.datasets.splits import SPLITS, DataSet, make_data_set, split_folders
+from models.datasets.splits import SPLITS, DataSet, make_data_set
 
 MASK_FOLDERS = {"masks", "mask", "labels", "annotations", "gt", "segmentationclass"}
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "photos", "jpegimages"}
@@ -44,7 +44,6 @@ def read_mask_set(folder: Path, known_classes: Sequence[str] = ()) -> DataSet[Ma
 
     `known_classes`, such as a model's, name the indexes in masks when the folder has no list of its own.
     """
-    split_folders(folder)  # refuses what is not a folder
     pairs = _pair_up(folder)
     if not pairs:
         from models.datasets.polygons import read_polygon_set
@@ -64,6 +63,12 @@ def read_mask_set(folder: Path, known_classes: Sequence[str] = ()) -> DataSet[Ma
     return make_data_set(folder, legend.classes, given)
 
 
+def is_mask(path: Path) -> bool:
+    """Return whether a picture's path within its data set marks it as a mask."""
+    folders = {part.casefold() for part in path.parts[:-1]}
+    return bool(folders & MASK_FOLDERS or MASK_ENDING.search(path.stem.casefold()))
+
+
 def _pair_up(folder: Path) -> list[tuple[Path, Path]]:
     """Match pictures with masks by their paths, less the folders and endings that only tell the two apart."""
     images: dict[tuple[str, ...], list[Path]] = defaultdict(list)
@@ -73,10 +78,9 @@ def _pair_up(folder: Path) -> list[tuple[Path, Path]]:
         if "segmentationobject" in parents:  # CVAT writes masks of instances beside those of classes
             continue
         place = [SPLITS.get(part, part) for part in parents if part not in MASK_FOLDERS | IMAGE_FOLDERS]
-        is_mask = MASK_FOLDERS.intersection(parents) or MASK_ENDING.search(stem)
         # `x_image` goes with `x_mask`, and `x.jpg` with `x.jpg.png`.
         name = re.sub(r"[_-]image$|\.(jpe?g|png|tiff?)$", "", MASK_ENDING.sub("", stem))
-        (masks if is_mask else images)[(*place, name)].append(path)
+        (masks if is_mask(path.relative_to(folder)) else images)[(*place, name)].append(path)
     for key, paths in images.items():  # `x.png` right beside `x.jpg`
         painted = [path for path in paths if path.suffix.lower() == ".png"]
         if len(paths) == 2 and len(painted) == 1 and key not in masks:

@@ -21,11 +21,14 @@ def segment_confusion(rgb: Picture, truth: NDArray[np.uint8], mask: NDArray[np.u
     if not (height and width):
         return confusion([], [], classes)
     cells = slic(cielab(rgb[:height, :width]), SEGMENT_PX // CELL_PX, COMPACTNESS, ROUNDS)
-    segments = cells.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1) * (classes + 1)
+    firsts, size = cells * (classes + 1), (cells.max() + 1) * (classes + 1)
 
     def votes(labels: NDArray[np.uint8]) -> Counts:
-        pairs = segments + np.minimum(labels[:height, :width], classes)
-        return np.bincount(pairs.ravel(), minlength=(cells.max() + 1) * (classes + 1)).reshape(-1, classes + 1)
+        counts = np.zeros(size, np.int64)
+        for line in range(CELL_PX):  # a line of each cell at a time, which bounds the memory
+            in_cells = np.minimum(labels[line:height:CELL_PX, :width], classes).reshape(*cells.shape, CELL_PX)
+            counts += np.bincount((firsts[..., None] + in_cells).ravel(), minlength=size)
+        return counts.reshape(-1, classes + 1)
 
     true = votes(truth)
     pure = true.max(axis=1) > PURE_FROM * true.sum(axis=1)

@@ -24,16 +24,18 @@ def command(
 ) -> None:
     """Measure a model's accuracy on labelled photos, through the same runtime that flies."""
     from edge.vision.loading import load_model
-    from edge.vision.memory import fit_budget
     from edge.vision.model import Resources
     from models.datasets.survey import as_data_set
-    from models.evaluation.evaluating import evaluate
+    from models.evaluation.evaluating import evaluate, plan_memory
     from spotwing.cli.console import print_json, print_table, say
 
     loaded = load_model(model, Resources(threads, memory_mb, provider))
-    fit_budget(loaded, buffers_mb=0.0)
+    if out is not None:
+        import matplotlib.figure  # noqa: F401  (so that a missing extra is named, and its memory counted, beforehand)
     with as_data_set(data, labels) as (folder, surveyed_mm):
-        report = evaluate(loaded, folder, split, scale_mm(gsd_mm, um_per_px) or surveyed_mm)
+        gsd_mm = scale_mm(gsd_mm, um_per_px) or surveyed_mm
+        plan_memory(loaded, folder, gsd_mm)
+        report = evaluate(loaded, folder, split, gsd_mm)
     if as_json:
         print_json({**report.metrics, "by_class": report.by_class})
     else:

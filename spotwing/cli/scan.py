@@ -62,8 +62,8 @@ def command(
         from spotwing.scanning.sheet import Sheet
 
         sheet = Sheet()
-    workers = workers_within_budget(loaded, inputs, workers, drawing=out is not None)
-    results = scan_all(Job(loaded, scale_mm(gsd_mm, um_per_px), whole, guess, drawer), sources_of(inputs), workers)
+    job = Job(loaded, scale_mm(gsd_mm, um_per_px), whole, guess, drawer)
+    results = scan_all(job, sources_of(inputs), workers_within_budget(job, inputs, workers))
     if table or not sys.stdout.isatty():
         results = iter(progress(results, "Scanning", None if videos else len(inputs)))
 

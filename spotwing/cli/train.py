@@ -10,6 +10,8 @@ import typer
 from spotwing.cli.options import GsdMm, Seed, Threads, positive
 from spotwing.cli.scale import Labels, UmPerPx, scale_mm
 
+CORES = os.cpu_count() or 1
+
 
 class Kind(str, Enum):
     spn = "spn"
@@ -40,7 +42,7 @@ def command(
     compactness: Annotated[float | None, typer.Option(help="Of the SPN's superpixels.")] = None,
     credit: Annotated[str, typer.Option(help="Whose data this is; the bundle keeps it.")] = "",
     resume: Annotated[bool, typer.Option(help="Go on from an interrupted run of the same command.")] = True,
-    threads: Threads = os.cpu_count() or 1,
+    threads: Threads = CORES,
 ) -> None:
     """Train a model on labelled photos, check its export, and write it as one bundle file."""
     import importlib
@@ -50,6 +52,7 @@ def command(
     from export.finishing import finish
     from models.datasets.survey import as_data_set
     from models.options import TrainOptions
+    from spotwing.cli.console import say
     from spotwing.cli.inspect import show_bundle
 
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -77,6 +80,12 @@ def command(
             weeds=tuple(weed or ()),
             credit=credit,
         )
-        finish(train_bundle(folder, options), folder, out)
+        bundle = finish(train_bundle(folder, options), folder, out)
     shutil.rmtree(checkpoints, ignore_errors=True)
     show_bundle(out)
+    if bundle.manifest.weeds and bundle.manifest.gsd_mm is None:
+        say(
+            "No --gsd-mm was given, so photos are never rescaled: fly it at the height that its photos were taken from."
+        )
+    elif bundle.manifest.task == "mask" and not bundle.manifest.weeds and options.gsd_mm:
+        say("No class is named as a weed. For a model that sprays, train with --crop CLASS and --weed CLASS.")

@@ -14,7 +14,7 @@ from edge.errors import InputError
 from edge.files import replacing
 from edge.vision.findings import NOT_SEEN, Findings
 from edge.vision.model import Picture
-from spotwing.scanning.sources import OUTPUT_FOLDERS, Source
+from spotwing.scanning.sources import OUTPUT_FOLDERS
 
 LONGEST_PX = 2000
 COLOURS = ("#20c040", "#0078ff", "#ff30c8", "#ffaa00", "#00dcdc", "#ff3030", "#f5f500", "#9060ff")
@@ -29,23 +29,26 @@ class Drawer:
         self._colours = [COLOURS[(at - (manifest.task == "mask")) % len(COLOURS)] for at in range(len(self._classes))]
         _refuse_to_replace_labels(out, {stem.casefold() for stem in stems})
 
-    def __call__(self, source: Source, rgb: Picture, findings: Findings) -> None:
+    def __call__(self, stem: str, rgb: Picture, reduction: int, findings: Findings) -> None:
         if findings.mask is not None:
             note = PngImagePlugin.PngInfo()
             note.add_text("comment", MARK)
-            with replacing(self._out / "masks" / f"{source.stem}.png") as scratch:
+            with replacing(self._out / "masks" / f"{stem}.png") as scratch:
                 Image.fromarray(findings.mask).save(scratch, compress_level=1, pnginfo=note)
-        with replacing(self._out / "overlays" / f"{source.stem}.jpg") as scratch:
-            self._overlay(rgb, findings).save(scratch, quality=88, comment=MARK)
+        with replacing(self._out / "overlays" / f"{stem}.jpg") as scratch:
+            self._overlay(rgb, reduction, findings).save(scratch, quality=88, comment=MARK)
 
-    def _overlay(self, rgb: Picture, findings: Findings) -> Image.Image:
-        step = math.ceil(max(rgb.shape) / LONGEST_PX)
-        picture = Image.fromarray(np.ascontiguousarray(rgb[::step, ::step]))
+    def _overlay(self, rgb: Picture, reduction: int, findings: Findings) -> Image.Image:
+        skip = math.ceil(max(rgb.shape) / LONGEST_PX)
+        picture = Image.merge("RGB", [Image.fromarray(rgb[::skip, ::skip, band].copy()) for band in range(3)])
+        step = skip * reduction  # in the findings' pixels
         if findings.mask is not None:
             palette = np.zeros((256, 4), np.uint8)
             palette[1 : len(self._classes)] = [(*ImageColor.getrgb(colour), 120) for colour in self._colours[1:]]
             palette[NOT_SEEN] = (128, 128, 128, 190)
-            tint = Image.fromarray(palette.view(np.uint32)[findings.mask[::step, ::step]].view(np.uint8))
+            classes = Image.fromarray(findings.mask[::step, ::step].copy())
+            classes.putpalette(palette.tobytes(), "RGBA")
+            tint = classes.convert("RGBA")
             picture.paste(tint, mask=tint)
         pen, size = ImageDraw.Draw(picture), max(12, max(picture.size) // 70)
         font, boxes = ImageFont.load_default(size), findings.boxes or []

@@ -10,10 +10,10 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def as_record(result: Result, manifest: Manifest) -> dict[str, Any]:
-    source, findings = result.source, result.findings
+    findings = result.findings
     # A file name that is not valid text still has to be named in JSON.
-    name = str(source.path).encode(errors="backslashreplace").decode()
-    record: dict[str, Any] = {"source": name, "frame": source.frame, "width": result.width, "height": result.height}
+    name = str(result.path).encode(errors="backslashreplace").decode()
+    record: dict[str, Any] = {"source": name, "frame": result.frame, "width": result.width, "height": result.height}
     record |= {"ms": round(result.ms, 2), "cover": findings.cover, "not_seen": findings.not_seen}
     if findings.cover and not manifest.weeds and "leaf" in (names := [name.casefold() for name in findings.cover])[1:]:
         shares = list(findings.cover.values())

@@ -1,12 +1,11 @@
 """The pictures behind the paths that a user gives, each with a name of its own for its outputs."""
 
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.camera.photos import is_photo, read_photo
+from edge.camera.photos import is_photo
 from edge.errors import InputError
 from edge.files import find_files
 from edge.vision.model import Picture
@@ -18,8 +17,8 @@ OUTPUT_FOLDERS = ("masks", "overlays")
 class Source(NamedTuple):
     path: Path
     stem: str  # no other source has it, in any letter case
-    frame: int | None  # of a video
-    read: Callable[[], Picture]
+    frame: int | None = None  # of a video
+    rgb: Picture | None = None  # a video's frame; a photo is read by the thread that scans it
 
 
 def is_video(path: Path) -> bool:
@@ -51,28 +50,20 @@ def find_inputs(paths: Sequence[Path]) -> dict[Path, str]:
     return stems
 
 
-def sources_of(inputs: dict[Path, str]) -> Iterator[Source]:
+def sources_of(inputs: dict[Path, str]) -> Iterator[Source | InputError]:
     for path, stem in inputs.items():
-        if is_video(path):
-            yield from _frames(path, stem)
-        else:
-            yield Source(path, stem, None, functools.partial(read_photo, path))
+        if not is_video(path):
+            yield Source(path, stem)
+            continue
+        from edge.camera.video import read_video
+
+        try:
+            for number, rgb in enumerate(read_video(path)):
+                yield Source(path, f"{stem}-{number:06d}", number, rgb)
+        except InputError as error:
+            yield error
 
 
 def _is_input(file: Path, folder: Path) -> bool:
     inside = {part.lower() for part in file.relative_to(folder).parts[:-1]}
     return (is_photo(file) or is_video(file)) and inside.isdisjoint(OUTPUT_FOLDERS)
-
-
-def _frames(path: Path, stem: str) -> Iterator[Source]:
-    from edge.camera.video import read_video
-
-    try:
-        for number, rgb in enumerate(read_video(path)):
-            yield Source(path, f"{stem}-{number:06d}", number, functools.partial(rgb.view))
-    except InputError as error:
-        yield Source(path, stem, None, functools.partial(_fail, error))
-
-
-def _fail(error: InputError) -> Picture:
-    raise error

@@ -4,26 +4,26 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.camera.photos import open_picture
+from edge.camera.photos import photo_size, read_photo, reading_mb
 from edge.errors import InputError
 from edge.files import MB
 from edge.vision.exposure import is_blank
 from edge.vision.findings import Findings
-from edge.vision.memory import fit_budget, needed_mb
+from edge.vision.memory import fit_workers
 from edge.vision.model import Model, Picture
 from spotwing.scanning.sources import Source, is_video
 
-DRAWING_MB = 40
+DRAWING_MB = 36  # an overlay of at most 2000x2000, its tint and their copies
 VIDEO_FRAMES = 10  # held by the decoder and the queue
 
 
 class Result(NamedTuple):
-    source: Source
+    path: Path
+    frame: int | None  # of a video
     width: int
     height: int
     ms: float  # the model's time, without reading the file
@@ -36,22 +36,51 @@ class Job(NamedTuple):
     gsd_mm: float | None
     whole: bool
     guess: bool
-    save: Callable[[Source, Picture, Findings], None] | None
+    save: Callable[[str, Picture, int, Findings], None] | None  # takes a stem, and a picture with its reduction
 
-    def run(self, source: Source) -> Result | InputError:
+    def run(self, source: Source | InputError) -> Result | InputError:
+        if isinstance(source, InputError):
+            return source
         try:
-            rgb = source.read()
+            size = photo_size(source.path) if source.rgb is None else (source.rgb.shape[1], source.rgb.shape[0])
+        except InputError as error:
+            return error
+        reduction = self.reduction(size) if source.rgb is None else 1
+        try:
+            rgb = read_photo(source.path, reduction) if source.rgb is None else source.rgb
         except InputError as error:
             return error
         started_s = time.perf_counter()
-        findings = self.model.scan(rgb, gsd_mm=self.gsd_mm, whole=self.whole, guess=self.guess)
+        if reduction > 1:
+            findings = self.model.scan_reduced(rgb, size, self.gsd_mm, self.guess)
+        else:
+            findings = self.model.scan(rgb, gsd_mm=self.gsd_mm, whole=self.whole, guess=self.guess)
         ms = 1000 * (time.perf_counter() - started_s)
         if self.save:
-            self.save(source, rgb, findings)
-        return Result(source, rgb.shape[1], rgb.shape[0], ms, replace(findings, mask=None), is_blank(rgb))
+            self.save(source.stem, rgb, reduction, findings)
+        return Result(source.path, source.frame, *size, ms, replace(findings, mask=None), is_blank(rgb))
+
+    def reduction(self, size: tuple[int, int]) -> int:
+        return 1 if self.whole else self.model.reduction(size, self.gsd_mm)
+
+    def needed_mb(self, path: Path) -> float:
+        """Return the most that a file takes beside the model's tiles. One that cannot be read is named later."""
+        try:
+            if is_video(path):
+                from edge.camera.video import read_video
+
+                height, width, _ = next((rgb.shape for rgb in read_video(path)), (0, 0, 3))
+                size, reading = (width, height), VIDEO_FRAMES * 3 * width * height / MB
+            else:
+                size = photo_size(path)
+                reading = reading_mb(path, self.reduction(size))
+        except InputError:
+            return 0.0
+        drawing = min(DRAWING_MB, 16 * size[0] * size[1] / MB) if self.save else 0
+        return reading + self.model.picture_mb(size, self.gsd_mm) + drawing
 
 
-def scan_all(job: Job, sources: Iterable[Source], workers: int) -> Iterator[Result | InputError]:
+def scan_all(job: Job, sources: Iterable[Source | InputError], workers: int) -> Iterator[Result | InputError]:
     """Yield each picture's result, or why it could not be read."""
     if workers == 1:
         yield from map(job.run, sources)
@@ -65,33 +94,8 @@ def scan_all(job: Job, sources: Iterable[Source], workers: int) -> Iterator[Resu
         yield from (future.result() for future in running)
 
 
-def workers_within_budget(model: Model, files: Collection[Path], workers: int, drawing: bool) -> int:
+def workers_within_budget(job: Job, files: Collection[Path], workers: int) -> int:
     """Return how many pictures may be scanned at once, or refuse a budget that cannot hold even one."""
-    budget_mb = model.resources.memory_mb
-    if budget_mb is None:
+    if job.model.resources.memory_mb is None:
         return workers
-    each_mb = max(map(_picture_mb, files)) + DRAWING_MB * drawing
-    while workers > 1 and needed_mb(model, workers * each_mb, workers) > budget_mb:
-        workers -= 1
-    fit_budget(model, workers * each_mb, workers)
-    return workers
-
-
-def _picture_mb(path: Path) -> float:
-    """Return the most that reading a picture and holding its mask takes. One that cannot be read is named later."""
-    with suppress(InputError):
-        if is_video(path):
-            from edge.camera.video import read_video
-
-            return (
-                VIDEO_FRAMES
-                * max((rgb.nbytes for rgb in [next(read_video(path), None)] if rgb is not None), default=0)
-                / MB
-            )
-        with open_picture(path) as picture:
-            plain = picture.format == "JPEG" and picture.mode == "RGB" and not picture.info.get("progressive")
-            upright = plain and picture.getexif().get(0x0112, 1) == 1
-            # Beside the result, Pillow holds four bytes a pixel, and as much again to turn or convert it.
-            bytes_per_pixel = 4 if upright else 8 if picture.mode in ("RGB", "L", "P") else 16
-            return (bytes_per_pixel * picture.width * picture.height + path.stat().st_size) / MB
-    return 0.0
+    return fit_workers(job.model, max(map(job.needed_mb, files)), workers)
