@@ -12,7 +12,7 @@ import tomlkit
 from msgspec.structs import replace
 from tomlkit.exceptions import TOMLKitError
 
-from edge.bundle.builtins import builtin_names
+from edge.bundle.builtins import is_builtin
 from edge.camera.addresses import anchored_source
 from edge.errors import InputError
 from edge.files import read_text
@@ -128,7 +128,7 @@ def _anchored(rig: Rig, folder: Path) -> Rig:
     field = rig.field
     return replace(
         rig,
-        model=rig.model if rig.model in ("soybean", *builtin_names()) else anchor(rig.model),
+        model=rig.model if is_builtin(rig.model) else anchor(rig.model),
         camera=replace(rig.camera, source=anchored_source(rig.camera.source, folder)),
         link=replace(rig.link, signing_key_file=anchor(rig.link.signing_key_file)),
         log=replace(rig.log, folder=anchor(rig.log.folder)),
