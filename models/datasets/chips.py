@@ -38,7 +38,7 @@ def write_chips(raster: Path, labels: Path, folder: Path) -> float:
             if (rgb := mosaic.read(region)) is None:
                 continue
             # Small polygons go on last, so that a weed may be drawn on top of a stretch of soil.
-            near = sorted(tree.query(shapely.box(*region)), key=lambda at: -polygons[at].area)
+            near = sorted(tree.query(shapely.box(*region)), key=lambda at: -shapely.area(polygons[at]))
             mask = rasterio.features.rasterize(
                 [(polygons[at], indexes[at]) for at in near],
                 rgb.shape[:2],

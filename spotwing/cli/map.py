@@ -40,7 +40,7 @@ def command(
         float, _number("--buffer-m", 0, 20, "Sprayed around each weed, on top of the position error.")
     ] = 0.15,
     position_error_m: Annotated[
-        float | None, _number("--position-error-m", 0, 20, "Default: 0.05 with RTK, else 2.5.")
+        float | None, _number("--position-error-m", 0, 20, "How well the pictures are placed. Default: by their fix.")
     ] = None,
     terminals: Annotated[
         list[str] | None, typer.Option("--for", metavar="NAME", help="Add a folder for agras, shapefile or isoxml.")

@@ -1,6 +1,7 @@
 """What is known of each cell of a field: whether it was seen, its weeds, and what wetted it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -82,13 +83,14 @@ class GroundMap:
         return self._cures[products]
 
     def tiles(self) -> Iterator[Window]:
-        """Yield squares that hold all the mapped ground between them."""
-        for row, column in sorted({(row // TILE, column // TILE) for row, column, _ in self.sight.blocks()}):
-            yield Window(row * TILE, column * TILE, TILE, TILE)
+        """Yield windows that hold all the mapped ground between them, each inside one square of side TILE."""
+        squares: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        for row, column, _ in self.sight.blocks():
+            squares[row // TILE, column // TILE].append((row, column))
+        return (_around(squares[key]) for key in sorted(squares))
 
     def extent(self) -> Window:
-        corners = np.array([block[:2] for block in self.sight.blocks()] or [(0, 0)])
-        return Window(*corners.min(axis=0).tolist(), *(np.ptp(corners, axis=0) + BLOCK).tolist())
+        return _around([block[:2] for block in self.sight.blocks()] or [(0, 0)])
 
     def states(self, window: Window, step: int = 1, wetted: Grid | None = None) -> NDArray[np.uint8]:
         """Return the State of every `step`th cell. `wetted` stands in for the spray that really landed."""
@@ -163,3 +165,7 @@ def read(grid: Grid, window: Window, step: int = 1) -> Cells:
 
 def _count_bits(counts: Cells, bits: Cells) -> None:
     counts += [np.count_nonzero(bits >> index & 1) for index in range(len(counts))]
+
+
+def _around(blocks: Sequence[tuple[int, int]]) -> Window:
+    return Window(*np.min(blocks, axis=0).tolist(), *(np.ptp(blocks, axis=0) + BLOCK).tolist())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import rasterio
 import shapely
 
 from edge.errors import InputError
@@ -16,6 +17,7 @@ from edge.ground.zones import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import HEADER_NAME
 from edge.spray.interlocks import Limits
+from models.datasets.orthomosaic import CACHE_BYTES
 from spotwing.maps.exports.layers import applied_layer, footprint_layer
 from spotwing.maps.exports.terminals import TERMINALS
 from spotwing.maps.exports.vectors import write_layer
@@ -39,7 +41,7 @@ OUTPUTS = (
 def make_maps(request: Request, progress: Progress = quietly) -> Summary:
     request.source.stat()
     make = _from_flight if (request.source / HEADER_NAME).exists() else _from_survey
-    with _staging(request) as folder:
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), _staging(request) as folder:
         summary = make(request, folder, progress)
         summary.files = sorted(path.name for path in folder.iterdir())
     return summary
@@ -55,10 +57,14 @@ def _from_survey(request: Request, folder: Path, progress: Progress) -> Summary:
     if not any(survey.ground.tiles()):
         raise InputError(f"{request.source}: shows no ground: it is empty or transparent all over.")
     place = Place(_zones(request, site, chart, request.rig), site.in_metres(chart)[0], crop, request.rig, rate_l_ha)
-    summary = publish(folder, request, survey.ground, survey.error_m, place)
+    summary = publish(folder, request, survey.ground, survey.error_m, place, progress)
     if survey.footprints:
         write_layer(folder / "photos", footprint_layer(chart, survey.footprints), [".geojson"])
-    summary.pictures, summary.skipped, summary.notes = survey.pictures, survey.skipped, survey.notes + summary.notes
+    summary.pictures, summary.skipped, summary.notes = (
+        survey.pictures,
+        survey.skipped + summary.skipped,
+        survey.notes + summary.notes,
+    )
     return summary
 
 
@@ -81,7 +87,9 @@ def _from_flight(request: Request, folder: Path, progress: Progress) -> Summary:
     fields = site.in_metres(ground.chart)[0] or [flight.zones.field]
     crop = (note.crop or FALLOW) if note else flight.rig.field.crop
     error_m = flight.rig.limits.position_error_m if request.position_error_m is None else request.position_error_m
-    summary = publish(folder, request, ground, error_m, Place(zones, fields, crop, rig, _rate_l_ha(request, rig)))
+    summary = publish(
+        folder, request, ground, error_m, Place(zones, fields, crop, rig, _rate_l_ha(request, rig)), progress
+    )
     write_layer(folder / "as-applied", applied_layer(ground))
     if not log.header.wet:
         write_layer(folder / "dry-run", applied_layer(ground, flight.planned))

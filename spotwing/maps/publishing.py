@@ -9,6 +9,7 @@ import shapely
 from msgspec import Struct
 from shapely.geometry.base import BaseGeometry
 
+from edge.errors import InputError
 from edge.flight.rig import FALLOW, Rig
 from edge.ground.boundaries.features import parts_of
 from edge.ground.zones import Zones
@@ -16,9 +17,7 @@ from spotwing.maps.exports.layers import prescription_layer, state_name, weed_la
 from spotwing.maps.exports.rasters import write_rates, write_states
 from spotwing.maps.exports.terminals import TERMINALS, write_terminal
 from spotwing.maps.exports.vectors import write_layer
-from spotwing.maps.ground import GroundMap, State
-from spotwing.maps.mission.files import write_mission
-from spotwing.maps.mission.planning import plan_missions
+from spotwing.maps.ground import GroundMap, Progress, State, quietly
 from spotwing.maps.orders import MOST_CELLS, Orders, prescribe
 from spotwing.maps.request import Request
 
@@ -68,12 +67,14 @@ class Summary(Struct):
             yield "mission", f"{sum(self.missions_m):.0f} m, over {self.mission_cover:.0%} of the prescription"
 
 
-def publish(folder: Path, request: Request, ground: GroundMap, error_m: float, place: Place) -> Summary:
+def publish(
+    folder: Path, request: Request, ground: GroundMap, error_m: float, place: Place, progress: Progress = quietly
+) -> Summary:
     totals, buffer_m, rate_l_ha = ground.totals(), request.buffer_m + error_m, place.rate_l_ha
     states = [state for state in totals.state_m2 if ground.products or state != State.SPRAYED]
     hectares = {state_name(state, ground): totals.state_m2[state] / HECTARE_M2 for state in states}
     summary = Summary(hectares, totals.weed_m2, totals.wetted_m2, buffer_m, {})
-    write_layer(folder / "weeds", weed_layer(ground))
+    write_layer(folder / "weeds", weed_layer(ground, progress))
     write_states(folder / "weeds.tif", ground)
 
     @functools.lru_cache(maxsize=1)
@@ -110,7 +111,15 @@ def _write_missions(folder: Path, orders: Orders, place: Place, request: Request
     if place.rig is None or place.zones.field is None:
         summary.notes.append("No mission was written. It needs the sprayer's --rig, and a --boundary.")
         return
-    missions, summary.mission_cover = plan_missions(orders, place.zones, place.rig, request.home)
+    # MAVLink's definitions take as long to import as a photo does to map.
+    from spotwing.maps.mission.files import write_mission
+    from spotwing.maps.mission.planning import plan_missions
+
+    try:
+        missions, summary.mission_cover = plan_missions(orders, place.zones, place.rig, request.home)
+    except InputError as error:  # the maps took long to make, and are sound
+        summary.skipped.append(f"{error} No mission was written.")
+        return
     for number, mission in enumerate(missions, 1):
         write_mission(folder / (f"mission-{number}" if len(missions) > 1 else "mission"), mission.items, place.rig)
         summary.missions_m.append(mission.length_m)

@@ -9,6 +9,7 @@ from edge.errors import InputError
 from edge.files import find_files
 from edge.flight.rig import FALLOW
 from edge.ground.chart import Chart
+from edge.log.records import HEADER_NAME
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
 from models.datasets.orthomosaic import is_orthomosaic
@@ -17,8 +18,7 @@ from spotwing.maps.request import Request
 from spotwing.maps.survey.geotags import Given
 from spotwing.maps.survey.looking import Survey, Surveyor, weed_thresholds
 from spotwing.maps.survey.mosaic import map_orthomosaic
-from spotwing.maps.survey.photos import by_geotags, by_telemetry, map_photos
-from spotwing.maps.survey.telemetry_log import TelemetryLog
+from spotwing.maps.survey.photos import by_geotags, map_photos
 
 VIDEOS = (".mp4", ".mov", ".mkv", ".avi", ".m4v", ".webm", ".ts", ".mts", ".h264", ".h265", ".mjpeg")
 
@@ -28,13 +28,16 @@ def map_survey(request: Request, check_place: Callable[[Chart], None], progress:
     source, error_m = request.source, request.position_error_m
     photos = find_photos(source) if source.is_dir() else [source] * is_photo(source)
     video = not photos and source.suffix.lower() in VIDEOS
-    mosaic = len(photos) == 1 and is_orthomosaic(photos[0])
+    if flights := sorted(source.glob(f"*/{HEADER_NAME}")):
+        raise InputError(f"{source}: holds flight logs. Name one of them, such as {flights[-1].parent}.")
     if not photos and not video:
         raise InputError(_nothing_to_map(source))
+    mosaic = bool(photos) and is_orthomosaic(photos[0])
+    if mosaic and len(photos) > 1:
+        raise InputError(f"{source}: holds the GeoTIFF {photos[0].name} among other pictures. Name one orthomosaic.")
     if request.model is None:
         raise InputError(f"{source}: needs --model, made for this crop. To a soybean model, maize is a grass weed.")
     _check_options(request, video, mosaic)
-    log = TelemetryLog(request.tlog, request.rig, request.given.height_m) if request.tlog and request.rig else None
 
     # Photos and windows take a thread each. A video's frames come one by one, so its threads share each frame.
     tile_threads, threads = (request.threads, 1) if video else (1, request.threads)
@@ -43,14 +46,18 @@ def map_survey(request: Request, check_place: Callable[[Chart], None], progress:
     surveyor = Surveyor(model, thresholds, threads, request.prescription_cell_m, progress, check_place)
     if mosaic:
         survey = map_orthomosaic(photos[0], surveyor, error_m)
-    elif log is None:
-        survey = map_photos(photos, surveyor, functools.partial(by_geotags, request.given), error_m)
-    elif video:
-        from spotwing.maps.survey.video import map_video
+    elif request.tlog and request.rig:
+        from spotwing.maps.survey.telemetry_log import TelemetryLog, by_telemetry
 
-        survey = map_video(source, surveyor, log, request.start, error_m)
+        log = TelemetryLog(request.tlog, request.rig, request.given.height_m)
+        if video:
+            from spotwing.maps.survey.video import map_video
+
+            survey = map_video(source, surveyor, log, request.start, error_m)
+        else:
+            survey = map_photos(photos, surveyor, functools.partial(by_telemetry, log, request.start), error_m)
     else:
-        survey = map_photos(photos, surveyor, functools.partial(by_telemetry, log, request.start), error_m)
+        survey = map_photos(photos, surveyor, functools.partial(by_geotags, request.given), error_m)
     return survey, model.manifest.crop or FALLOW
 
 

@@ -31,7 +31,8 @@ class Trail:
         self.unplaced_s = 0.0
         self._rig, self._ground, self._origin, self._zones = rig, ground, origin, zones
         self._planner = Planner(rig.boom, rig.valves, rig.products, rig.aim, rig.limits.slowest_m_s, rig.steered)
-        self._rights_m = np.array([(section.left_m, section.right_m) for section in (*rig.boom.sections, rig.boom)])
+        strips = [(section.left_m, section.right_m) for section in rig.boom.sections]
+        self._rights_m = np.array([*strips, (rig.boom.left_m, rig.boom.right_m)])
         self._wetted, self._planned = (
             [Swath(ground.cell_m, functools.partial(self._wet, grid, 1 << index)) for index in self._planner.product_of]
             for grid in (ground.wetted, self.planned)

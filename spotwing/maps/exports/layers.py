@@ -12,7 +12,7 @@ from edge.flight.prescribing import Order, class_list
 from edge.ground.chart import Chart
 from edge.ground.grid import Grid
 from edge.ground.projection import View
-from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, State, Window, read
+from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, Progress, State, Window, read
 from spotwing.maps.orders import ORDERS, Orders
 from spotwing.maps.survey.shots import footprint
 
@@ -43,11 +43,14 @@ def state_name(state: int, ground: GroundMap) -> str:
     return "weed" if state == State.MISSED and not ground.products else State(state).name.lower().replace("_", " ")
 
 
-def weed_layer(ground: GroundMap) -> Iterator[Batch]:
+def weed_layer(ground: GroundMap, progress: Progress) -> Iterator[Batch]:
     def values(code: int) -> Values:
         return {"state": state_name(code & STATE_MASK, ground), "class": _named(code, ground.classes)}
 
-    pieces = ((tile, _coded(ground.states(tile), read(ground.weeds, tile))) for tile in ground.tiles())
+    tiles = list(ground.tiles())
+    pieces = (
+        (tile, _coded(ground.states(tile), read(ground.weeds, tile))) for tile in progress(tiles, "Writing", len(tiles))
+    )
     return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
 
 

@@ -9,7 +9,6 @@ import rasterio
 from rasterio.windows import Window as FileWindow
 
 from edge.ground.chart import Chart
-from models.datasets.orthomosaic import CACHE_BYTES
 from spotwing.maps.exports.layers import COLOURS, state_name
 from spotwing.maps.ground import STATE_BITS, TILE, Cells, GroundMap, State, Window
 from spotwing.maps.orders import Orders
@@ -18,15 +17,13 @@ PACKED = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "compress": "de
 
 
 def write_states(path: Path, ground: GroundMap) -> None:
-    tiles = list(ground.tiles())
-    (south, west), (north, east) = np.min(tiles, axis=0)[:2].tolist(), np.max(tiles, axis=0)[:2].tolist()
-    window = Window(south, west, north - south + TILE, east - west + TILE)
+    window = ground.extent()
     names = {state.value: state_name(state, ground) for state in State if state}
     options = {"dtype": "uint8", "nodata": State.OUTSIDE.value, "sparse_ok": True, "photometric": "palette", **PACKED}
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), _create(path, ground.chart, ground.cell_m, window, options) as file:
+    with _create(path, ground.chart, ground.cell_m, window, options) as file:
         file.write_colormap(1, {value: (*COLOURS[name], 255) for value, name in names.items()})
         file.update_tags(1, **{f"STATE_{value}": name for value, name in names.items()})
-        _fill(file, window, ((tile, ground.states(tile)) for tile in tiles))
+        _fill(file, window, ((tile, ground.states(tile)) for tile in ground.tiles()))
 
 
 def write_rates(path: Path, orders: Orders, rate_l_ha: float, packed: bool = True) -> None:
@@ -34,7 +31,6 @@ def write_rates(path: Path, orders: Orders, rate_l_ha: float, packed: bool = Tru
     rates = ((tile, (codes >= 1 << STATE_BITS) * np.float32(rate_l_ha)) for tile, codes in orders.pieces())
     options = {"dtype": "float32", **(PACKED if packed else {})}
     with (
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
         _create(path, orders.chart, orders.cell_m, orders.window, options) as file,
     ):
         file.units = ("L/ha",)

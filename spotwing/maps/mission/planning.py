@@ -33,7 +33,7 @@ def plan_missions(
     orders: Orders, zones: Zones, rig: Rig, home: tuple[float, float] | None
 ) -> tuple[list[Mission], float]:
     """Return missions for each separate piece of the field, and the share of the prescription that they go over."""
-    free = zones.field.difference(zones.no_spray or shapely.Polygon())
+    free = shapely.difference(zones.field, zones.no_spray or shapely.Polygon())
     missions, covered = [], 0.0
     rooms = free.buffer(-1.5 * CLEARANCE_M, join_style="mitre").simplify(CLEARANCE_M / 2)
     total = len(weed_points(orders, rig, free))

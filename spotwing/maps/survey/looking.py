@@ -5,18 +5,23 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edge.errors import InputError
-from edge.flight.findings import patches_of, sightings_of
 from edge.ground.chart import Chart
+from edge.ground.placing import place, pooled
 from edge.ground.projection import View
 from edge.ground.weed_map import Marks
-from edge.spray.targets import DEFAULT_THRESHOLD
+from edge.spray.targets import DEFAULT_THRESHOLD, Targets
 from edge.vision.evidence import Region
 from edge.vision.memory import fit_budget
 from edge.vision.model import Model, Picture
 from spotwing.maps.ground import GroundMap, Progress, class_targets, finer_cell_m, pick_classes, quietly
+from spotwing.maps.survey.knots import KnottedView
 
 CELLS_M = (0.05, 0.0625, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 MOST_CELLS = 60_000_000  # a larger survey gets coarser cells, which bounds its memory
@@ -72,12 +77,42 @@ class Surveyor:
             f"{own_mm:.3g}. Fly at {best}, and no {'higher' if coarse else 'lower'} than {limit}."
         )
 
-    def look(self, rgb: Picture, region: Region, view: View, cell_m: float) -> list[Marks]:
-        gsd_mm, targets = view.gsd_mm(region), class_targets(self.model.classes, self.thresholds)
-        if not self.model.manifest.works_at(gsd_mm):
+    def reduction(self, size: tuple[int, int], gsd_mm: float) -> int:
+        """Return how much smaller a photo may be decoded, because the model would shrink it anyway."""
+        factor = self.model.reduction(size, gsd_mm)
+        return factor if self.model.works_at(factor * gsd_mm) else 1
+
+    def look(self, rgb: Picture, region: Region, view: View, cell_m: float, reduction: int = 1) -> list[Marks]:
+        """`region` and `view` are in the pixels of the picture before its reduction."""
+        view = KnottedView(view, region)
+        if not self.model.works_at(reduction * (gsd_mm := view.gsd_mm(region))):
             return []
-        patches = patches_of(self.model.look(rgb, [region], gsd_mm), [region], 1000 * cell_m / gsd_mm)
-        return [targets.marks(sighting) for sighting in sightings_of(patches, view, cell_m)]
+        asked = Region(
+            region.left // reduction,
+            region.top // reduction,
+            -(-region.right // reduction),
+            -(-region.bottom // reduction),
+        )
+        planes = [self.model.classes.index(name) for name in self.thresholds]
+        found = []
+        for piece in self.model.look(rgb, [asked], reduction * gsd_mm):
+            spans = Region(*(reduction * edge for edge in piece.region))
+            within = Region(*map(max, spans[:2], region[:2]), *map(min, spans[2:], region[2:]))
+            if within.left < within.right and within.top < within.bottom:
+                # Placing costs least where scores are level, so those that cannot count are zeroed.
+                scores = np.stack([piece.scores[..., plane] for plane in planes])
+                scores *= scores >= self._least_scores
+                grid = pooled(scores.transpose(1, 2, 0), piece.seen, spans, 1000 * cell_m / gsd_mm)
+                found.append(self._targets.marks(place(*grid, within, view, cell_m)))
+        return found
+
+    @cached_property
+    def _targets(self) -> Targets:
+        return class_targets(list(self.thresholds), self.thresholds)
+
+    @cached_property
+    def _least_scores(self) -> NDArray[np.uint8]:
+        return (255 * np.array(list(self.thresholds.values()))).astype(np.uint8)[:, None, None]
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, on threads, holding no more items than there are threads."""

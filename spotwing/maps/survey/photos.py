@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,9 +16,8 @@ from spotwing.maps.ground import GroundMap
 from spotwing.maps.survey.geotags import Given, shot_of
 from spotwing.maps.survey.looking import Survey, Surveyor
 from spotwing.maps.survey.shares import shares
-from spotwing.maps.survey.shots import RTK_FIXED_M, Shot
+from spotwing.maps.survey.shots import RTK_FLOAT_M, Shot
 from spotwing.maps.survey.tags import Tags, read_tags
-from spotwing.maps.survey.telemetry_log import TelemetryLog
 
 MOST_PHOTOS = 50_000
 FARTHEST_M = 10_000.0
@@ -56,7 +54,7 @@ def map_photos(
     shots = [shot for _, shot in photos]
     if error_m is None:
         error_m = max(shot.error_m for shot in shots)
-        if rough := sum(shot.error_m > RTK_FIXED_M for shot in shots):
+        if rough := sum(shot.fix_error_m >= RTK_FLOAT_M for shot in shots):
             notes.append(f"{rough} of {len(shots)} photos are not placed by an RTK fix, so the buffer is wider.")
 
     views, scales_mm = [shot.view(chart) for shot in shots], np.array([shot.gsd_mm for shot in shots])
@@ -79,28 +77,6 @@ def map_photos(
 
 def by_geotags(given: Given, tags: Sequence[Tags]) -> Placer:
     return lambda index: shot_of(tags[index], given, (tags[max(index - 1, 0)], tags[min(index + 1, len(tags) - 1)]))
-
-
-def by_telemetry(log: TelemetryLog, start: float | datetime | None, tags: Sequence[Tags]) -> Placer:
-    """Match the photos with the log's camera triggers or, given when the first was taken, go by their clock."""
-    if start is None and len(log.triggers) != len(tags):
-        raise InputError(
-            f"{log.path}: records {len(log.triggers)} camera triggers for {len(tags)} photos. "
-            "Give --start with the moment of the first photo."
-        )
-    times = [photo.taken_s() for photo in tags]
-    first_s = min((time[0] for time in times if time), default=0.0)
-
-    def place(index: int) -> Shot:
-        name, time = str(tags[index].path), times[index]
-        log.check_size(name, tags[index].size)
-        if start is None:
-            return log.shot_at(name, log.triggers[index].time_s, trigger=log.triggers[index])
-        if time is None:
-            raise InputError(f"{name}: has no time in its EXIF, so --start cannot place it. Log the camera's triggers.")
-        return log.shot_at(name, log.time_of(start) + time[0] - first_s, doubt_s=time[1])
-
-    return place
 
 
 def _near(photo: tuple[Tags, Shot], middle: Shot, chart: Chart) -> tuple[Tags, Shot]:
@@ -127,12 +103,13 @@ def _look(
 
     def look(job: tuple[int, Region]) -> list[Marks]:
         index, region = job
+        reduction = surveyor.reduction(tags[index].size, views[index].gsd_mm(region))
         try:
-            rgb = tags[index].read()
+            rgb = tags[index].read(reduction)
         except InputError as error:
             failures[index] = str(error)
             return []
-        return surveyor.look(rgb, region, views[index], ground.cell_m)
+        return surveyor.look(rgb, region, views[index], ground.cell_m, reduction)
 
     failures: dict[int, str] = {}
     jobs = [(index, region) for index, region in enumerate(regions) if region]

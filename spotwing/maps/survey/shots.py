@@ -12,8 +12,9 @@ from edge.ground.optics import Lens, Mount
 from edge.ground.pose import Pose
 from edge.ground.projection import View
 
-# How far a mapped weed may lie from the real one, by the kind of fix.
+# How far a camera may be from where it is said to be, by the kind of fix.
 RTK_FIXED_M, RTK_FLOAT_M, PLAIN_FIX_M = 0.05, 0.5, 2.5
+AIM_ERROR = math.tan(math.radians(1))  # a Phantom 4 RTK's gimbal angles are this far from photogrammetry's
 LOWEST_M, HIGHEST_M = 0.2, 1000.0
 STEEPEST_DEG = 35.0  # of the optical axis from straight down
 SIDE = np.linspace(0, 1, 9)[:-1]
@@ -26,8 +27,12 @@ class Shot(NamedTuple):
     longitude_deg: float
     pose: Pose  # its north and east count from that latitude and longitude
     lens: Lens
-    error_m: float
+    fix_error_m: float
     mount: Mount = Mount()
+
+    @property
+    def error_m(self) -> float:
+        return self.fix_error_m + AIM_ERROR * self.pose.above_ground_m
 
     @property
     def gsd_mm(self) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from defusedxml import ElementTree
 from PIL.ExifTags import IFD, Base
 
-from edge.camera.photos import open_picture, photo_size, read_photo
+from edge.camera.photos import open_picture, read_photo
 from edge.errors import InputError
 from edge.vision.model import Picture
 
@@ -30,8 +30,8 @@ class Tags(NamedTuple):
     gps: Mapping[int, Any]
     xmp: Mapping[str, str]  # by name, without the namespace
 
-    def read(self) -> Picture:
-        return np.ascontiguousarray(np.rot90(read_photo(self.path), self.turns))
+    def read(self, reduction: int = 1) -> Picture:
+        return np.ascontiguousarray(np.rot90(read_photo(self.path, reduction), self.turns))
 
     def xmp_number(self, *names: str) -> float | None:
         return next((value for name in names if (value := number(self.xmp.get(name))) is not None), None)
@@ -47,11 +47,11 @@ class Tags(NamedTuple):
 
 
 def read_tags(path: Path) -> Tags:
-    size = photo_size(path)
     with open_picture(path) as picture:
         found = picture.getexif()
         exif, gps, bands = dict(found.get_ifd(IFD.Exif)), dict(found.get_ifd(IFD.GPSInfo)), picture.getbands()
         orientation = found.get(Base.Orientation)
+        size, upright = picture.size, picture.format == "TIFF"  # Pillow turns only that format's size
         packets = [
             picture.info.get("xmp"),
             found.get(Base.XMLPacket),
@@ -64,7 +64,7 @@ def read_tags(path: Path) -> Tags:
     exif = {tag: value for tag, value in exif.items() if not isinstance(value, bytes)}
     turns = TURNS.get(orientation or 1, 0)
     colour = (len(bands) >= 3 or bands == ("P",)) and "infrared" not in xmp.get("ImageSource", "").lower()
-    return Tags(path, size[::-1] if turns % 2 else size, turns, colour, exif, gps, xmp)
+    return Tags(path, size[::-1] if upright and turns % 2 else size, turns, colour, exif, gps, xmp)
 
 
 def number(value: Any) -> float | None:

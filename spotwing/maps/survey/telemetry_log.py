@@ -1,7 +1,7 @@
 """A .tlog as the vehicle's poses, for pictures that carry none of their own."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from firmware_bridge.mavlink import AUTOPILOT_COMPONENT, Codec, Message, dialect
 from firmware_bridge.samples import Attitude, Position, Range
 from firmware_bridge.telemetry import Telemetry
 from spotwing.maps.survey.shots import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M, Shot, check_shot
+from spotwing.maps.survey.tags import Tags
 
 LARGEST_MB = 128
 LONGEST_GAP_S = 0.6  # a ground station's radio brings two samples a second
@@ -96,8 +97,9 @@ class TelemetryLog:
         place, angles = (latitude_deg, math.degrees(longitude_rad)), attitude[1:4]
         if trigger is not None:
             place, angles = trigger[1:3], trigger.attitude_rad
-        height_m = self._height_m or self._height_at(name, time_s, above_home_m, *angles[:2])
-        pose = Pose(0.0, 0.0, 0.0, height_m, *angles, north_m_s, east_m_s, attitude[4])
+        roll_rad, pitch_rad, yaw_rad = angles
+        height_m = self._height_m or self._height_at(name, time_s, above_home_m, roll_rad, pitch_rad)
+        pose = Pose(0.0, 0.0, 0.0, height_m, roll_rad, pitch_rad, yaw_rad, north_m_s, east_m_s, attitude[4])
         error_m += doubt_s * abs(pose.velocity)
         return check_shot(Shot(name, *place, pose, self._rig.lens, error_m, self._rig.mount))
 
@@ -141,6 +143,28 @@ class _RecordedClock(BootClock):
         jumped = stamp_s < self._stamp_s - 1.0 or now_s - stamp_s > self._lag_s + 60.0
         self._lag_s, self._stamp_s = min(now_s - stamp_s, math.inf if jumped else self._lag_s), stamp_s
         return stamp_s + self._lag_s
+
+
+def by_telemetry(log: TelemetryLog, start: float | datetime | None, tags: Sequence[Tags]) -> Callable[[int], Shot]:
+    """Match the photos with the log's camera triggers or, given when the first was taken, go by their clock."""
+    if start is None and len(log.triggers) != len(tags):
+        raise InputError(
+            f"{log.path}: records {len(log.triggers)} camera triggers for {len(tags)} photos. "
+            "Give --start with the moment of the first photo."
+        )
+    times = [photo.taken_s() for photo in tags]
+    first_s = min((time[0] for time in times if time), default=0.0)
+
+    def place(index: int) -> Shot:
+        name, time = str(tags[index].path), times[index]
+        log.check_size(name, tags[index].size)
+        if start is None:
+            return log.shot_at(name, log.triggers[index].time_s, trigger=log.triggers[index])
+        if time is None:
+            raise InputError(f"{name}: has no time in its EXIF, so --start cannot place it. Log the camera's triggers.")
+        return log.shot_at(name, log.time_of(start) + time[0] - first_s, doubt_s=time[1])
+
+    return place
 
 
 def _messages(path: Path, system: int) -> Iterator[tuple[float, Message | None]]:

@@ -37,6 +37,9 @@ class Painted:
     def works_at(self, gsd_mm):
         return self.manifest.works_at(gsd_mm)
 
+    def reduction(self, size, gsd_mm):
+        return 2 if gsd_mm <= 4 else 1
+
     def working_mb(self):
         return 0.0
 

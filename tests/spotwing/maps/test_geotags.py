@@ -99,6 +99,8 @@ GIMBAL = ("GimbalRollDegree", "GimbalPitchDegree", "GimbalYawDegree")
         ({"xmp": {"RelativeAltitude": "-3.0"}}, "-3.0 m above the ground"),
         ({"xmp": {"RelativeAltitude": "nan"}}, "has no height"),
         ({"xmp": {"DewarpData": "2024;70,70,0,0,-5,0,0,0,0"}}, "lens terms"),
+        ({"xmp": {"DewarpData": "2024;3650,3650,0,0,0,0,0,0,0"}}, "may have been resized"),
+        ({"exif": {Base.ExifImageWidth: 800, Base.FocalLengthIn35mmFilm: 15}}, "may have been resized"),
         ({"orientation": 2}, "mirrored"),
     ],
 )

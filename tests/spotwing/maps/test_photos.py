@@ -26,14 +26,14 @@ def seen_share(path):
 
 def test_mapped_weeds_lie_within_15_cm_of_the_true_ones(run_map, survey, tmp_path):
     status, summary, _ = run_map(survey, "--model", "painted")
-    assert (status, summary["buffer_m"]) == (0, pytest.approx(0.2))
+    assert (status, summary["buffer_m"]) == (0, pytest.approx(0.15 + 0.05 + 0.07, abs=0.01))
     from_truth, from_map = weed_errors_m(tmp_path / "maps/weeds.geojson", scenario().field)
     assert len(from_truth) > 100 and from_truth.max() < 0.15 and from_map.max() < 0.15
     assert seen_share(tmp_path / "maps/weeds.geojson") > 0.9999
 
 
-def test_djis_lens_terms_are_applied(run_map, tmp_path):
-    lens = Lens(800, 600, 660.0, (420.0, 285.0), (-0.26, 0.11, 0.001, -0.001, -0.03))
+def test_djis_lens_terms_are_applied_to_photos_decoded_at_half_size(run_map, tmp_path):
+    lens = Lens(1601, 1201, 1320.0, (840.0, 570.0), (-0.26, 0.11, 0.001, -0.001, -0.03))
     run_map(fly_survey(tmp_path / "photos", scenario().field, lens, overlap=0.1), "--model", "painted")
     from_truth, from_map = weed_errors_m(tmp_path / "maps/weeds.geojson", scenario().field)
     assert from_truth.max() < 0.15 and from_map.max() < 0.15
@@ -80,7 +80,7 @@ def test_the_buffer_is_wider_without_rtk(run_map, survey, tmp_path):
         (tmp_path / path.name).write_bytes(path.read_bytes().replace(b'RtkFlag="50"', b'RtkFlag="16"'))
     _, rough, messages = run_map(tmp_path, "--model", "painted")
     _, exact, _ = run_map(survey, "--model", "painted", "--out", tmp_path / "exact")
-    assert rough["buffer_m"] == pytest.approx(2.65) and "RTK" in messages
+    assert rough["buffer_m"] == pytest.approx(0.15 + 2.5 + 0.07, abs=0.01) and "RTK" in messages
     assert rough["prescriptions"]["prescription"]["hectares"] > 3 * exact["prescriptions"]["prescription"]["hectares"]
 
 
