@@ -45,7 +45,8 @@ def _layout(graph: Graph, outputs: Sequence[NDArray[Any]], class_count: int) -> 
     if not sound:
         raise graph.refusal(f"unknown layout: shaped like a YOLO, but {faults[fitting[-1]]}. {KNOWN_LAYOUTS}")
     # A v5 model of one class is as wide as an NMS-free one, but never gives only corners and class numbers.
-    return sound[0] if graph.entry("end2end") is False and len(sound) > 1 else sound[-1]
+    # The `end2end` entry cannot settle it: it is False in exports that hold their own suppression.
+    return sound[-1]
 
 
 def _fault(table: NDArray[Any], layout: Layout, class_count: int) -> str | None:

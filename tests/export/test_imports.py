@@ -46,6 +46,11 @@ def test_six_columns_with_one_class_are_told_apart_by_their_values(tmp_path, row
     assert box.xyxy == pytest.approx(expected)
 
 
+def test_a_one_class_export_with_built_in_suppression_that_finds_nothing_is_not_taken_for_v5(tmp_path):
+    graph = constant([np.zeros((1, 300, 6))], names=["weed"], end2end=False, args={"nms": True})
+    assert bundled(graph, tmp_path).manifest.settings["layout"] == "end2end"
+
+
 def test_weeds_and_the_crop_are_known_by_their_names_or_as_given(tmp_path):
     graph = yolo("v8", names={0: "maize", 1: "weed", 2: "thistle"})
     manifest = bundled(graph, tmp_path).manifest

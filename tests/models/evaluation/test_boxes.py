@@ -1,7 +1,11 @@
+import numpy as np
 import pytest
 from PIL import Image
 
+import spotwing
+from edge.camera.photos import read_photo
 from edge.errors import InputError
+from models.datasets.shapes import read_shape_set
 from models.evaluation.boxes import evaluate
 from tests.edge.vision.onnx.detector.graphs import drawn, imported, yolo
 
@@ -27,3 +31,20 @@ def test_a_labelled_class_that_the_model_lacks_is_refused(labelled):
     (labelled / "classes.txt").write_text("lime\nred")
     with pytest.raises(InputError, match="does not know the class lime"):
         evaluate(imported(yolo("v8"), labelled), labelled, None, None)
+
+
+def test_the_built_in_citrus_model_reaches_the_papers_figure_on_the_test_split(data):
+    assert evaluate(spotwing.load("citrus"), data / "citrus", "test", None).metrics["ap50"] >= 0.87
+
+
+@pytest.mark.parametrize("side_px", [1280, 2448, 6000])
+def test_a_real_fruit_across_seams_and_larger_than_a_tile_is_found_once(data, side_px):
+    def share_of_picture(sample):
+        left, top, right, bottom = sample.shares[0].xyxy
+        return (right - left) * (bottom - top)
+
+    lone = [sample for sample in read_shape_set(data / "citrus").val if len(sample.shares) == 1]
+    sample = max(lone, key=share_of_picture)
+    rgb = np.asarray(Image.fromarray(read_photo(sample.image)).resize((side_px, side_px), Image.Resampling.BILINEAR))
+    (found,) = spotwing.load("citrus").scan(rgb).boxes
+    assert found.xyxy == pytest.approx(sample.shapes(side_px, side_px)[0].xyxy, abs=0.1 * side_px)
