@@ -10,7 +10,7 @@ from edge.errors import InputError
 
 GROUND_NAMES = {"soil", "background", "ground", "bare soil", "residue", "straw"}
 CROP_NAMES = {"crop", "soybean", "soy", "maize", "corn", "sugar beet", "sugarbeet", "cotton", "carrot", "sunflower"}
-WEED_WORDS = ("weed", "grass", "broadleaf")
+WEED_KINDS = {"grass", "broadleaf"}  # grass alone could be the crop
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,13 +40,14 @@ class TrainOptions:
                 raise InputError(f"--crop or --weed {name}: no such class. The data has {', '.join(classes)}.")
         if self.crop in self.weeds:
             raise InputError(f"--crop and --weed both name {self.crop}. Give each class one role.")
-        named = [name for name in classes if name != self.crop and any(word in name.lower() for word in WEED_WORDS)]
-        weeds = self.weeds or tuple(named)
-        if self.crop or not weeds:
-            return self.crop, weeds
-        rest = [name for name in classes if name not in weeds and name.lower() not in GROUND_NAMES]
-        crops = [name for name in rest if name.lower() in CROP_NAMES] or rest
-        return (crops[0] if len(crops) == 1 else None), weeds
+        others = [name for name in classes if name != self.crop and name.lower() not in GROUND_NAMES]
+        kinds = [name for name in others if name.lower() in WEED_KINDS]
+        known = [name for name in others if name.lower() in CROP_NAMES and name not in self.weeds]
+        if not (self.crop or known or len(kinds) == len(WEED_KINDS)):
+            kinds = []
+        weeds = self.weeds or tuple(name for name in others if name in kinds or "weed" in name.lower())
+        crops = known or [name for name in others if name not in weeds]
+        return self.crop or (crops[0] if weeds and len(crops) == 1 else None), weeds
 
     def manifest(
         self, *, task: Task, engine: str, classes: Sequence[str], settings: dict[str, Any], **more: Any

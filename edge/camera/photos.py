@@ -74,7 +74,8 @@ def read_photo(path: Path, reduction: int = 1) -> NDArray[np.uint8]:
     with open_picture(path) as picture:
         if _is_usual_jpeg(picture):
             size = (-(-picture.width // reduction), -(-picture.height // reduction))
-            return _upright(_decode_jpeg(path.read_bytes(), size), _orientation(picture))
+            if (rgb := _decode_jpeg(path.read_bytes(), size)) is not None:
+                return _upright(rgb, _orientation(picture))
         ImageOps.exif_transpose(picture, in_place=True)
         return _rgb(picture, reduction)
 
@@ -103,16 +104,19 @@ def _is_usual_jpeg(picture: Image.Image) -> bool:
     return first in ((1, 1), (2, 1), (1, 2), (2, 2)) and set(rest) <= {(1, 1)} and min(picture.size) >= 16
 
 
-def _decode_jpeg(content: bytes, size: tuple[int, int]) -> NDArray[np.uint8]:
-    """The strict decoder notices missing or garbled data, which the lenient one would fill in with grey."""
+def _decode_jpeg(content: bytes, size: tuple[int, int]) -> NDArray[np.uint8] | None:
+    """Return None for a header that only Pillow reads. Pillow would fill garbled data in without a word."""
     try:
         return simplejpeg.decode_jpeg(content, min_width=size[0], min_height=size[1])
     except ValueError as error:
         if not HARMLESS.search(str(error)):
             raise
-    if b"\xff\xd9" not in content[content.rfind(b"\xff\xda") :]:  # only the first complaint is told
+    if b"\xff\xd9" not in content[content.rfind(b"\xff\xda") :]:  # the decoder tells only its first complaint
         raise ValueError("it is cut short")
-    return simplejpeg.decode_jpeg(content, min_width=size[0], min_height=size[1], strict=False)
+    try:
+        return simplejpeg.decode_jpeg(content, min_width=size[0], min_height=size[1], strict=False)
+    except ValueError:
+        return None
 
 
 def _upright(rgb: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:

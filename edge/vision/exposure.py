@@ -33,7 +33,16 @@ def exposed(rgb: Picture, rows: int, columns: int) -> NDArray[np.bool_]:
         blank[row] = (brightest <= BLACK) | (darkest >= BLOWN_OUT)
     if not blank.any():
         return np.ones((rows, columns), np.bool_)
-    return (~blank)[:, _blocks_under(columns, width)][_blocks_under(rows, height)]
+    # The edge of a blank area runs through the blocks around it, where each cell is judged by its own centre.
+    near = np.pad(blank, 1)
+    near = near[:-2] | near[1:-1] | near[2:]
+    near = near[:, :-2] | near[:, 1:-1] | near[:, 2:]
+    down, across = _centres(rows, height), _centres(columns, width)
+    blank, near = (blocks[:, across // BLOCK_PX][down // BLOCK_PX] for blocks in (blank, near & ~blank))
+    row, column = np.nonzero(near)
+    centres = rgb[down[row], across[column]]
+    blank[row, column] = (centres.max(axis=1) <= BLACK) | (centres.min(axis=1) >= BLOWN_OUT)
+    return ~blank
 
 
 def is_blank(rgb: Picture) -> bool:
@@ -44,5 +53,5 @@ def is_blank(rgb: Picture) -> bool:
     return bool(rgb.max() <= BLACK or rgb.min() >= BLOWN_OUT)
 
 
-def _blocks_under(cells: int, length: int) -> NDArray[np.intp]:
-    return (2 * np.arange(cells) + 1) * length // (2 * cells * BLOCK_PX)
+def _centres(cells: int, length: int) -> NDArray[np.intp]:
+    return (2 * np.arange(cells) + 1) * length // (2 * cells)

@@ -53,13 +53,19 @@ class GreenModel(PixelModel):
 
 
 def _excess_green(rgb: Picture) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
-    """Return min(4g - 3r - b, 4g - 2r - 2b) and g. The first term refuses straw, the second blue-grey shade."""
+    """Return the least of 4g - 3r - b, 4g - 2r - 2b and 8(g - r) + 96, and g.
+
+    The three refuse soil, blue-grey shade and golden straw.
+    """
     red, green, blue = (rgb[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE, band].astype(np.int16) for band in range(3))
     excess = green * 4
     excess -= np.maximum(red, blue)
     excess -= blue
     excess -= red * 2
-    return excess, green
+    red -= green
+    red *= -8
+    red += 96
+    return np.minimum(excess, red, out=excess), green
 
 
 def _count_nearby(cells: NDArray[np.bool_], reach: int) -> NDArray[np.unsignedinteger]:

@@ -36,6 +36,7 @@ class PixelModel(TiledModel):
     def __init__(self, bundle: Bundle, resources: Resources, tiling: Tiling, stride: int) -> None:
         """`stride` is the side of a cell of scores, in working pixels."""
         super().__init__(bundle, resources)
+        bundle.require(self.manifest.task == "mask", f"its engine gives masks, not {self.manifest.task}")
         bundle.require(tiling.fault() is None, f"{tiling.fault()}")
         on_grid = stride >= 1 and tiling.align % stride == 0 and tiling.margin % stride == 0
         bundle.require(on_grid, f"the tile alignment and margin are not multiples of the stride, {stride}")

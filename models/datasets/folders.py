@@ -20,7 +20,8 @@ def is_class_set(folder: Path) -> bool:
     found = [(name, paths) for classes in _photos_by_class(folder).values() for name, paths in classes.items()]
     photos = [path.relative_to(folder) for _, paths in found for path in paths]
     # A stray mask does not make a set of masks, in which every second picture is one.
-    has_masks = 3 * sum(map(is_mask, photos)) >= len(photos)
+    namesakes = len(photos) - len({photo.with_suffix("") for photo in photos})
+    has_masks = 3 * (sum(map(is_mask, photos)) + namesakes) >= len(photos)
     return not has_masks and IMAGE_FOLDERS.isdisjoint(name.lower() for name, _ in found)
 
 

@@ -23,7 +23,8 @@ HEADINGS |= {"r", "g", "b", "rgb", "red", "green", "blue", "hex"}
 IGNORED_NAMES = {"__ignore__", "ignore", "void", "unlabelled", "unlabeled"}
 GREY = 0x010101
 SEPARATORS = " \t,;:=\"'()[]"
-COLOUR = re.compile(r"#([0-9a-f]{6})\b|(?<![^\s,;:=\"(\[])(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,3})\W*$", re.IGNORECASE)
+TRIPLE = r"(\d{1,3})[\s,;\"]+(\d{1,3})[\s,;\"]+(\d{1,3})"
+COLOUR = re.compile(rf"#([0-9a-f]{{6}})\b|(?<![^\s,;:=\"(\[]){TRIPLE}\W*$|^{TRIPLE}(?=[\s,;]+\D)", re.IGNORECASE)
 INDEX = re.compile(r"^\"?(\d{1,5})\"?[\s,;:=]+(?=\S)|(?<=\S)\s*[\t,;:=]\s*\"?(\d{1,5})\"?$")
 
 
@@ -44,21 +45,21 @@ class Legend:
     origin: str  # for messages
 
     def indexes(self, values: MaskValues, path: Path) -> NDArray[np.uint8]:
-        """Return the class of each pixel. A mask is read by its colours if they are all listed, else by index."""
+        """Return the class of each pixel, by its colour if the legend lists colours and the mask has any."""
         table = np.full(len(values.colours), UNLABELLED, np.uint8)
-        coloured = all(values.colours[place] in self.by_colour for place in values.used)
-        for place in values.used:
-            index, colour = values.indexes[place], values.colours[place]
-            if coloured:
-                table[place] = self.by_colour[colour]
-            elif index in self.by_index:
-                table[place] = self.by_index[index]
-            elif (index != UNLABELLED or not self.by_index) and not (colour in self.by_colour and not self.by_index):
-                value = f"the colour #{colour:06x}" if index is None or not self.by_index else f"the index {index}"
+        used = [(place, values.indexes[place], values.colours[place]) for place in values.used]
+        grey = all(index is not None and colour == min(index, 255) * GREY for _, index, colour in used)
+        listed = all(colour in self.by_colour for _, _, colour in used)
+        coloured = bool(self.by_colour) and (listed or not grey or not self.by_index)
+        for place, index, colour in used:
+            label = self.by_colour.get(colour) if coloured else self.by_index.get(-1 if index is None else index)
+            if label is None and index != UNLABELLED:
+                value = f"the colour #{colour:06x}" if coloured or index is None else f"the index {index}"
                 raise InputError(
                     f"{path}: holds {value}, which is none of the classes in {self.origin} "
                     f"({', '.join(self.classes)}). Correct the mask, or list the class in classes.txt."
                 )
+            table[place] = UNLABELLED if label is None else label
         return table[values.places]
 
 
@@ -101,7 +102,7 @@ def read_legend(folder: Path, masks: Sequence[Path], known_classes: Sequence[str
     entries = _entries(path)
     classes = tuple(dict.fromkeys(name for name, _, _ in entries if name.lower() not in IGNORED_NAMES))
     if not 2 <= len(classes) <= MOST_CLASSES:
-        raise InputError(f"{path}: lists {len(classes)} classes. List the background and each class, one a line.")
+        raise InputError(f"{path}: needs 2 to {MOST_CLASSES} classes, one a line, with the background first.")
     labels = [classes.index(name) if name in classes else UNLABELLED for name, _, _ in entries]
     by_index = {index: label for (_, index, _), label in zip(entries, labels, strict=True) if index is not None}
     by_colour = {colour: label for (_, _, colour), label in zip(entries, labels, strict=True) if colour is not None}
@@ -124,7 +125,10 @@ def _legend_file(folder: Path) -> Path | None:
 def _entries(path: Path) -> list[tuple[str, int | None, int | None]]:
     """Return each line's name, index and colour. The index may stand before or after the name."""
     entries: list[tuple[str, int | None, int | None]] = []
-    for number, line in enumerate(read_text(path, limit_mb=1).splitlines(), 1):
+    lines = read_text(path, limit_mb=1).splitlines()
+    if len(filled := [line for line in lines if line.strip()]) == 1:
+        lines = re.split(r"[,;\t]", filled[0])
+    for number, line in enumerate(lines, 1):
         line = line.strip().rstrip(",;\t")
         if len(line) > 500:
             raise InputError(f"{path}, line {number}: too long for a class. Put one class on each line.")
@@ -138,8 +142,9 @@ def _entries(path: Path) -> list[tuple[str, int | None, int | None]]:
         name = line.strip(" \t,;:=\"'")
         heading = colour is None and index is None and set(re.findall(r"[^\W_]+", name.lower())) <= HEADINGS
         if name and not name.startswith("#") and not (heading and not entries):
-            entries.append((name, index, colour))
-    return entries
+            entries.append((" ".join(name.split()), index, colour))
+    # Above lines that give values, a line that gives none is a title or a heading.
+    return entries[next((at for at, entry in enumerate(entries) if entry[1:] != (None, None)), 0) :]
 
 
 def _legend_of_masks(folder: Path, masks: Sequence[Path], classes: tuple[str, ...], origin: str) -> Legend:
