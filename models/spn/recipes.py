@@ -28,7 +28,7 @@ PAPER_VARIABLES = 24
 
 WORDS = 32  # at each of three scales
 WIDTHS = 64, 16  # of the two projections
-STEPS = 12_000
+STEPS = 16_000
 
 PATCHES = 10_000  # that a dictionary is learned from
 

@@ -17,8 +17,8 @@ NOISE_SIGMAS = 3  # a correlation must also stand this far above what chance giv
 class Growth:
     """When children are joined. The paper gives no values."""
 
-    correlation: float = 0.2
-    leaf_scope: int = 12  # the most variables in one leaf
+    correlation: float = 0.4
+    leaf_scope: int = 4  # the most variables in one leaf
     patience: float = 0.3  # the share of all rows that a product must see before each sum it makes
     ridge: float = 0.01  # added to variances, as a share of each variable's own
 

@@ -52,7 +52,7 @@ def plain_log_density(node, rows):
 def test_a_learned_network_is_valid_pruned_and_compiles_to_what_scipy_computes(seed, variables, leaf_scope, count):
     rng = np.random.default_rng(seed)
     rows = clusters(rng, count, variables)
-    root = learn_structure(rows, Growth(leaf_scope=leaf_scope))
+    root = learn_structure(rows, Growth(0.2, patience=0.15, leaf_scope=leaf_scope))
     assert scope(root) == list(range(variables))
     for node in walk(root):
         if isinstance(node, Leaf):
@@ -67,7 +67,7 @@ def test_a_learned_network_is_valid_pruned_and_compiles_to_what_scipy_computes(s
 
 
 def test_the_compiled_network_integrates_to_one():
-    root = learn_structure(clusters(np.random.default_rng(2), 2000, 3), Growth(leaf_scope=2))
+    root = learn_structure(clusters(np.random.default_rng(2), 2000, 3), Growth(0.2, patience=0.15, leaf_scope=2))
     assert any(isinstance(node, Sum) for node in walk(root))
     grid = np.mgrid[-15:15:0.3, -15:15:0.3, -15:15:0.3].reshape(3, -1).T.astype(np.float32)
     density = np.exp(compile_networks([root], 3).log_density(grid)[0], dtype=np.float64)
@@ -95,7 +95,7 @@ def test_only_correlated_variables_are_joined():
 def test_sums_model_clusters_that_one_gaussian_cannot():
     rng = np.random.default_rng(0)
     rows = rng.standard_normal((4000, 2)) + 8 * (rng.random((4000, 1)) < 0.3)
-    root = learn_structure(rows[:3000], Growth(leaf_scope=1))
+    root = learn_structure(rows[:3000], Growth(0.2, patience=0.15, leaf_scope=1))
     one_gaussian = stats.multivariate_normal(rows.mean(axis=0), np.cov(rows.T)).logpdf(rows[3000:]).mean()
     assert log_density(root, rows[3000:]).mean() > one_gaussian + 0.5
     assert np.mean(sample(root, 4000, rng).sum(axis=1) > 8) == pytest.approx(0.3, abs=0.05)

@@ -31,7 +31,7 @@ def assert_slope(loss, parameter, slope, step):
 @pytest.fixture
 def networks():
     rng = np.random.default_rng(3)
-    roots = [learn_structure(clusters(rng, 800, 5), Growth(leaf_scope=3)) for _ in range(2)]
+    roots = [learn_structure(clusters(rng, 800, 5), Growth(0.2, patience=0.15, leaf_scope=3)) for _ in range(2)]
     assert any(isinstance(node, Sum) for node in walk(roots[0]))
     return TunableNetworks(roots, 5)
 

@@ -1,0 +1,105 @@
+"""The light SPN against SPFlow's LearnSPN: the same rows, one network a class, no tuning on either side."""
+
+import contextlib
+import io
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bench.harness import Setup
+from bench.tables import markdown
+from edge.vision.spn.features import describe
+from edge.vision.spn.head import to_variables
+from export.spn.compiler import compile_networks
+from models.datasets.masks import MaskSample, read_mask_set
+from models.options import TrainOptions
+from models.spn.frames import read_frames
+from models.spn.network import Array, count_parameters
+from models.spn.recipes import train_spn
+from models.spn.structure import Growth, learn_structure
+from models.spn.trained import TrainedSpn
+from models.spn.views import plain_view
+
+ROWS_A_CLASS = 750  # at most; the paper's balanced training set
+
+
+class Learned(NamedTuple):
+    log_density: Callable[[Array], Array]  # rows to (classes, rows)
+    parameters: int
+
+
+def compare(setup: Setup) -> Iterator[tuple[str, str]]:
+    learners = {"Spotwing light SPN": _light_spn}
+    try:
+        import spflow  # noqa: F401
+    except ImportError as error:
+        print(f"SPFlow is left out: {error}")
+    else:
+        learners["SPFlow LearnSPN"] = _learn_spn
+    folder, rng = setup.data / "soybean", np.random.default_rng(0)
+    # The paper recipe's features are unsupervised; the default's are tuned to suit Spotwing's own networks.
+    spn = train_spn(read_frames(folder, (), rng), TrainOptions(recipe="paper"), rng)
+    data_set = read_mask_set(folder)
+    train = [rng.permutation(rows)[:ROWS_A_CLASS] for rows in _rows_by_class(spn, data_set.train)]
+    test = _rows_by_class(spn, data_set.test)
+    rows, labels = np.concatenate(test), np.repeat(np.arange(len(test)), [len(each) for each in test])
+    table = []
+    for name, learn in learners.items():
+        with threadpool_limits(1):
+            learn([train[0][:200, :2]]).log_density(rows[:8, :2].copy())  # imports and compilation are not timed
+            learn_ms, learned = _timed(learn, train, rounds=1)
+            infer_ms, logs = _timed(learned.log_density, rows, setup.rounds)
+        recall = np.mean([np.mean(logs.argmax(axis=0)[labels == label] == label) for label in range(len(test))])
+        fit = logs[labels, np.arange(len(rows))].mean()
+        table.append([name, f"{learn_ms:,.0f}", f"{infer_ms:,.1f}", f"{recall:.3f}", f"{fit:.1f}", learned.parameters])
+    header = ["", "Learning, ms", "Inference, ms", "Mean recall", "Log-likelihood", "Parameters"]
+    sizes = f"{sum(map(len, train)):,} training and {len(rows):,} test segments of {rows.shape[1]} variables"
+    yield f"Sum-product networks on {sizes}, one thread", markdown(header, table)
+
+
+def _rows_by_class(spn: TrainedSpn, samples: Sequence[MaskSample]) -> list[Array]:
+    """Return the variables of the superpixels that each class covers for the most part."""
+    rows, majorities = [], []
+    for sample in samples:
+        view = plain_view(sample.read(), len(spn.classes.roots), spn.layout)
+        rows.append(to_variables(describe(view.segments, spn.layout, spn.dictionaries), spn.classes.projections))
+        majorities.append(2 * view.truth > view.truth.sum(axis=1, keepdims=True))
+    return [np.concatenate(rows)[chosen] for chosen in np.concatenate(majorities).T]
+
+
+def _timed(work: Callable[[Any], Any], argument: Any, rounds: int) -> tuple[float, Any]:
+    """Return the median processor time in ms, and the result."""
+    times_ms = []
+    for _ in range(rounds):
+        start_s = time.process_time()
+        result = work(argument)
+        times_ms.append(1000 * (time.process_time() - start_s))
+    return float(np.median(times_ms)), result
+
+
+def _light_spn(train: Sequence[Array]) -> Learned:
+    roots = [learn_structure(rows, Growth()) for rows in train]
+    return Learned(compile_networks(roots, train[0].shape[1]).log_density, sum(map(count_parameters, roots)))
+
+
+def _learn_spn(train: Sequence[Array]) -> Learned:
+    import torch
+    from spflow.learn.learn_spn import learn_spn
+    from spflow.meta import Scope
+    from spflow.modules.leaves import Normal
+
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    np.random.seed(0)  # its K-means draws from NumPy's global generator
+    scope = Scope(list(range(train[0].shape[1])))
+    with contextlib.redirect_stdout(io.StringIO()):  # and prints a line for each clustering
+        networks = [learn_spn(torch.tensor(rows), Normal(scope, out_channels=1)) for rows in train]
+
+    def log_density(rows: Array) -> Array:
+        with torch.no_grad():
+            return np.array([each.log_likelihood(torch.from_numpy(rows)).reshape(-1).numpy() for each in networks])
+
+    return Learned(log_density, sum(values.numel() for each in networks for values in each.parameters()))
