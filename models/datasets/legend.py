@@ -1,6 +1,5 @@
 """Which class each index or colour in a mask file stands for."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,19 +12,14 @@ from PIL import ImageOps
 from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import open_picture
 from edge.errors import InputError
-from edge.files import find_files, read_text
+from edge.files import find_files
+from models.datasets.class_list import read_class_list
 from models.datasets.splits import SPLITS
 
 UNLABELLED = 255
 LEGEND_FILES = ("classes.txt", "classes.csv", "_classes.csv", "labelmap.txt", "class_names.txt", "labels.txt")
-HEADINGS = {"class", "classes", "name", "names", "label", "labels", "id", "index", "pixel", "value", "colour", "color"}
-HEADINGS |= {"r", "g", "b", "rgb", "red", "green", "blue", "hex"}
 IGNORED_NAMES = {"__ignore__", "ignore", "void", "unlabelled", "unlabeled"}
 GREY = 0x010101
-SEPARATORS = " \t,;:=\"'()[]"
-TRIPLE = r"(\d{1,3})[\s,;\"]+(\d{1,3})[\s,;\"]+(\d{1,3})"
-COLOUR = re.compile(rf"#([0-9a-f]{{6}})\b|(?<![^\s,;:=\"(\[]){TRIPLE}\W*$|^{TRIPLE}(?=[\s,;]+\D)", re.IGNORECASE)
-INDEX = re.compile(r"^\"?(\d{1,5})\"?[\s,;:=]+(?=\S)|(?<=\S)\s*[\t,;:=]\s*\"?(\d{1,5})\"?$")
 
 
 class MaskValues(NamedTuple):
@@ -99,7 +93,7 @@ def read_legend(folder: Path, masks: Sequence[Path], known_classes: Sequence[str
     path = _legend_file(folder)
     if path is None:
         return _legend_of_masks(folder, masks, tuple(known_classes), "the model" if known_classes else "the masks")
-    entries = _entries(path)
+    entries = read_class_list(path)
     classes = tuple(dict.fromkeys(name for name, _, _ in entries if name.lower() not in IGNORED_NAMES))
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(f"{path}: needs 2 to {MOST_CLASSES} classes, one a line, with the background first.")
@@ -120,31 +114,6 @@ def _legend_file(folder: Path) -> Path | None:
     if not listed and folder.resolve().name.lower() in SPLITS:
         listed = [path for path in find_files(folder / "..", recursive=False) if path.name.lower() in LEGEND_FILES]
     return min(listed, key=lambda path: (len(path.parts), LEGEND_FILES.index(path.name.lower())), default=None)
-
-
-def _entries(path: Path) -> list[tuple[str, int | None, int | None]]:
-    """Return each line's name, index and colour. The index may stand before or after the name."""
-    entries: list[tuple[str, int | None, int | None]] = []
-    lines = read_text(path, limit_mb=1).splitlines()
-    if len(filled := [line for line in lines if line.strip()]) == 1:
-        lines = re.split(r"[,;\t]", filled[0])
-    for number, line in enumerate(lines, 1):
-        line = line.strip().rstrip(",;\t")
-        if len(line) > 500:
-            raise InputError(f"{path}, line {number}: too long for a class. Put one class on each line.")
-        colour = index = None
-        if match := COLOUR.search(line):
-            parts = [min(int(part), 255) for part in match.groups()[1:] if part]
-            colour = int(match[1], 16) if match[1] else int.from_bytes(bytes(parts), "big")
-            line = (line[: match.start()] + line[match.end() :]).strip(SEPARATORS)
-        if match := INDEX.search(line):
-            index, line = int(match[1] or match[2]), line[: match.start()] + line[match.end() :]
-        name = line.strip(" \t,;:=\"'")
-        heading = colour is None and index is None and set(re.findall(r"[^\W_]+", name.lower())) <= HEADINGS
-        if name and not name.startswith("#") and not (heading and not entries):
-            entries.append((" ".join(name.split()), index, colour))
-    # Above lines that give values, a line that gives none is a title or a heading.
-    return entries[next((at for at, entry in enumerate(entries) if entry[1:] != (None, None)), 0) :]
 
 
 def _legend_of_masks(folder: Path, masks: Sequence[Path], classes: tuple[str, ...], origin: str) -> Legend:

@@ -61,6 +61,9 @@ def test_masks_are_found_in_the_usual_layouts(tmp_path, image, name):
         (None, "0 soil\n1 sugar beet\n2 Ackerdistel"),
         (None, "Pixel Value, Class\n0, soil\n1, sugar beet\n2, Ackerdistel"),
         (None, "My field;\nname;id\nsoil;0\nsugar beet;1\nAckerdistel;2\n;\n"),
+        (None, "note,id,class name\nchecked,0.0,soil\n,1.0,sugar beet\n,2.0,Ackerdistel"),
+        (Image.fromarray(COLOURS[INDEXES]), "b;g;r;name\n0;0;0;soil\n0;255;0;sugar beet\n0;0;255;Ackerdistel"),
+        (None, "soil 0\nsugar beet 1\nAckerdistel 2"),
         (None, "soil, sugar beet, Ackerdistel"),
         (Image.fromarray(INDEXES.astype(np.uint16)), "\n".join(CLASSES)),
         (Image.fromarray(INDEXES).convert("RGB"), "\n".join(CLASSES)),
@@ -78,6 +81,10 @@ def test_masks_are_found_in_the_usual_layouts(tmp_path, image, name):
 )
 def test_index_palette_and_colour_masks_give_the_same_classes(tmp_path, mask, legend):
     assert first_mask(write_set(tmp_path, mask, legend)) == (CLASSES, INDEXES.tolist())
+
+
+def test_a_number_at_the_end_of_a_name_is_not_an_index(tmp_path):
+    assert first_mask(write_set(tmp_path, legend="soil\nweed 1\nweed 2"))[0] == ("soil", "weed 1", "weed 2")
 
 
 def test_255_is_the_foreground_of_a_two_class_mask_and_otherwise_unlabelled(tmp_path):
@@ -107,6 +114,7 @@ def test_a_mask_is_matched_with_the_upright_photo(tmp_path):
         ({"mask": Image.fromarray(COLOURS[INDEXES])}, r"#00ff00, #ff0000\), and nothing says which class has which"),
         ({"mask": Image.fromarray(COLOURS[INDEXES]), "legend": "a #000000\nb #00ff00"}, "the colour #ff0000"),
         ({"name": "masks/{}.jpg"}, "JPEG blurs"),
+        ({"legend": "id,name\n0,soil\nn/a,weed"}, r"classes\.txt, line 3: not a class name with a whole index"),
         ({"legend": "soil"}, "needs 2 to 255 classes"),
         ({"legend": "0 soil\n1 beet\n1 weed"}, "share one"),
     ],
