@@ -17,6 +17,7 @@ VIEW_PX = 288
 ZOOM = 1.35  # either way
 STRETCH = 1.1  # of each axis on its own, as by a tilted camera
 BLUR_PX = 3.0  # of motion
+SPLICED_SHARE = 0.35  # of views have a strip from another
 EXPOSURE = 0.12  # these three are standard deviations of a logarithm
 CAST = 0.02
 GAMMA = 0.1
@@ -65,6 +66,12 @@ class Views:
     def draw(self, side_px: int, soft_share: float = 0) -> View:
         """Return a view, which is slightly out of focus with probability `soft_share`."""
         rgb, marks = self.picture(side_px)
+        if self.rng.random() < SPLICED_SHARE:  # as at the edge of a cloud's shadow, or a seam of an orthomosaic
+            part = int(self.rng.integers(1, len(marks) // 2))
+            rows, columns = self.rng.permutation([part, len(marks)])
+            strip = np.s_[: rows * LABEL_PX, : columns * LABEL_PX]
+            other_rgb, other_marks = self.picture(side_px)
+            rgb[strip], marks[:rows, :columns] = other_rgb[strip], other_marks[:rows, :columns]
         if self.rng.random() < soft_share:
             rgb = np.asarray(Image.fromarray(rgb).filter(ImageFilter.BoxBlur(self.rng.uniform(0.2, 1))))
         return labelled_view(rgb, marks, self.classes, self.layout)

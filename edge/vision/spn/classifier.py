@@ -17,6 +17,7 @@ from edge.vision.spn.planes import CELL_PX
 
 FAMILIARITY_PX = 144  # familiarity is a matter of the ground this far around, not of one plant
 MOST_LOG_ODDS = 10  # so that no one superpixel decides for its neighbours
+NEIGHBOURS_WEIGHT = 0.45  # of a usual superpixel
 
 Depth = Annotated[int, msgspec.Meta(ge=1, le=4)]
 
@@ -42,6 +43,8 @@ class Classifier:
         odds, density = familiarity(self.guard.log_joint(features[:, -1]), segments.sizes, layout)
         lit = segments.sizes.reshape(-1) > 0  # black is no evidence for any class
         probabilities, _ = softmax(self.classes.log_joint(features))
+        if layout.context_steps:
+            probabilities = _steadied(probabilities, segments.sizes, NEIGHBOURS_WEIGHT * layout.step_cells**2)
         return probabilities * lit, (odds >= least_odds) & (density >= least_density) & lit
 
     def pack(self) -> dict[str, bytes]:
@@ -63,6 +66,13 @@ class Classifier:
             Head.unpack(bundle, "classes", rings * words, settings.class_projections, len(bundle.manifest.classes)),
             Head.unpack(bundle, "guard", words, settings.guard_projections, 2),
         )
+
+
+def _steadied(probabilities: Floats, sizes: Floats, weight_cells: float) -> Floats:
+    """Draw each superpixel towards its neighbours, a small one most, so that one stray cell opens no valve."""
+    own = np.multiply(probabilities.T.reshape(*sizes.shape[:2], -1), sizes, order="C")
+    around = sum_around(own, 1) / np.maximum(sum_around(sizes, 1), 1)
+    return ((own + weight_cells * around) / (sizes + weight_cells)).reshape(sizes.size, -1).T
 
 
 def familiarity(log_joint: Floats, sizes: Floats, layout: Layout) -> Floats:

@@ -37,5 +37,5 @@ class SpnModel(PixelModel):
     def score_tile(self, tile: Picture) -> TileScores:
         segments = segment(tile, self.layout)
         probabilities, familiar = self.classifier.classify(segments)
-        scores, labels = (255 * probabilities + 0.5).astype(np.uint8), segments.labels.astype(np.intp)
+        scores, labels = (255 * probabilities + 0.5).astype(np.uint8, order="C"), segments.labels.astype(np.intp)
         return TileScores(scores.take(labels, axis=1), familiar.take(labels))
