@@ -25,8 +25,10 @@ def yolo_settings(graph: Graph, feed: Feed, outputs: Sequence[NDArray[Any]], cla
     if feed.channels_last or graph.session.input_dtype == np.uint8 or min(feed.width_px, feed.height_px) < ALIGN_PX:
         shape = f"{graph.session.input_dtype} of shape {graph.session.input_shape}"
         raise graph.refusal(f"takes {shape}, where a YOLO takes floats of (1, 3, height, width). {KNOWN_LAYOUTS}")
+    layout = _layout(graph, outputs, class_count)
     return Settings(
-        layout=_layout(graph, outputs, class_count),
+        layout=layout,
+        overlap=0.45 if layout == "v5" else 0.7,  # each project's own default
         width_px=feed.width_px,
         height_px=feed.height_px,
         fit_px=max(LEAST_FIT_PX, round(FIT_SHARE * max(feed.width_px, feed.height_px))),

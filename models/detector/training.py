@@ -102,6 +102,11 @@ def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settin
 def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:
     if options.recipe not in RECIPES:
         raise InputError(f"--recipe {options.recipe}: a detector has only {', '.join(RECIPES)}.")
+    for option, given in (("--start-from", options.start_from), ("--teacher", options.teacher)):
+        if given:
+            raise InputError(f"{option}: a detector cannot use it. Leave it out.")
+    if options.others:
+        raise InputError("--others: a detector cannot use it. Add those photos to DATA, with empty label files.")
     options.roles(data.classes)
     for split, samples in (("training", data.train), ("validation", data.val)):
         if not any(not (shape.crowd or shape.difficult) for sample in samples for shape in sample.shares):

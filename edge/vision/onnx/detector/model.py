@@ -30,6 +30,7 @@ SLACK_SHARE = 0.02  # of a tile's side: how far short of a seam the box of a cut
 COARSER = 4  # from one scale to the next
 LAST_COARSER = 8  # the whole picture is the next view once it fits a tile at this
 LEAST_COARSE_PX = 24  # a smaller box of a coarse view is too rough to match, and the finer tiles saw it whole
+MERGING_MB = 6  # Shapely, which is loaded at the first seam
 CELL_PX = 4  # of a flight's evidence, in pixels of the graph's input
 
 
@@ -50,10 +51,12 @@ class Detector(TiledModel):
         # Few large tiles waste less on overlap, but TensorRT needs one shape.
         free = bool(settings.largest_px) and candidate_providers(resources.provider)[0] == "cpu"
         # A network's activations grow with its width, and its weights with the square of that.
-        self.tiling = settings.tiling(free, bytes_per_pixel=32 + 64 * math.sqrt(len(graph) / MB))
+        self.tiling = settings.tiling(free, bytes_per_pixel=32 + 48 * math.sqrt(len(graph) / MB))
         for tiling in (settings.tiling(), self.tiling):
             bundle.require(tiling.fault() is None, f"{tiling.fault()}")
-        self._session = Session(graph, replace(resources, threads=1), self.source, {} if free else settings.dimensions)
+        # Even under a budget the session keeps its arena: boxes held between tiles would fragment the heap without end.
+        alone = replace(resources, threads=1, memory_mb=None)
+        self._session = Session(graph, alone, self.source, {} if free else settings.dimensions)
         self.provider = self._session.provider
         self._thresholds = [self.manifest.thresholds.get(name, USUAL_THRESHOLD) for name in self.object_classes]
 
@@ -121,6 +124,12 @@ class Detector(TiledModel):
         outputs = self._run(self._whole(rgb).pixels)
         scores = layouts.best_scores(outputs[0], self.settings.layout, len(self.object_classes))
         return np.log(np.maximum(scores, 1e-4), dtype=np.float32)
+
+    def working_mb(self) -> float:
+        return super().working_mb() + MERGING_MB
+
+    def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
+        return super().picture_mb(size, gsd_mm) * (3 if self._masks else 1)
 
     def _views(self, scaled: Scaled) -> Iterator[Callable[[], View]]:
         """Yield what makes each view, so that threads cut their own: tiles of each scale, then the whole picture."""

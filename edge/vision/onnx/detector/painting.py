@@ -10,6 +10,7 @@ from edge.vision.evidence import Region
 from edge.vision.onnx.detector.boxes import Detections, Floats, Outline
 from edge.vision.onnx.detector.views import View
 
+_BAND_ROWS = 128  # an outline that fills a large picture would take nine bytes a pixel in one piece
 _Patch = tuple[tuple[slice, slice], NDArray[np.bool_] | bool]
 
 
@@ -55,9 +56,12 @@ def _patches(found: Detections, row: int, region: Region, shape: tuple[int, ...]
         yield (slice(top, bottom), slice(left, right)), True
         return
     for outline in found.outlines[row]:
-        left, top, right, bottom = cells = np.clip(np.rint((outline.box - origin) / cell_px), 0, limits).astype(int)
-        if right > left and bottom > top:
-            inside = _inside(outline, cells * cell_px + origin, (right - left, bottom - top))
+        left, first, right, last = np.clip(np.rint((outline.box - origin) / cell_px), 0, limits).astype(int)
+        for top in range(first, last if right > left else first, _BAND_ROWS):
+            bottom = min(top + _BAND_ROWS, last)
+            inside = _inside(
+                outline, np.array([left, top, right, bottom]) * cell_px + origin, (right - left, bottom - top)
+            )
             yield (slice(top, bottom), slice(left, right)), inside
 
 
