@@ -36,6 +36,11 @@ class _Category(msgspec.Struct):
     name: str
     supercategory: str | None = None
 
+    def __post_init__(self) -> None:
+        self.name = self.name.strip()
+        if not self.name:
+            raise ValueError("a category has an empty name")
+
 
 class _File(msgspec.Struct):
     images: list[_Image]
@@ -48,7 +53,7 @@ def find_files(folder: Path) -> list[Path]:
     return [
         path
         for path in files_in(folder, ".json")
-        if "keypoints" not in path.name and '"category_id"' in (text := read_text(path, _LIMIT_MB)) and "images" in text
+        if "keypoints" not in path.name and '"images"' in (text := read_text(path, _LIMIT_MB)) and '"categor' in text
     ]
 
 

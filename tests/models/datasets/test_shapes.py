@@ -169,6 +169,7 @@ def test_the_parent_category_that_roboflow_adds_is_no_class(tmp_path):
     ("text", "cause"),
     [
         (coco({"category_id": 4}), r"annotations\[0\]: category_id 4"),
+        (coco(categories=[{"id": 9, "name": " "}]), r"empty name.*categories\[0\]"),
         (coco({"image_id": 4}), r"annotations\[0\]: image_id 4"),
         (coco({"bbox": [1, 2, 3]}), r"annotations\[0\]: `bbox`"),
         (coco({"bbox": "wide"}), r"annotations\[0\]\.bbox"),
