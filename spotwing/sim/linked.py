@@ -34,6 +34,8 @@ MOCK_ONLY = ("gps-loss", "clock-jump", "autopilot-reboot")
 FARTHEST_M = 2000.0  # from HOME, whose north the simulated ground shares
 GENTLEST_M_S2 = 0.8  # of a stock copter's or rover's acceleration
 SETTLE_S = 2.0
+# With its stock gains the rover strays up to 0.2 m from its line, and the field, as wide as the boom, is not all passed.
+ROVER_STEERING = {"PSC_POS_P": 2.0, "PSC_VEL_P": 2.0}
 SPARE_S = 90.0  # for taking off, landing and any fault
 
 Say = Callable[[str], None]
@@ -80,6 +82,8 @@ def _fly(
         conversation = Conversation(sitl.witness, tick)
         scenario, mission = _laid_out(scenario, _standing(sitl, conversation, rig, url, say))
         upload_mission(conversation, mission)
+        for name, gain in ROVER_STEERING.items() if rig.steered else ():
+            conversation.set_parameter(name, gain)
         world = World(dataclasses.replace(scenario, track=sitl.track), sitl, wire)
         wire.cut(0.0)  # what was sent before there was a flight to hear it
         with running_apart(world, resources, zero_s) as flight:
