@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edge.vision.evidence import Region
 
 BLOCK_PX = 64
+BAND_PX = 512  # converted at a time, so that a whole frame needs no second buffer
 
 
 class Croppable(Protocol):
@@ -35,11 +36,11 @@ class Canvas:
             blocks = _blocks(top, bottom), _blocks(left, right)
             rows, columns = np.nonzero(self._stale[blocks])
             if rows.size:
-                part = (
-                    _pixels(rows + blocks[0].start, self.rgb.shape[0]),
-                    _pixels(columns + blocks[1].start, self.rgb.shape[1]),
-                )
-                self.rgb[part] = 0 if picture is None else picture[part]
+                down = _pixels(rows + blocks[0].start, self.rgb.shape[0])
+                across = _pixels(columns + blocks[1].start, self.rgb.shape[1])
+                for row in range(down.start, down.stop, BAND_PX):
+                    part = slice(row, min(row + BAND_PX, down.stop)), across
+                    self.rgb[part] = 0 if picture is None else picture[part]
                 self._stale[blocks] = False
         return self.rgb
 

@@ -27,7 +27,9 @@ class Frame(NamedTuple):
 
 
 class FrameSource(Protocol):
-    problem: str  # why no frames come, free of passwords; empty if nothing is known to be wrong
+    @property
+    def problem(self) -> str:
+        """Why no frames come, free of passwords; empty if nothing is known to be wrong."""
 
     def newest(self, now_s: float) -> Frame | None:
         """Return the newest frame that was not yet returned, without waiting."""

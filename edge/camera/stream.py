@@ -22,6 +22,7 @@ DRIFT = 0.002  # of a camera's clock against ours; 29.97 frames counted as 30 is
 SETTLE_S = 0.2  # a server may start with a burst of old frames
 CATCHING_UP_S = 0.02
 LONGEST_LAG_S = 1.0
+CATCH_UP_WITHIN_S = 5.0  # a new connection would have to learn the camera's clock again, perhaps from late frames
 
 
 class StreamClock:
@@ -53,11 +54,13 @@ def rtsp(url: str, patience_s: float) -> Iterator[Iterator[Shot | None]]:
 
 
 def _shots(frames: Iterable[av.VideoFrame]) -> Iterator[Shot | None]:
-    clock, converter = StreamClock(), Converter()
+    clock, converter, late_since_s = StreamClock(), Converter(), math.inf
     for frame in frames:
         arrival_s = time.monotonic()
         stamp_s = None if frame.pts is None or frame.is_corrupt else clock.stamp(frame.time, arrival_s)
-        if stamp_s is not None and arrival_s - stamp_s > LONGEST_LAG_S:
+        late = stamp_s is not None and arrival_s - stamp_s > LONGEST_LAG_S
+        late_since_s = min(late_since_s, arrival_s) if late else math.inf
+        if arrival_s - late_since_s > CATCH_UP_WITHIN_S:
             raise CameraError("frames come over a second late. Lower the camera's frame rate or bit rate.")
         yield None if stamp_s is None else Shot(stamp_s, partial(converter.picture, frame))
     raise CameraError("the stream stopped. Check the camera's power and cable.")

@@ -74,7 +74,8 @@ def _open_page(rig: Rig, folder: Path, wet: bool, say: Callable[[str], None]) ->
     try:
         page = StatusPage(rig, folder, wet)
     except (OSError, TypeError, ValueError) as error:  # the last two for a host that is no name at all
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "unknown host"
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else "unknown host"
         say(f"No status page at {rig.status.host}:{rig.status.port}: {cause}. Change status.host or status.port.")
         return None
     say(f"Status page: {page.url}")

@@ -13,11 +13,9 @@ import numpy as np
 from edge.camera.frames import Frame, FrameSource
 from edge.errors import InputError
 from edge.files import MB
-from edge.flight.capture.recorder import BYTES_PER_PIXEL, Recorder
 from edge.flight.channel import Channel
 from edge.flight.findings import targets_of
 from edge.flight.messages import Report
-from edge.flight.status.preview import Preview
 from edge.flight.vision import Vision, Watcher
 from edge.flight.vision_link import VisionJob
 from edge.log.reader import FlightLog
@@ -33,6 +31,7 @@ FRAME_WAIT_S = 0.05
 CONTROL_MB = 72  # the other process, with an hour of treated ground
 PAGE_MB = 16  # while someone watches
 FRAME_BUFFERS = 2
+SAVING_BYTES_PER_PIXEL = 9  # a frame being saved, another being labelled, and its mask twice
 NICENESS = 5  # so that the valve loop comes first, also where it may not ask for real-time priority
 
 
@@ -96,15 +95,19 @@ def warm_model(job: VisionJob) -> Model:
         model.look(np.full((512, 1536, 3), 128, np.uint8), [Region(128, 128, 1280, 384)], scale * gsd_mm)
     saving, megapixels = job.rig.log.frames_mb > 0, job.rig.lens.width_px * job.rig.lens.height_px / MB
     others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
-    fit_budget(model, others_mb + (3 * FRAME_BUFFERS + BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)
+    fit_budget(model, others_mb + (3 * FRAME_BUFFERS + SAVING_BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)
     return model
 
 
 def _watchers(job: VisionJob, model: Model) -> list[Watcher]:
     watchers: list[Watcher] = []
     if job.page is not None:
+        from edge.flight.status.preview import Preview
+
         watchers.append(Preview(job.rig, targets_of(job.rig, job.note), socket.socket(fileno=job.page)))
     if job.rig.log.frames_mb:
+        from edge.flight.capture.recorder import Recorder
+
         drafting = isinstance(model, Model) and not FlightLog(job.folder).header.wet
         if drafting and job.threads > 1:  # a draft's tiles must not queue ahead of the flight's
             model = load_model(job.rig.model, Resources(provider=job.provider))

@@ -22,7 +22,6 @@ from edge.log.records import Anchor, Look
 from edge.vision.evidence import Region
 from edge.vision.model import Model
 
-BYTES_PER_PIXEL = 9  # a frame being saved, another being labelled, and its mask twice
 QUALITY = 92
 FRAMES_SHARE = 0.95  # of the quota; the rest is for their drafts
 SURE_SCORE = 180  # of 255
@@ -45,7 +44,7 @@ def doubt_of(look: Look, boxes: bool) -> float:
         scores, seen = patch.unpack()
         best = scores.max(axis=2)
         unsure = (best < SURE_SCORE) & ((best > 0) | (not boxes))  # a detector scores bare ground zero
-        doubtful, cells = doubtful + np.count_nonzero(unsure | ~seen), cells + seen.size
+        doubtful, cells = doubtful + int(np.count_nonzero(unsure | ~seen)), cells + seen.size
     return doubtful / max(cells, 1)
 
 

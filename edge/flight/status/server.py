@@ -86,15 +86,15 @@ def serve(listener_fd: int, states_fd: int, previews_fd: int, folder: str) -> No
     board = Board(previews, folder)
     clients: dict[socket.socket, float] = {}  # when each came, oldest first
     while True:
-        ready = select.select([listener, states_fd, previews], [], [], 1.0)[0]
+        ready = select.select([listener_fd, states_fd, previews_fd], [], [], 1.0)[0]
         now_s = time.monotonic()
         if states_fd in ready:
             if not (state := os.read(states_fd, LARGEST_MESSAGE)):
                 return
             board.state = now_s, state
-        if previews in ready:
+        if previews_fd in ready:
             board.preview = now_s, previews.recv(LARGEST_MESSAGE)
-        if listener in ready:
+        if listener_fd in ready:
             with suppress(OSError):
                 client, address = listener.accept()
                 clients[client] = now_s

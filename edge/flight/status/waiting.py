@@ -5,7 +5,7 @@ import select
 import signal
 import sys
 
-NICENESS = 19
+NICENESS = 10  # below vision's 5
 
 
 def main() -> None:

@@ -42,8 +42,12 @@ def test_a_pipeline_gives_rgb_for_the_part_asked_stamped_on_the_monotonic_clock(
 
 
 def test_a_camera_slower_than_the_rig_says_fails_its_check():
-    check = check_camera(Camera(ORANGE.format("width=64,height=64,framerate=10/1"), 30), Lens(64, 64), 5, 4)
-    assert "camera.frames_per_s is 30" in check.problem
+    camera = Camera(ORANGE.format("width=64,height=64,framerate=10/1"), 30)
+    # A busy machine may first be told that no frames came.
+    check = wait_for(
+        lambda: "frames_per_s is 30" in (check := check_camera(camera, Lens(64, 64), 5, 4)).problem and check
+    )
+    assert check.frames_per_s <= 11
     assert check.rgb.shape == (64, 64, 3)
 
 

@@ -1,11 +1,14 @@
 import os
+import types
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.camera import stream
 from edge.camera.frames import Camera
+from edge.camera.live import CameraError
 from edge.camera.sources import open_camera
 from edge.camera.stream import StreamClock
 from edge.ground.optics import Lens
@@ -72,3 +75,14 @@ def test_a_backlog_shows_as_age_and_is_not_taken_for_the_present():
     clock = StreamClock()
     stamps = [clock.stamp(number / 30, number / 25) for number in range(100)]
     assert stamps[-1] == pytest.approx(99 / 30, abs=0.01)
+
+
+def test_a_stall_is_ridden_out_with_true_stamps_but_a_lasting_lag_ends_the_connection(monkeypatch):
+    arrivals_s = [max(number / 10, 5.0) if number >= 20 else number / 10 for number in range(100)]
+    arrivals_s += [number / 10 + 2 for number in range(100, 200)]
+    monkeypatch.setattr(stream, "time", types.SimpleNamespace(monotonic=iter(arrivals_s).__next__))
+    shots = stream._shots(types.SimpleNamespace(pts=1, time=number / 10, is_corrupt=False) for number in range(200))
+    stamps_s = [shot and shot.stamp_s for _, shot in zip(range(140), shots, strict=False)]
+    assert stamps_s[10:] == pytest.approx(np.arange(10, 140) / 10, abs=0.01)
+    with pytest.raises(CameraError, match="over a second late"):
+        list(shots)

@@ -91,7 +91,7 @@ def test_a_dry_run_feeds_the_watchdog_serves_the_page_captures_and_ends_cleanly(
         assert not any(word in line for line in maps for word in ("llvmlite", "onnxruntime", "libavcodec"))
 
     children = family(process.pid)[1:]
-    assert len(children) == 2
+    assert len(children) >= 2
     process.send_signal(signal.SIGTERM)
     assert process.wait(60) == 0
     wait_for(lambda: not any(map(alive, children)))

@@ -1,11 +1,7 @@
 import http.client
 import io
 import json
-import re
-import shutil
 import socket
-import subprocess
-import threading
 import time
 from contextlib import ExitStack, closing
 
@@ -25,10 +21,10 @@ from edge.spray.interlocks import Conditions, Hold
 from edge.spray.targets import Targets
 from spotwing.sim.reference import reference_rig
 from tests.edge.camera.cameras import wait_for
+from tests.edge.flight.status.browser import CHROMIUM, Phone
 
 POSE = Pose(0.0, 0.0, 0.0, 4.0, north_m_s=3.0, east_m_s=4.0)
 STATE = "hold: camera silent (<img src=x onerror=alert(1)>)"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
 def free_port():
@@ -54,7 +50,7 @@ class Vehicle:
     """Posts ticks and frames as a flight does. The left half of the middle strip is grass."""
 
     def __init__(self, folder):
-        self.port, self.frames_read, self.running = free_port(), 0, True
+        self.port, self.frames_read = free_port(), 0
         rig = replace(reference_rig(), lens=Lens(400, 300, 200.0), status=Status(port=self.port))
         self.page = StatusPage(rig, folder, wet=False)
         targets = Targets(rig.products, ("soil", "grass", "broadleaf"), {}, None)
@@ -69,11 +65,6 @@ class Vehicle:
         self.page.post(tick_at(self._time_s), STATE)
         look = Look(self._time_s, 1, self._time_s, 0, POSE, None, [self._patch], None, 1.0)
         self.preview(Frame(1, self._time_s, self._pixels), look)
-
-    def keep_flying(self):
-        while self.running:
-            self.step()
-            time.sleep(0.02)
 
     def _pixels(self, regions):
         self.frames_read += 1
@@ -131,25 +122,33 @@ def test_a_silent_valve_loop_is_not_shown_as_its_last_state(vehicle):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
-def test_a_browser_with_no_internet_shows_the_state_as_text(vehicle, tmp_path):
-    flight = threading.Thread(target=vehicle.keep_flying)
-    flight.start()
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--no-proxy-server"]
-    options += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--user-data-dir={tmp_path}/browser"]
+def test_a_phone_with_no_internet_shows_the_state_as_text_and_then_the_loss_of_contact(vehicle, tmp_path):
+    snapshot = """({
+        texts: Object.fromEntries([...document.querySelectorAll("h1, dd")].map((e) => [e.id, e.textContent])),
+        valves: [...document.querySelectorAll("li")].map((e) => e.className),
+        picture: document.images[0].hidden ? 0 : document.images[0].naturalWidth,
+        width: document.documentElement.scrollWidth,
+    })"""
 
-    def shown():
-        command = [CHROMIUM, *options, "--virtual-time-budget=900", "--dump-dom", vehicle.page.url]
-        page = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-        return "blob:" in page and "AUTO" in page and page
+    def shown_when(ready):
+        time.sleep(0.1)
+        shown = phone.value(snapshot)
+        return shown and ready(shown) and shown
 
-    try:
-        wait_for(lambda: fetch(vehicle.port, "/frame.jpg")[1] and vehicle._time_s > 3)
-        page = wait_for(shown, 240)
-    finally:
-        vehicle.running = False
-        flight.join()
-    texts = dict(re.findall(r'id="(\w+)"[^>]*>([^<]*)<', page))
-    assert texts["state"] == STATE.replace("<", "&lt;").replace(">", "&gt;")
-    assert (texts["speed"], texts["height"], texts["wet"]) == ("5.0 m/s", "4.0 m", "dry run")
-    assert texts["rate"] in ("10.0 a second", "10.5 a second") and texts["disk"].endswith(" GB")
-    assert re.findall(r'<li class="(\w+)">', page) == ["open", "wanted", *["closed"] * 6]
+    def flying():
+        for _ in range(25):
+            vehicle.step()
+        return shown_when(lambda shown: shown["picture"] and shown["texts"]["rate"].startswith("10"))
+
+    with closing(Phone(vehicle.page.url, tmp_path / "browser")) as phone:
+        shown = wait_for(flying, 240)
+        vehicle.page.close()
+        lost = wait_for(
+            lambda: shown_when(lambda shown: "no contact" in shown["texts"]["state"] and not shown["picture"])
+        )
+    texts = shown["texts"]
+    assert (texts["state"], texts["speed"], texts["height"], texts["wet"]) == (STATE, "5.0 m/s", "4.0 m", "dry run")
+    assert texts["disk"].endswith(" GB")
+    assert shown["valves"] == ["open", "wanted", *["closed"] * 6]
+    assert (shown["picture"], shown["width"]) == (400, 360)
+    assert lost["valves"] == []
