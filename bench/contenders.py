@@ -23,6 +23,11 @@ def spotwing_scan(model: str | Path, threads: int, **options: Any) -> Run:
     return partial(spotwing.load(model, threads=threads, provider="cpu").scan, **options)
 
 
+def spotwing_mask(model: str | Path, threads: int) -> Run:
+    scan = spotwing_scan(model, threads)
+    return lambda rgb: scan(rgb).mask
+
+
 def _decode(threads: int) -> Run:
     return simplejpeg.decode_jpeg
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bench import contenders
-from bench.frames import field_frames
+from bench.frames import FIRST_WEED, field_frames
 from bench.harness import Contender, Result, Run, Setup, race
-from edge.bundle.builtins import builtin_names
 from edge.vision.findings import NOT_SEEN
 from models.datasets.masks import read_mask_set
 from models.evaluation.confusion import confusion, mask_scores, scores_by_class
@@ -19,9 +18,8 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result]]]:
     soybean = setup.data / "soybean"
     field = [contenders.JPEG_DECODER]
     for name in ("green", "soybean-spn", "soybean"):
-        if name in builtin_names():
-            start = partial(contenders.spotwing_scan, name)
-            field.append(Contender(f"Spotwing {name}", start, accuracy=partial(_spotwing_accuracy, soybean)))
+        start = partial(contenders.spotwing_mask, name)
+        field.append(Contender(f"Spotwing {name}", start, accuracy=partial(mask_accuracy, soybean)))
     owl = partial(contenders.open_weed_locator, setup.peers)
     field.append(Contender("OpenWeedLocator exhsv", owl, contenders.read_bgr, partial(_owl_accuracy, soybean)))
     field.append(Contender("scikit-image SLIC alone", _slic, most_runs=1))
@@ -42,16 +40,16 @@ def _slic(threads: int) -> Run:
     return partial(slic, n_segments=300, compactness=10)
 
 
-def _spotwing_accuracy(data: Path, scan: Run) -> dict[str, float]:
+def mask_accuracy(data: Path, mask_of: Run) -> dict[str, float]:
+    """Score masks on the test split. One that has only soil and plants gets no mean IoU."""
     data_set = read_mask_set(data)
     plants = every = np.int64(0)
     for sample in data_set.test:
         rgb, truth = sample.read()
-        findings = scan(rgb)
-        plants += confusion(truth > 0, (findings.mask > 0) & (findings.mask != NOT_SEEN), 2)
-        every += confusion(truth, findings.mask, len(data_set.classes))
-    tells_weeds = tuple(findings.cover) == data_set.classes
-    mean_iou = {"mean IoU": mask_scores(every)["mean_iou"]} if tells_weeds else {}
+        mask = mask_of(rgb)
+        plants += confusion(truth > 0, (mask > 0) & (mask != NOT_SEEN), 2)
+        every += confusion(truth, mask, len(data_set.classes))
+    mean_iou = {"mean IoU": mask_scores(every)["mean_iou"]} if every[:, FIRST_WEED:-1].any() else {}
     return {**mean_iou, "plant IoU": scores_by_class(plants)["iou"][1]}
 
 
@@ -59,9 +57,8 @@ def _owl_accuracy(data: Path, inference: Run) -> dict[str, float]:
     """Score its contours filled in, which flatters it: the boxes that it sprays are coarser."""
     import cv2
 
-    plants = np.int64(0)
-    for sample in read_mask_set(data).test:
-        _, truth = sample.read()
-        outlines = inference(contenders.read_bgr(sample.image))[0]
-        plants += confusion(truth > 0, cv2.drawContours(np.zeros_like(truth), outlines, -1, 1, cv2.FILLED), 2)
-    return {"plant IoU": scores_by_class(plants)["iou"][1]}
+    def mask_of(rgb: np.ndarray) -> np.ndarray:
+        outlines = inference(np.ascontiguousarray(rgb[..., ::-1]))[0]
+        return cv2.drawContours(np.zeros(rgb.shape[:2], np.uint8), outlines, -1, 1, cv2.FILLED)
+
+    return mask_accuracy(data, mask_of)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 class TiledModel(Model):
     tiling: Tiling
     cell_px = 1  # a look is widened to whole cells of this many working pixels
+    look_margin: int | None = None  # if less context will do in flight, where a strip is mostly margin
     same_scale = 1.15  # pictures within this ratio of the model's scale are not resampled; it is trained over more
 
     def zoom(self, gsd_mm: float | None) -> float:
@@ -44,7 +46,8 @@ class TiledModel(Model):
 
     def look_tiles(self, scaled: Scaled, regions: Sequence[Region]) -> list[Tile]:
         wanted = [scaled.to_working(region, self.cell_px) for region in regions]
-        return [tile for part in wanted for tile in plan_tiles(part, scaled.size, self.tiling)]
+        tiling = self.tiling if self.look_margin is None else replace(self.tiling, margin=self.look_margin)
+        return [tile for part in wanted for tile in plan_tiles(part, scaled.size, tiling)]
 
     def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]:
         if not self.works_at(gsd_mm):
