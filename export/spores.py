@@ -30,6 +30,10 @@ SHARPNESS = 5.0  # turns cosines into scores that sum to 1; a perfect match amon
 
 
 def train_bundle(data: Path, options: TrainOptions) -> Bundle:
+    if options.recipe not in RECIPES:
+        raise InputError(f"--recipe {options.recipe}: spores have no such recipe. Choose from {', '.join(RECIPES)}.")
+    if options.start_from or options.others:
+        raise InputError("--start-from and --others do not apply to spores. Leave them out.")
     data_set = read_class_set(data)
     classes, groups = data_set.classes, RECIPES[options.recipe]
     if len(classes) < 2:

@@ -15,6 +15,7 @@ from edge.vision.onnx.session import Session
 from edge.vision.resizing import crop_centre, stretch
 
 GRAPH = "net.onnx"
+SPARE_DETAIL = 1.5  # a photo is decoded at no less than this many times the size that the network takes
 
 SidePx = Annotated[int, msgspec.Meta(ge=1, le=4096)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
@@ -34,9 +35,17 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class WholePictureModel(Model):
+    side_px: int  # the longest that any of its networks takes
+
     @abstractmethod
     def judge(self, rgb: Picture) -> tuple[NDArray[np.floating], bool]:
         """Return each class's probability, and whether the picture is like the training."""
+
+    def reduction(self, size: tuple[int, int], gsd_mm: float | None) -> int:
+        return next((factor for factor in (8, 4, 2) if min(size) / factor >= SPARE_DETAIL * self.side_px), 1)
+
+    def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
+        return 0.0  # only a few times the network's own pixels are ever copied
 
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
         scores, familiar = self.judge(rgb)
@@ -53,6 +62,7 @@ class Classifier(WholePictureModel):
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
         super().__init__(bundle, resources)
         self.settings = bundle.settings(Settings)
+        self.side_px = max(self.settings.width_px, self.settings.height_px)
         self._session = Session(bundle.member(GRAPH), resources, bundle.source)
         self.provider = self._session.provider
         bundle.require(len(self._session.output_shapes) > self.settings.strangeness, "the graph lacks an output")

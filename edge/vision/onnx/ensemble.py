@@ -35,6 +35,7 @@ class Ensemble(WholePictureModel):
         super().__init__(bundle, resources)
         self._bundle, self._members = bundle, bundle.settings(Settings).members
         self._trees = Session(bundle.member(TREES), Resources(provider="cpu"), bundle.source)
+        self.side_px = max(member.size_px for member in self._members)
         self._turn = threading.Lock()
         together_mb = PROCESS_MB + LOADING_COPIES * sum(member.size_mb for member in self._members)
         roomy = resources.memory_mb is None or resources.memory_mb >= together_mb

@@ -8,19 +8,23 @@ from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
+from edge.files import MB
 from edge.vision.findings import UNKNOWN, Box, Findings
 from edge.vision.model import Model, Picture, Resources
 from edge.vision.onnx.session import Session
 
 try:
     from edge.vision.spores.features import Group, describe
-    from edge.vision.spores.outlines import SMALLEST_PX, Outline, find_spores
+    from edge.vision.spores.outlines import SMALLEST_PX, Outline, find_spores, search_shrink
 except ModuleNotFoundError as error:
     raise InputError(f"spore models need {error.name}. Run: pip install 'spotwing[spores]'") from error
 
 GRAPH = "net.onnx"
 CLUMP_RATIO = 2.0  # a body this many times as wide as the widest training spore is not one spore
 FARTHEST_ZOOM = 8.0
+# Measured peaks for the worst picture, one that a single clump fills.
+SEARCH_BYTES_PER_PX = 120
+OUTLINE_BYTES_PER_PX = 60
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +53,10 @@ class SporeNetwork(Model):
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         return self._scores(describe(rgb, np.ones(rgb.shape[:2], bool), self.settings.groups)[0])
+
+    def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
+        shrink = min(search_shrink(size, self.settings.typical_px / self._zoom(gsd_mm)), search_shrink(size, None))
+        return size[0] * size[1] * max(SEARCH_BYTES_PER_PX / shrink**2, OUTLINE_BYTES_PER_PX) / MB
 
     def _zoom(self, gsd_mm: float | None) -> float:
         trained_mm = self.manifest.gsd_mm

@@ -57,8 +57,8 @@ def binary_patterns(grey: NDArray[np.floating], mask: Mask) -> NDArray[np.float6
 def _zoomed(values: NDArray, mask: Mask, zoom: float) -> tuple[NDArray, Mask]:
     size = (max(8, round(mask.shape[1] * zoom)), max(8, round(mask.shape[0] * zoom)))
     # Lanczos, since a softer filter would pass for a smoother spore.
-    values, cover = (Image.fromarray(a).resize(size, Image.Resampling.LANCZOS) for a in (values, np.float32(mask)))
-    return np.asarray(values), np.asarray(cover) > 0.5
+    picture, cover = (Image.fromarray(a).resize(size, Image.Resampling.LANCZOS) for a in (values, np.float32(mask)))
+    return np.asarray(picture), np.asarray(cover) > 0.5
 
 
 def _shape(measures: Measures) -> list[float]:

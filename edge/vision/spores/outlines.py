@@ -45,8 +45,7 @@ def find_spores(rgb: Picture, smallest_px: float | None = None) -> list[Outline]
     if min(height, width) < SMALLEST_PX:
         return []
     least_px = max(SMALLEST_PX, DEBRIS_SHARE * (smallest_px or 0))
-    shrink = least_px // SEARCH_PX if smallest_px else max(height, width) // SEARCH_SIDE_PX
-    shrink = max(1, min(int(shrink), min(height, width) // SEARCH_PX))
+    shrink = search_shrink((width, height), smallest_px)
     slide = fit_slide(rgb)
     picked = np.s_[shrink // 2 :: shrink]  # averaging instead would erase the ridges that show a clear spore
     contrast = slide.contrast(rgb[picked, picked], across(height)[picked], across(width)[picked])
@@ -57,6 +56,12 @@ def find_spores(rgb: Picture, smallest_px: float | None = None) -> list[Outline]
         largest_px = max((spore.diameter_px for spore in spores), default=0.0)
         spores = [spore for spore in spores if spore.diameter_px >= DEBRIS_SHARE * largest_px]
     return spores
+
+
+def search_shrink(size: tuple[int, int], smallest_px: float | None) -> int:
+    """Return by how much a picture is reduced for the search. Each spore is then outlined at full size."""
+    shrink = DEBRIS_SHARE * smallest_px // SEARCH_PX if smallest_px else max(size) // SEARCH_SIDE_PX
+    return max(1, min(int(shrink), min(size) // SEARCH_PX))
 
 
 def ellipse_axes_px(mask: Mask) -> NDArray[np.float64]:

@@ -45,7 +45,7 @@ def test_each_spore_gets_its_own_outline_even_where_they_touch(discs, typical_px
 @given(st.floats(0, 360), st.floats(0.85, 1.2), st.integers(50, 90), st.integers(50, 90))
 def test_two_spores_are_counted_as_two_at_any_heading_and_overlap(degrees, spacing, first_px, second_px):
     step = spacing * (first_px + second_px) / 4 * np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
-    discs = [(*((200, 150) - step), first_px), (*((200, 150) + step), second_px)]
+    discs = [(200 - step[0], 150 - step[1], first_px), (200 + step[0], 150 + step[1], second_px)]
     assert_found(find_spores(draw(discs), 70), discs, tolerance_px=6)
 
 

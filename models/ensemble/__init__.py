@@ -1,0 +1,1 @@
+"""Leaf diseases: a stack of frozen backbones, and the small network distilled from it."""

@@ -1,0 +1,53 @@
+"""Frozen features of pictures and their augmented copies, computed once and kept on disk."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor
+from torchvision.transforms import v2
+
+from edge.camera.photos import read_photo
+from edge.files import cache_folder, replacing
+from edge.vision.resizing import stretch
+from models.ensemble.backbones import Backbone
+from models.ensemble.distilling import has_bfloat16
+from models.training.loop import best_device
+
+CACHE = "features-1"  # raise the number when the views or the pooling change
+TRAINING_VIEWS = 4  # the picture, and the paper's three augmented copies
+
+
+def frozen_features(backbone: Backbone, photos: Sequence[Path], views: int = 1) -> NDArray[np.float32]:
+    """Return (photos, views, features). A photo is known by its content, so adding or renaming some redoes no other."""
+    device, console = best_device(), Console(stderr=True)
+    backbone.to(device, memory_format=torch.channels_last)
+    rows = []
+    for photo in track(photos, backbone.name, console=console, transient=True, disable=not console.is_terminal):
+        digest = hashlib.sha256(photo.read_bytes()).hexdigest()
+        path = cache_folder(CACHE) / backbone.name / f"{digest[:32]}-{views}.npy"
+        try:
+            rows.append(np.load(path))
+        except (OSError, ValueError, EOFError):  # not there yet, or cut short
+            batch = _views(photo, backbone.size_px, views, int(digest[:8], 16))
+            with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+                rows.append(backbone(batch.to(device, memory_format=torch.channels_last)).float().cpu().numpy())
+            with suppress(OSError), replacing(path) as scratch:  # without a cache, training is only slower
+                np.save(scratch, rows[-1])
+    backbone.cpu()
+    return np.stack(rows)
+
+
+def _views(photo: Path, size_px: int, views: int, seed: int) -> Tensor:
+    rgb = torch.tensor(stretch(read_photo(photo), size_px, size_px)).permute(2, 0, 1) / 255
+    contrast = v2.RandomApply([v2.ColorJitter(contrast=0.3)], 0.3)
+    turn = v2.RandomRotation(72, v2.InterpolationMode.BILINEAR, fill=rgb.mean((1, 2)).tolist())
+    vary = v2.Compose([contrast, v2.RandomHorizontalFlip(), turn])
+    torch.manual_seed(seed)
+    return torch.stack([rgb, *(vary(rgb) for _ in range(views - 1))])
