@@ -16,13 +16,14 @@ import simplejpeg
 
 from edge.flight.rig_file import read_rig
 from edge.log.reader import FlightLog
+from edge.vision.loading import load_model
 from firmware_bridge.transport import open_transport
 from spotwing.calibration.editing import edit_rig
 from spotwing.sim.autopilot import MockAutopilot, Wire
 from spotwing.sim.drawn import draw_frames
 from spotwing.sim.truth import Errors, Sensors, straight
 from spotwing.sim.usage import family
-from tests.edge.camera.cameras import wait_for
+from tests.edge.camera.cameras import PASSWORD, wait_for
 from tests.edge.flight.status.test_page import fetch, free_port
 from tests.spotwing.setup.calling import spotwing
 
@@ -48,12 +49,14 @@ def fly_past(rig, link, photos, stop):
 
 
 @pytest.fixture
-def deployed(tmp_path):
+def deployed(tmp_path, request):
     """Yield the process, the page's port and systemd's socket."""
     path, photos, port, link_port = tmp_path / "rig.toml", tmp_path / "photos", free_port(), free_port()
     photos.mkdir()
+    load_model("demo")  # compiles the kernels into their cache, however long that takes
     spotwing("init", "--rig", path, "--preset", "pi5-gs", "--model", "demo")
-    changes = {"camera.source": "photos", "link.url": f"udpout:127.0.0.1:{link_port}", "status.port": port}
+    source = getattr(request, "param", "photos").format(port=free_port())
+    changes = {"camera.source": source, "link.url": f"udpout:127.0.0.1:{link_port}", "status.port": port}
     edit_rig(path, changes | {"log.frames_mb": 20})
     with ExitStack() as stack:
         systemd = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
@@ -97,3 +100,16 @@ def test_a_dry_run_feeds_the_watchdog_serves_the_page_captures_and_ends_cleanly(
     wait_for(lambda: not any(map(alive, children)))
     assert "Traceback" not in process.stderr.read()
     assert any(look.patches for look in FlightLog(tmp_path / "flights/flight-0001").looks())
+
+
+@pytest.mark.parametrize(
+    "deployed", [f"rtsp://me:{PASSWORD}@127.0.0.1:{{port}}/?key={PASSWORD}"], indirect=True, ids=["rtsp"]
+)
+def test_a_missing_camera_holds_and_its_password_reaches_no_log_or_page(deployed, tmp_path):
+    process, port, systemd = deployed
+    systemd.recv(4096)
+    page = wait_for(lambda: time.sleep(0.1) or (b"refused" in (page := fetch(port, "/status.json")[1]) and page), 300)
+    process.kill()  # the page and vision must end with it, or reading its stderr would never finish
+    written = [path.read_bytes() for path in tmp_path.glob("flights/**/*") if path.is_file()]
+    assert json.loads(page)["state"].startswith("hold: camera silent (rtsp://127.0.0.1:")
+    assert written and PASSWORD.encode() not in b"".join([page, process.stderr.read().encode(), *written])
