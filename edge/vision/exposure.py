@@ -39,9 +39,9 @@ def exposed(rgb: Picture, rows: int, columns: int) -> NDArray[np.bool_]:
     near = near[:, :-2] | near[:, 1:-1] | near[:, 2:]
     down, across = _centres(rows, height), _centres(columns, width)
     blank, near = (blocks[:, across // BLOCK_PX][down // BLOCK_PX] for blocks in (blank, near & ~blank))
-    row, column = np.nonzero(near)
-    centres = rgb[down[row], across[column]]
-    blank[row, column] = (centres.max(axis=1) <= BLACK) | (centres.min(axis=1) >= BLOWN_OUT)
+    edge = np.nonzero(near)
+    centres = rgb[down[edge[0]], across[edge[1]]]
+    blank[edge] = (centres.max(axis=1) <= BLACK) | (centres.min(axis=1) >= BLOWN_OUT)
     return ~blank
 
 

@@ -70,7 +70,7 @@ def _excess_green(rgb: Picture) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
 
 def _count_nearby(cells: NDArray[np.bool_], reach: int) -> NDArray[np.unsignedinteger]:
     """Count the true cells up to `reach` away. Area counts, not width, so a thin blade of grass is no speck."""
-    counts = cells.astype(np.uint8 if reach < 8 else np.uint16)
+    counts: NDArray[np.unsignedinteger] = cells.astype(np.uint8 if reach < 8 else np.uint16)
     for _ in range(2):
         total = counts.copy(order="K")
         for shift in range(1, reach + 1):

@@ -88,4 +88,4 @@ def _steps(factor: int) -> tuple[NDArray[np.float32], NDArray[np.generic]]:
     down = (np.arange(factor, dtype=np.float32)[:, None] + factor // 2 + 0.5) / factor - 0.5
     before = np.arange(factor) < np.arange(factor + 1)[:, None]
     patterns = np.concatenate([before, ~before]).astype(np.uint8) * np.uint8(255)
-    return down, patterns.view(f"u{factor}" if factor in (2, 4, 8) else f"V{factor}").ravel()
+    return down.astype(np.float32), patterns.view(f"u{factor}" if factor in (2, 4, 8) else f"V{factor}").ravel()

@@ -1,5 +1,6 @@
 """Which class each index or colour in a mask file stands for."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +14,11 @@ from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import open_picture
 from edge.errors import InputError
 from edge.files import find_files
-from models.datasets.class_list import read_class_list
+from models.datasets.class_list import HEX, read_class_list
 from models.datasets.splits import SPLITS
 
 UNLABELLED = 255
+BACKGROUND = "background"
 LEGEND_FILES = ("classes.txt", "classes.csv", "_classes.csv", "labelmap.txt", "class_names.txt", "labels.txt")
 IGNORED_NAMES = {"__ignore__", "ignore", "void", "unlabelled", "unlabeled"}
 GREY = 0x010101
@@ -91,6 +93,8 @@ def read_mask_values(path: Path) -> MaskValues:
 def read_legend(folder: Path, masks: Sequence[Path], known_classes: Sequence[str] = ()) -> Legend:
     """Return the legend that the folder lists. Without one, classes are named for the values in the masks."""
     path = _legend_file(folder)
+    if path is None and (legend := _legend_of_names(tuple(known_classes))):
+        return legend
     if path is None:
         return _legend_of_masks(folder, masks, tuple(known_classes), "the model" if known_classes else "the masks")
     entries = read_class_list(path)
@@ -116,31 +120,43 @@ def _legend_file(folder: Path) -> Path | None:
     return min(listed, key=lambda path: (len(path.parts), LEGEND_FILES.index(path.name.lower())), default=None)
 
 
+def _legend_of_names(classes: tuple[str, ...]) -> Legend | None:
+    """Return the legend of a model whose classes were named for the values in its masks."""
+    names = [name if name != BACKGROUND else None for name in classes]
+    if len(classes) > 1 and all(name is None or re.fullmatch(r"class [0-9]+", name) for name in names):
+        return Legend(classes, {int(name[6:]) if name else 0: at for at, name in enumerate(names)}, {}, "the model")
+    if len(classes) > 1 and all(name is None or HEX.fullmatch(name) for name in names):
+        return Legend(classes, {}, {int(name[1:], 16) if name else 0: at for at, name in enumerate(names)}, "the model")
+    return None
+
+
 def _legend_of_masks(folder: Path, masks: Sequence[Path], classes: tuple[str, ...], origin: str) -> Legend:
     """Return the legend for classes that are only named, or not even that."""
-    indexes: set[int | None] = set()
-    colours: set[int] = set()
+    pairs: set[tuple[int | None, int]] = set()
     for mask in masks:
         values = read_mask_values(mask)
-        indexes.update(values.indexes[place] for place in values.used)
-        colours.update(values.colours[place] for place in values.used)
-        if classes and None not in indexes and indexes & set(range(1, len(classes))):
+        pairs.update((values.indexes[place], values.colours[place]) for place in values.used)
+        grey = all(index is not None and colour == index * GREY for index, colour in pairs)
+        if grey and any(index in range(1, len(classes)) for index, _ in pairs):
             break  # plainly indexes; any that is out of range is named when its mask is read
+    indexes, colours = {index for index, _ in pairs}, {colour for _, colour in pairs}
+    if len(pairs) > len(indexes) and len(pairs) > len(colours):
+        indexes.add(None)  # an editor has given each file its own palette, so only the colours mean anything
     listing = ", ".join(f"#{colour:06x}" for colour in sorted(colours)[:12])
     if None in indexes and len(colours) == 2 and 0 in colours and len(classes) in (0, 2):
-        return Legend(classes or ("background", "foreground"), {}, {0: 0, max(colours): 1}, origin)
+        return Legend(classes or (BACKGROUND, "foreground"), {}, {0: 0, max(colours): 1}, origin)
     if None in indexes and (classes or len(colours) > MOST_CLASSES):
         raise InputError(
             f"{folder}: its masks are in colour ({listing}), and nothing says which class has which. "
             "In classes.txt, put each colour after its name, as in: weed #ff0000"
         )
     if None in indexes:
-        names = tuple(f"#{colour:06x}" if colour else "background" for colour in sorted(colours))
+        names = tuple(f"#{colour:06x}" if colour else BACKGROUND for colour in sorted(colours))
         return Legend(names, {}, {colour: label for label, colour in enumerate(sorted(colours))}, origin)
     if indexes == {0, 255} and len(classes) in (0, 2):
-        return Legend(classes or ("background", "foreground"), {0: 0, 255: 1}, {}, origin)
+        return Legend(classes or (BACKGROUND, "foreground"), {0: 0, 255: 1}, {}, origin)
     if classes:
         return Legend(classes, {index: index for index in range(len(classes))}, {}, origin)
     found = sorted(index for index in indexes if index is not None and index != UNLABELLED)
-    names = tuple(f"class {index}" if index else "background" for index in found)
+    names = tuple(f"class {index}" if index else BACKGROUND for index in found)
     return Legend(names, {index: label for label, index in enumerate(found)}, {}, origin)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,10 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.model import Picture
 from models.datasets.labels import Shape, ShapeSample
-from models.datasets.legend import UNLABELLED
+from models.datasets.legend import BACKGROUND, UNLABELLED
 from models.datasets.shapes import is_shape_set, read_shape_set
 from models.datasets.splits import DataSet
 
-BACKGROUND = "background"
 FINENESS = 4  # Pillow also fills the pixels that an outline only touches, which would fatten thin leaves
 
 
@@ -39,7 +39,7 @@ class OutlinedSample:
         return rgb, mask
 
 
-def read_polygon_set(data: Path) -> DataSet[OutlinedSample]:
+def read_polygon_set(data: Path) -> DataSet[Any]:
     """Class 0 is whatever no shape covers."""
     if not is_shape_set(data):
         cause = "holds no masks, COCO polygons or YOLO segments" if data.exists() else "does not exist"

@@ -89,8 +89,9 @@ def spray_report(model: Model, pairs: Pairs, gsd_mm: float) -> Report:
     hit, area, _ = patches.curves()
     for wanted in (0.90, 0.95):
         metrics[f"area_for_{100 * wanted:.0f}_hit"] = float(area[hit >= wanted].min())
-    lines = {manifest.name: (area, hit), "at its thresholds": ([metrics["area_sprayed"]], [metrics["weed_hit"]])}
-    return Report(metrics, plots={"hit-against-area": Curves("share of area sprayed", "share of weeds hit", {**lines})})
+    curves = Curves("share of area sprayed", "share of weeds hit", {manifest.name: (area, hit)})
+    curves.lines["at its thresholds"] = ([metrics["area_sprayed"]], [metrics["weed_hit"]])
+    return Report(metrics, plots={"hit-against-area": curves})
 
 
 def survey(model: Model, pairs: Pairs, gsd_mm: float) -> Patches:
@@ -104,7 +105,7 @@ def survey(model: Model, pairs: Pairs, gsd_mm: float) -> Patches:
             _gather(evidence, weeds, rows, columns, REACH_ACROSS_MM / gsd_mm, scores)
         weed_px = np.stack([_totals(truth == weed, rows, columns) for weed in weeds], axis=2)
         area_px = np.outer(np.diff(rows), np.diff(columns))
-        needed = _widened(weed_px.any(axis=2))
+        needed = _widened(weed_px.sum(axis=2) > 0)
         by_class = (-1, len(weeds))
         parts.append((_widened(scores).reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel()))
     return Patches(*(np.concatenate(column) for column in zip(*parts, strict=True)))

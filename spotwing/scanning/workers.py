@@ -58,7 +58,7 @@ class Job(NamedTuple):
         ms = 1000 * (time.perf_counter() - started_s)
         if self.save:
             self.save(source.stem, rgb, reduction, findings)
-        return Result(source.path, source.frame, *size, ms, replace(findings, mask=None), is_blank(rgb))
+        return Result(source.path, source.frame, size[0], size[1], ms, replace(findings, mask=None), is_blank(rgb))
 
     def reduction(self, size: tuple[int, int]) -> int:
         return 1 if self.whole else self.model.reduction(size, self.gsd_mm)

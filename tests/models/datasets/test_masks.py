@@ -99,6 +99,22 @@ def test_without_a_list_classes_are_named_for_their_colours(tmp_path):
     assert first_mask(folder) == (("background", "#00ff00", "#ff0000"), INDEXES.tolist())
 
 
+@pytest.mark.parametrize("values", [COLOURS[INDEXES], INDEXES * 100, COLOURS[INDEXES // 2], INDEXES // 2 * 255])
+def test_a_model_trained_without_a_list_is_scored_on_the_same_classes(tmp_path, values):
+    trained = read_mask_set(write_set(tmp_path, Image.fromarray(values), legend=None))
+    scored = read_mask_set(tmp_path, trained.classes)
+    assert scored.classes == trained.classes and (scored.val[0].read()[1] == trained.val[0].read()[1]).all()
+
+
+def test_palettes_that_differ_between_files_are_not_read_by_index(tmp_path):
+    write_set(tmp_path, paletted(INDEXES, COLOURS), legend=None, stems="a")
+    write_set(tmp_path, paletted(2 - INDEXES, COLOURS[::-1]), legend=None, stems="b")
+    assert [sample.read()[1].tolist() for sample in read_mask_set(tmp_path).split("all")] == [INDEXES.tolist()] * 2
+    (tmp_path / "classes.txt").write_text(NAMES)
+    with pytest.raises(InputError, match="nothing says which class has which"):
+        read_mask_set(tmp_path)
+
+
 def test_a_mask_is_matched_with_the_upright_photo(tmp_path):
     turned = Image.new("RGB", (20, 30))
     turned.getexif()[0x0112] = 6
