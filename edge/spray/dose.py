@@ -10,7 +10,9 @@ from edge.ground.pose import Points
 from edge.ground.weed_map import Flags
 
 CELL_M = 0.1
-OVERLAP_M = 0.1  # of a section's edge that may cross wetted ground, so that a pass is not barred by its neighbour
+# How much of a section's edge may cross marked cells. They reach up to 0.12 m past a stroke, and a pass must not be
+# barred by its neighbour.
+OVERLAP_M = 0.15
 BATCH_M = 25.0
 
 # A rectangle of spray: the middles of its two ends, and the step from its middle to one side.

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from edge.ground.grid import BLOCK, Grid
+from edge.ground.grid import Grid
 from edge.ground.zones import Zones
-from spotwing.maps.ground import TILE, GroundMap, State
+from spotwing.maps.ground import TILE, GroundMap, State, Window
 
 # Later entries win where one pixel holds several cells, so that nothing small and bad is averaged away.
 COLOURS = {
@@ -63,15 +62,18 @@ def draw_map(ground: GroundMap, wetted: Grid | None, zones: Zones) -> Drawing | 
 
 def _mosaic(ground: GroundMap, wetted: Grid | None) -> tuple[Image.Image, complex, int]:
     """Return the map with north up, its top left corner in cells, and the cells along one pixel."""
-    tiles = list(ground.tiles())
-    west, east = min(tile.column for tile in tiles), max(tile.column for tile in tiles) + TILE
-    south, north = min(tile.row for tile in tiles), max(tile.row for tile in tiles) + TILE
-    factor = min(2 ** max(math.ceil(math.log2(max(east - west, north - south) / (LARGEST_PX + 2 * BLOCK))), 0), TILE)
-    ranks: NDArray[np.uint8] = np.argsort(list(COLOURS)).astype(np.uint8)
-    mosaic, side = Image.new("L", ((east - west) // factor, (north - south) // factor)), TILE // factor
-    for tile in tiles:
-        cells = ranks[ground.states(tile, wetted=wetted)].reshape(side, factor, side, factor).max(axis=(1, 3))
-        mosaic.paste(
-            Image.fromarray(cells[::-1]), ((tile.column - west) // factor, (north - tile.row - TILE) // factor)
-        )
-    return mosaic, complex(west, -north), factor
+    extent = ground.extent()
+    factor = min(2 ** max(math.ceil(math.log2(max(extent[2:]) / LARGEST_PX)), 0), TILE)
+    whole, ranks = _whole_pixels(extent, factor), np.argsort(list(COLOURS)).astype(np.uint8)
+    mosaic, north = Image.new("L", (whole.width // factor, whole.height // factor)), whole.row + whole.height
+    for tile in (_whole_pixels(tile, factor) for tile in ground.tiles()):
+        cells = ranks[ground.states(tile, wetted=wetted)].reshape(-1, factor, tile.width // factor, factor)
+        corner = ((tile.column - whole.column) // factor, (north - tile.row - tile.height) // factor)
+        mosaic.paste(Image.fromarray(cells.max(axis=(1, 3))[::-1]), corner)
+    return mosaic, complex(whole.column, -north), factor
+
+
+def _whole_pixels(window: Window, factor: int) -> Window:
+    south, west = window.row // factor * factor, window.column // factor * factor
+    height, width = window.row + window.height - south, window.column + window.width - west
+    return Window(south, west, height + -height % factor, width + -width % factor)

@@ -12,7 +12,7 @@ from edge.ground.pose import Pose
 from edge.ground.zones import Zones
 from edge.spray.interlocks import Hold
 from spotwing.sim.reference import reference_rig
-from tests.edge.spray.field import Patches, drive, sprayer_for, wetted
+from tests.edge.spray.field import GO, Patches, drive, sprayer_for, wetted
 
 ROVER = replace(reference_rig(), vehicle=Vehicle("rover", "fixed"))
 EVERYWHERE = [(-99, 99, -99, 99)]
@@ -86,6 +86,22 @@ def test_an_overlapping_pass_treats_nothing_twice_but_a_neighbouring_one_is_not_
     assert wetted(sprayer, ground, start_s=10) == []
     assert len(wetted(sprayer, ground, east_m=2.0, start_s=20)) == 4
     assert {section for section, *_ in wetted(sprayer, ground, east_m=-1.25, start_s=30)} == {0, 1}
+
+
+@given(st.floats(-3.2, 3.2))
+def test_passes_one_boom_apart_do_not_bar_each_other_on_any_heading(yaw):
+    sprayer, heading = sprayer_for(), np.exp(1j * yaw)
+
+    def lane(right_m, start_s):
+        def pose_at(time_s):
+            place = heading * complex(5 * (time_s - start_s), right_m)
+            return Pose(time_s, place.real, place.imag, 4, 0, 0, yaw, 5 * heading.real, 5 * heading.imag)
+
+        return drive(sprayer, Patches(EVERYWHERE), pose_at, 0.6, start_s)
+
+    lane(0.0, 0.0)
+    sprayer.decide(5.0, None, GO, Patches(), None)
+    assert all(all(step.windows[:4]) for step in lane(1.98, 10.0))
 
 
 def test_swaying_to_and_fro_over_a_weed_treats_it_once():
