@@ -1,4 +1,4 @@
-"""The figures of docs/maps.md: `python -m bench.maps cost|photos|mosaic|accuracy DATA [MODEL...]`.
+"""The figures of docs/maps.md: `python -m bench.maps cost|photos|mosaic|accuracy|mission DATA [MODEL...]`.
 
 Pictures are made of the labelled frames of DATA's test split. Times are processor times of the whole command.
 """
@@ -16,16 +16,20 @@ from pathlib import Path
 import numpy as np
 import pymap3d
 import rasterio
+import shapely
 from msgspec.structs import replace
+from scipy.interpolate import CubicSpline
 
 from edge.flight.site import read_site
 from edge.ground.optics import Lens
 from models.datasets.masks import read_mask_set
 from spotwing.cli.console import print_table
 from spotwing.sim.fields import data_scenario
+from spotwing.sim.scenario import Scenario
 from spotwing.sim.session import simulate
-from spotwing.sim.truth import HOME
-from tests.spotwing.maps.surveys import dji_tags, fly_survey, save_photo, weed_errors_m
+from spotwing.sim.truth import HOME, State, Track
+from tests.spotwing.maps.flown import fly_in_sitl
+from tests.spotwing.maps.surveys import dji_tags, fly_survey, save_photo, weed_errors_m, write_rig
 
 LENS = Lens(4000, 3000, 2900.0, None, (-0.11, 0.01, 0.0, 0.0, -0.02))  # bent about as much as a Mavic 3's
 GSD_M = 0.0024
@@ -126,32 +130,73 @@ def mosaic(scratch: Path, data: Path, models: list[str]) -> None:
     print_table(("model", "gigapixels", "s", "s a gigapixel", "peak MB"), rows)
 
 
+def scout(scenario: Scenario, model: str, out: Path, *options: object) -> Scenario:
+    """Photograph and map the simulator's field, and return the scenario that sprays the map with no camera."""
+    lens = Lens(2000, 1500, 1666.7)
+    photos = fly_survey(out / "photos", scenario.field, lens, painted=False, overlap=0.2, seed=scenario.seed)
+    run("map", photos, "--model", model, "--out", out, *options)
+    rig = replace(scenario.rig, field=replace(scenario.rig.field, prescription=str(out / "prescription.geojson")))
+    site = scenario.site._replace(prescription=read_site(rig).prescription)
+    return dataclasses.replace(scenario, rig=rig, note=None, given_site=site)
+
+
 def accuracy(scratch: Path, data: Path, models: list[str]) -> None:
-    """Photograph the simulator's field, map it, and fly the prescription with no camera."""
+    """One pass with the reference rig, for seeds 0 to 2."""
     rows = []
-    for model in models:
+    for number, model in enumerate(models):
         figures = []
         for seed in range(3):
-            scenario, out = data_scenario(data, model, seed=seed), scratch / f"{Path(model).name}-{seed}"
-            photos = fly_survey(
-                out / "photos", scenario.field, Lens(2000, 1500, 1666.7), painted=False, overlap=0.2, seed=seed
-            )
-            run("map", photos, "--model", model, "--out", out / "maps")
-            rig = replace(
-                scenario.rig, field=replace(scenario.rig.field, prescription=str(out / "maps/prescription.geojson"))
-            )
-            flown = simulate(dataclasses.replace(scenario, rig=rig, note=None, given_site=read_site(rig))).figures
-            near = [
-                float((errors_m <= 0.15).mean())
-                for errors_m in weed_errors_m(out / "maps/weeds.geojson", scenario.field)
-            ]
+            scenario = scout(data_scenario(data, model, seed=seed), model, out := scratch / f"{number}-{seed}")
+            flown = simulate(scenario).figures
+            near = [(errors_m <= 0.15).mean() for errors_m in weed_errors_m(out / "weeds.geojson", scenario.field)]
             figures.append((*near, flown["weed_hit"], flown["area_sprayed"]))
         rows.append((model, *np.mean(figures, axis=0).tolist()))
     print_table(("model", "mapped near a true weed", "true near a mapped weed", "weed_hit", "area_sprayed"), rows)
 
 
+def mission(scratch: Path, data: Path, models: list[str]) -> None:
+    """A field four booms wide. SITL flies the mission, and the simulator then sprays along the track that it flew."""
+    rows = []
+    for number, model in enumerate(models):
+        scenario, out = data_scenario(data, model), scratch / str(number)
+        width_px = 4 * scenario.field.width_px
+        scenario = dataclasses.replace(
+            scenario, field=dataclasses.replace(scenario.field, width_px=width_px, advance_px=width_px)
+        )
+        (scratch / "field.geojson").write_text(shapely.to_geojson(scenario.site.fields[0]))
+        options = ("--rig", write_rig(scratch / "rig.toml", scenario.rig), "--boundary", scratch / "field.geojson")
+        scenario = scout(scenario, model, out, *options, "--home", f"{HOME[0]},{HOME[1]}")
+        track, seconds = _track(fly_in_sitl(out / "mission.waypoints", out / "sitl", rate_hz=25))
+        flown = simulate(dataclasses.replace(scenario, track=track, over_field_s=(0.0, seconds))).figures
+        rows.append((model, seconds, *(flown[name] for name in ("weed_hit", "area_sprayed", "dosed_twice"))))
+    print_table(("model", "flight s", "weed_hit", "area_sprayed", "dosed_twice"), rows)
+
+
+def _track(heard: dict[str, list]) -> tuple[Track, float]:
+    """Return the track from take-off to the mission's last waypoint, and its duration."""
+    fields = {"GLOBAL_POSITION_INT": ("lat", "lon", "relative_alt", "vx", "vy"), "ATTITUDE": ("roll", "pitch", "yaw")}
+    places, angles = (
+        np.array([[getattr(message, name) for name in ("time_boot_ms", *names)] for message in heard[kind]], float).T
+        for kind, names in fields.items()
+    )
+    north_m, east_m, _ = pymap3d.geodetic2ned(*places[1:3] / 1e7, 0 * places[0], *HOME)
+    flying_ms = places[0, np.hypot(*places[4:]) > 20]
+    attitude = [np.interp(places[0], angles[0], np.unwrap(angle)) for angle in angles[1:]]
+    columns = [
+        north_m,
+        east_m,
+        places[3] / 1000,
+        *attitude,
+        *places[4:] / 100,
+        np.gradient(attitude[2], places[0] / 1000),
+    ]
+    times_s = (places[0] - flying_ms[0]) / 1000 + 2.0
+    smooth = CubicSpline(times_s, np.transpose(columns))
+    return lambda time_s: State(*smooth(time_s).tolist()), (flying_ms[-1] - flying_ms[0]) / 1000 + 2.0
+
+
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (cost, photos, mosaic, accuracy)}
+    measures = {measure.__name__: measure for measure in (cost, photos, mosaic, accuracy, mission)}
     parser = argparse.ArgumentParser(prog="python -m bench.maps", description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("data", type=Path, help="labelled frames of 640x640 pixels")

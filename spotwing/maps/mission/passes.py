@@ -12,7 +12,6 @@ from edge.ground.pose import Points
 from spotwing.maps.ground import STATE_BITS
 from spotwing.maps.orders import Orders
 
-OVERLAP_M = 0.05  # between neighbouring passes; much more, and the first one's spray bars the second's outer section
 RUN_UP_S = 1.5  # flown on each side of a patch, to come up to speed and turn to face along the pass
 JOIN_S = 4.0  # a shorter gap is flown through, since stopping and starting take as long
 
@@ -72,9 +71,9 @@ def _width_m(rig: Rig) -> float:
     for product in rig.products:
         own = [section for section in rig.boom.sections if section.output in product.outputs]
         half_m = min(half_m, -min(section.left_m for section in own), max(section.right_m for section in own))
-    if half_m <= OVERLAP_M:
+    if half_m <= 0:
         raise InputError("boom.sections: a mission needs each product on both sides of the vehicle's middle.")
-    return 2 * half_m - OVERLAP_M
+    return 2 * half_m  # with any overlap, one pass's spray would bar the whole outer section of the next
 
 
 def _heading(room: shapely.Polygon) -> complex:

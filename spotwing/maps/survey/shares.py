@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.ground.grid import Grid, Indices
-from edge.ground.pose import Floats, Points
+from edge.ground.pose import Floats
 from edge.ground.projection import View
 from edge.vision.evidence import Region
 from spotwing.maps.survey.shots import footprint
@@ -54,7 +54,7 @@ def _cells(view: View, step_m: float) -> tuple[Indices, Indices, Floats, Floats,
     if max(north - south, east - west) > MOST_STEPS:
         north, east = south, west
     rows, columns = np.mgrid[south:north, west:east].reshape(2, -1)
-    points: Points = (rows + 0.5 + 1j * (columns + 0.5)) * step_m
+    points = np.asarray((rows + 0.5 + 1j * (columns + 0.5)) * step_m, complex)
     x, y = view.to_pixels(points)
     inset_px = np.minimum(np.minimum(x, view.lens.width_px - x), np.minimum(y, view.lens.height_px - y))
     away_m = np.hypot(np.abs(points - view.pose.place), view.pose.above_ground_m)

@@ -3,10 +3,12 @@
 import math
 import random
 
+import msgspec
 import numpy as np
 import pymap3d
 import pyogrio
 import shapely
+import tomlkit
 from msgspec.structs import replace
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
@@ -138,3 +140,13 @@ def weed_errors_m(path, field):
         )
         from_map.append(nearest[1])
     return np.concatenate(from_truth), np.concatenate(from_map)
+
+
+def write_rig(path, rig):
+    def without_none(value):
+        if isinstance(value, dict):
+            return {key: without_none(inner) for key, inner in value.items() if inner is not None}
+        return [without_none(inner) for inner in value] if isinstance(value, tuple | list) else value
+
+    path.write_text(tomlkit.dumps(without_none(msgspec.to_builtins(rig))))
+    return path

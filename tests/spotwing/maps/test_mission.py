@@ -11,20 +11,15 @@ from edge.errors import InputError
 from edge.flight.rig import Vehicle
 from edge.ground.chart import Chart
 from edge.ground.zones import Zones
-from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.conversation import Conversation
-from firmware_bridge.mission import MissionItem, upload_mission
-from firmware_bridge.outputs import Output, ValveSetup
-from firmware_bridge.transport import open_transport
 from spotwing.maps.ground import Window
 from spotwing.maps.mission import planning
 from spotwing.maps.mission.files import write_mission
 from spotwing.maps.mission.planning import plan_missions
 from spotwing.maps.mission.routes import Router
 from spotwing.maps.orders import prescribe
-from spotwing.sim.autopilot.pilot import start_mission, wait_for_position
 from spotwing.sim.reference import reference_rig
-from tests.firmware_bridge.sitl import HOME, running_sitl
+from tests.firmware_bridge.sitl import HOME
+from tests.spotwing.maps.flown import fly_in_sitl
 from tests.spotwing.maps.grounds import ground_with
 
 RIG, CHART = reference_rig(), Chart(*HOME[:2])
@@ -107,22 +102,7 @@ def test_a_home_with_swapped_coordinates_is_refused():
 def test_ardupilot_accepts_the_mission_and_flies_its_boom_over_the_patches(tmp_path):
     (mission,), _ = planned()
     write_mission(tmp_path / "mission", mission.items, RIG)
-    loader = mavwp.MAVWPLoader()
-    loader.load(str(tmp_path / "mission.waypoints"))
-    items = [
-        MissionItem(w.command, w.x, w.y, w.z, (w.param1, w.param2, w.param3, w.param4), w.frame) for w in loader.wpoints
-    ]
-    setup = ValveSetup((Output(9),), "repeat-servo")
-    with running_sitl(setup, tmp_path, speedup=20) as url:
-        rates_hz = dict.fromkeys(("ATTITUDE", "GLOBAL_POSITION_INT", "DISTANCE_SENSOR", "SERVO_OUTPUT_RAW"), 5)
-        talk = Conversation(Autopilot(open_transport(url), setup, rates_hz=rates_hz))
-        wait_for_position(talk)
-        upload_mission(talk, items)
-        start_mission(talk)
-        with talk.listening("GLOBAL_POSITION_INT") as heard:
-            talk.wait(600, lambda: len(heard) > 300 and not talk.autopilot.status.armed)
-        talk.autopilot.close()
-    assert not talk.autopilot.status.armed
+    heard = fly_in_sitl(tmp_path / "mission.waypoints", tmp_path, rate_hz=5)["GLOBAL_POSITION_INT"]
     track = line_of([(message.lat / 1e7, message.lon / 1e7) for message in heard])
     assert FIELD.contains(track) and track.distance(POND) > 3
     for patch in PATCHES:

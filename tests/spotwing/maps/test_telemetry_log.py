@@ -3,11 +3,9 @@ import struct
 from fractions import Fraction
 
 import av
-import msgspec
 import numpy as np
 import pymap3d
 import pytest
-import tomlkit
 from msgspec.structs import replace
 from PIL.ExifTags import Base
 
@@ -17,7 +15,7 @@ from firmware_bridge.mavlink import Codec
 from spotwing.maps.survey.telemetry_log import TelemetryLog
 from spotwing.sim.truth import HOME
 from tests.spotwing.maps.simulated import scenario
-from tests.spotwing.maps.surveys import SMALL_LENS, picture, save_photo, weed_errors_m
+from tests.spotwing.maps.surveys import SMALL_LENS, picture, save_photo, weed_errors_m, write_rig
 
 RIG = replace(scenario().rig, lens=SMALL_LENS)
 UNIX_S = 1_777_889_700  # 2026-05-04T10:15:00Z
@@ -49,14 +47,7 @@ def write_tlog(path, triggers_s=(), fix=6):
 
 @pytest.fixture(scope="module")
 def rig_file(tmp_path_factory):
-    def without_none(value):
-        if isinstance(value, dict):
-            return {key: without_none(inner) for key, inner in value.items() if inner is not None}
-        return [without_none(inner) for inner in value] if isinstance(value, tuple | list) else value
-
-    path = tmp_path_factory.mktemp("rig") / "rig.toml"
-    path.write_text(tomlkit.dumps(without_none(msgspec.to_builtins(RIG))))
-    return path
+    return write_rig(tmp_path_factory.mktemp("rig") / "rig.toml", RIG)
 
 
 @pytest.fixture(scope="module")
