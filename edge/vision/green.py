@@ -14,7 +14,7 @@ from edge.vision.tiles import Tiling
 STRIDE = 4  # one pixel of each 4x4 is read; JPEG and a Bayer filter hold colour at only twice that density
 TILE_PX = (384, 8192)  # its planes stay in the processor's cache
 USUAL_EXCESS = 0.15  # of green, over the pixel's brightness; on real soybean frames, 0.05 to 0.2 do as well
-DARK = 16  # added to the brightness, so that noise in shadow is not green
+DARK = 16  # added to the brightness, since dim colours are less sure
 EVEN = 128  # the score from which a cell is a plant
 
 
@@ -53,9 +53,9 @@ class GreenModel(PixelModel):
 
 
 def _excess_green(rgb: Picture) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
-    """Return the least of 4g - 3r - b, 4g - 2r - 2b and 8(g - r) + 96, and g.
+    """Return the least of 4g - 3r - b, 4g - 2r - 2b, 8(g - r) + 96 and 4(g - 24), and g.
 
-    The three refuse soil, blue-grey shade and golden straw.
+    The four refuse soil, blue-grey shade, golden straw, and the colour noise of deep shadow.
     """
     red, green, blue = (rgb[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE, band].astype(np.int16) for band in range(3))
     excess = green * 4
@@ -65,7 +65,8 @@ def _excess_green(rgb: Picture) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
     red -= green
     red *= -8
     red += 96
-    return np.minimum(excess, red, out=excess), green
+    np.minimum(excess, red, out=excess)
+    return np.minimum(excess, green * 4 - 96, out=excess), green
 
 
 def _count_nearby(cells: NDArray[np.bool_], reach: int) -> NDArray[np.unsignedinteger]:

@@ -63,11 +63,26 @@ class Scaled:
         short = (max(0, math.ceil(bottom) - y - source.shape[0]), max(0, math.ceil(right) - x - source.shape[1]))
         if any(short):  # the last working pixel lies partly outside the picture
             source = np.pad(source, ((0, short[0]), (0, short[1]), (0, 0)), "edge")
+        if self.zoom == 0.5:
+            return _halved(source[int(top) - y : int(bottom) - y, int(left) - x : int(right) - x])
         picture, box = Image.fromarray(np.ascontiguousarray(source)), (left - x, top - y, right - x, bottom - y)
         if (factor := 1 / self.zoom).is_integer():
             return np.asarray(picture.reduce(int(factor), Region(*map(round, box))))
         size = (window.right - window.left, window.bottom - window.top)
         return np.asarray(picture.resize(size, Image.Resampling.BILINEAR, box))
+
+
+def _halved(rgb: Picture) -> Picture:
+    """Return the mean of each 2x2 block, as Pillow would in over twice the time."""
+    rows = rgb.reshape(len(rgb), -1)
+    pairs = np.add(rows[0::2], rows[1::2], dtype=np.uint16)
+    blocks = pairs[:, :-3] + pairs[:, 3:]
+    blocks += 2
+    blocks >>= 2
+    halved = np.empty((len(blocks), rgb.shape[1] // 2, 3), np.uint8)
+    for band in range(3):
+        halved[..., band] = blocks[:, band::6]
+    return halved
 
 
 def _ceil(length: float) -> int:

@@ -17,7 +17,8 @@ from edge.vision.model import Picture
 from spotwing.scanning.sources import OUTPUT_FOLDERS
 
 LONGEST_PX = 2000
-COLOURS = ("#20c040", "#0078ff", "#ff30c8", "#ffaa00", "#00dcdc", "#ff3030", "#f5f500", "#9060ff")
+GREEN = "#20c040"
+COLOURS = ("#ff30c8", "#0078ff", "#ffaa00", "#00dcdc", "#ff3030", "#f5f500", "#9060ff")
 MOST_LABELS = 100
 MARK = "Spotwing scan"
 
@@ -25,8 +26,12 @@ MARK = "Spotwing scan"
 class Drawer:
     def __init__(self, out: Path, manifest: Manifest, stems: Collection[str]) -> None:
         self._out, self._classes = out, manifest.classes
-        # A mask's first class is its background, and is left as it is.
-        self._colours = [COLOURS[(at - (manifest.task == "mask")) % len(COLOURS)] for at in range(len(self._classes))]
+        # A mask's first class is its background, and is left as it is. Green is kept for what is wanted.
+        wanted = [name for name in self._classes if name == manifest.crop or name.casefold() == "leaf"]
+        others = [name for name in self._classes[manifest.task == "mask" :] if name not in wanted]
+        self._colours = [
+            COLOURS[others.index(name) % len(COLOURS)] if name in others else GREEN for name in self._classes
+        ]
         _refuse_to_replace_labels(out, {stem.casefold() for stem in stems})
 
     def __call__(self, stem: str, rgb: Picture, reduction: int, findings: Findings) -> None:

@@ -19,7 +19,7 @@ def plant_share(rgb, model="green"):
 
 
 @pytest.mark.parametrize(
-    "colour", [SOIL, (210, 190, 120), (128, 128, 128), (70, 90, 120), (20, 21, 20), (230, 200, 60)]
+    "colour", [SOIL, (210, 190, 120), (128, 128, 128), (70, 90, 120), (14, 22, 14), (230, 200, 60)]
 )
 def test_soil_straw_stone_and_shade_are_not_plants(colour):
     assert plant_share(ground(64, 64, colour)) == 0

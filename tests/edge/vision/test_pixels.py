@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage
 
 from edge.errors import InputError
@@ -9,6 +10,7 @@ from edge.vision.evidence import Region
 from edge.vision.findings import NOT_SEEN, UNKNOWN
 from edge.vision.model import Resources
 from edge.vision.outlines import best_class, trace_classes
+from edge.vision.scaling import Scaled
 from edge.vision.tiles import Tiling
 from tests.edge.vision.colours import BLUE, GREEN, STRANGE, ColourModel, ground
 
@@ -54,6 +56,15 @@ def test_a_patch_stays_in_place_at_any_scale(gsd_mm):
     rows, columns = np.nonzero(ColourModel().scan(rgb, gsd_mm=gsd_mm).mask == 1)
     found = rows.min(), rows.max() + 1, columns.min(), columns.max() + 1
     assert found == pytest.approx((200, 500, 300, 700), abs=8 / gsd_mm + 1.5)
+
+
+@pytest.mark.parametrize("zoom", [0.25, 0.5, 0.75, 2.0])
+def test_a_window_is_that_part_of_the_picture_resampled_whole(zoom):
+    whole = Image.fromarray(rgb := noise(800, 1200))
+    size = (int(1200 * zoom), int(800 * zoom))
+    whole = whole.reduce(int(1 / zoom)) if zoom <= 0.5 else whole.resize(size, Image.Resampling.BILINEAR)
+    window = Region(33, 7, *size)
+    assert np.abs(Scaled(rgb, zoom).cut(window).astype(int) - np.asarray(whole.crop(window))).max() <= 1
 
 
 def test_a_reduced_picture_gives_the_mask_of_the_full_one():
