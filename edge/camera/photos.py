@@ -90,10 +90,9 @@ def reading_mb(path: Path, reduction: int = 1) -> float:
             extra = 6 * pixels if picture.info.get("progressive") else 0
             turning = result if _orientation(picture) > 1 else 0
             return (result + max(extra + path.stat().st_size, turning)) / MB
-        # Pillow holds four bytes a pixel, and again to turn a picture. WebP's own decoder holds two more copies.
+        # Pillow holds four bytes a pixel, and again to turn a picture or for a TIFF's strip. WebP takes three more.
         copies = 1 + (_orientation(picture) > 1) + 3 * (picture.format == "WEBP") + (picture.format == "TIFF")
-        bands = 24 * BAND_ROWS * max(picture.size)
-        return (result + 4 * pixels * copies + bands + path.stat().st_size) / MB
+        return (result + 4 * pixels * copies + 24 * BAND_ROWS * max(picture.size)) / MB
 
 
 def _is_usual_jpeg(picture: Image.Image) -> bool:
