@@ -36,11 +36,13 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result] | str]]:
     if not (large.exists() and small.exists()):
         print(f"The detector's races are left out: train {large.name} and {small.name} with bench.train_yolo.")
         return
-    imported, samples = import_file(large, setup), read_shape_set(setup.data / "citrus").test
+    imported, int8 = import_file(large, setup), import_file(large, setup, int8=True)
+    samples = read_shape_set(setup.data / "citrus").test
     ours, theirs = partial(_our_averages, samples), partial(_ultralytics_averages, samples)
     on_photos = [
         Contender("Spotwing citrus", partial(spotwing_scan, "citrus"), accuracy=ours),
         Contender("Spotwing, YOLO26n at 640 imported", partial(spotwing_scan, imported), accuracy=ours),
+        Contender("Spotwing, the same with --int8", partial(spotwing_scan, int8), accuracy=ours),
         Contender("Ultralytics YOLO26n at 640", partial(ultralytics_yolo, large, 640), read_bgr, theirs),
         Contender("Ultralytics YOLO26n at 320", partial(ultralytics_yolo, small, 320), read_bgr, theirs),
         Contender("YOLO26n at 640, its graph alone", partial(_graph_alone, large), _as_batch),
@@ -52,19 +54,23 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result] | str]]:
     on_frames = [
         Contender("Spotwing citrus", partial(spotwing_scan, "citrus"), accuracy=ours),
         Contender("Spotwing, YOLO26n imported", partial(spotwing_scan, imported), accuracy=ours),
+        Contender("Spotwing, the same with --int8", partial(spotwing_scan, int8), accuracy=ours),
         Contender("SAHI with YOLO26n", partial(_sahi_with_whole_pass, large), accuracy=theirs),
         JPEG_DECODER,
     ]
     yield "A 2448×2448 mosaic of citrus photos", race(on_frames, list(frames), setup)
 
 
-def import_file(graph: Path, setup: Setup) -> Path:
+def import_file(graph: Path, setup: Setup, int8: bool = False) -> Path:
+    # Imported here, or torch would count in the memory of every contender's process.
     from edge.bundle.archive import write_bundle
+    from export.imports.int8 import in_int8
     from export.imports.wrapping import Description, import_bundle
     from models.options import TrainOptions
 
-    path = setup.scratch / f"{graph.stem}.spotwing"
-    write_bundle(import_bundle(graph, Description(), TrainOptions(name=graph.stem)), path)
+    path = setup.scratch / f"{graph.stem}{'-int8' * int8}.spotwing"
+    bundle = import_bundle(graph, Description(), TrainOptions(name=graph.stem))
+    write_bundle(in_int8(bundle, setup.data / "citrus") if int8 else bundle, path)
     return path
 
 

@@ -51,14 +51,15 @@ def cut_chips(samples: Sequence[ShapeSample], settings: Settings, detail: float 
         for sample in samples:
             rgb = read_photo(sample.image)
             truth = Truth.of(sample.shapes(rgb.shape[1], rgb.shape[0]))
-            for view in _views(rgb, settings):
+            for view in views_of(rgb, settings):
                 file.write(view.pixels.tobytes())
                 truths.append(_in_view(truth, view))
         file.flush()
         return Chips(np.memmap(file, np.uint8, "r+", shape=(len(truths), side_px, side_px, 3)), truths)
 
 
-def _views(rgb: Picture, settings: Settings) -> Iterator[View]:
+def views_of(rgb: Picture, settings: Settings) -> Iterator[View]:
+    """Yield a photo as the network sees it: fitted whole, or in tiles."""
     height, width, _ = rgb.shape
     if max(height, width) <= settings.fit_px:
         yield whole_view(rgb, settings.width_px, settings.height_px)
@@ -75,4 +76,4 @@ def _in_view(truth: Truth, view: View) -> Truth:
     moved = Truth(
         (shown - view.shift) / view.gain, truth.labels, truth.crowd, truth.ignored | (visible < LEAST_VISIBLE)
     )
-    return Truth(*(column[visible > 0] for column in moved))
+    return moved.where(visible > 0)

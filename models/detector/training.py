@@ -17,7 +17,7 @@ from models.detector.chips import Chips, as_input, choose_zoom, cut_chips
 from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.yolov2 import Yolov2, cluster_anchors
-from models.evaluation.average_precision import LEAST_SCORE, class_curves, mean_averages
+from models.evaluation.average_precision import LEAST_SCORE, class_curves, overall
 from models.options import TrainOptions
 from models.training.checkpoints import Checkpoints
 from models.training.loop import Outcome, Schedule, best_device, fit
@@ -114,7 +114,6 @@ def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:
 
 
 def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: int, device: torch.device) -> float:
-    """Return the mean of AP50 and AP50-95, which is steadier on a small split than either."""
     rows = np.arange(len(chips.truths))
     if len(rows) > MOST_VALIDATION_CHIPS:
         rows = np.flatnonzero([not truth.ignored.all() for truth in chips.truths])
@@ -123,5 +122,4 @@ def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: in
     for batch in np.array_split(rows, -(-len(rows) // 16)):
         for output in network(as_input(chips.pixels[batch]).to(device)).cpu().numpy():
             found.append(layouts.decode([output[None]], settings, class_count, LEAST_SCORE))
-    averages = mean_averages(class_curves(found, [chips.truths[row] for row in rows]))
-    return (averages["ap50"] + averages["ap50_95"]) / 2
+    return overall(class_curves(found, [chips.truths[row] for row in rows]))

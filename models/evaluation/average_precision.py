@@ -34,6 +34,9 @@ class Truth(NamedTuple):
             np.array([shape.crowd or shape.difficult for shape in shapes], bool),
         )
 
+    def where(self, kept: NDArray[np.bool_]) -> "Truth":
+        return Truth(self.xyxy[kept], self.labels[kept], self.crowd[kept], self.ignored[kept])
+
 
 class Curve(NamedTuple):
     """Precision and recall of the boxes down to each score, best first."""
@@ -73,8 +76,14 @@ def mean_averages(curves: dict[int, ClassCurves]) -> dict[str, float]:
     return {name: float(np.mean([averages[name] for averages in by_class])) for name in by_class[0]}
 
 
+def overall(curves: dict[int, ClassCurves]) -> float:
+    """Return the mean of AP50 and AP50-95, which is steadier on a small split than either."""
+    averages = mean_averages(curves)
+    return (averages["ap50"] + averages["ap50_95"]) / 2
+
+
 def _class_curves(found: Sequence[Detections], truths: Sequence[Truth], label: int) -> ClassCurves:
-    counts = [np.count_nonzero((truth.labels == label) & ~truth.ignored) for truth in truths]
+    counts = [int(((truth.labels == label) & ~truth.ignored).sum()) for truth in truths]
     # COCO's cap would count a tree of 300 fruit as two thirds missed, whatever the model did.
     most = COCO_MOST_BOXES if max(counts) <= COCO_MOST_BOXES else None
     scores, ranks, verdicts = [], [], []
@@ -83,7 +92,7 @@ def _class_curves(found: Sequence[Detections], truths: Sequence[Truth], label: i
         rows = rows[np.argsort(-boxes.scores[rows], kind="stable")]
         scores.append(boxes.scores[rows])
         ranks.append(np.arange(len(rows)))
-        verdicts.append(_judge(boxes.xyxy[rows], Truth(*(column[truth.labels == label] for column in truth))))
+        verdicts.append(_judge(boxes.xyxy[rows], truth.where(truth.labels == label)))
     all_scores, judged = np.concatenate(scores), np.concatenate(verdicts)
     if most:
         judged[np.concatenate(ranks) >= most, 1:] = _IGNORED
@@ -106,7 +115,9 @@ def _judge(xyxy: Floats, truth: Truth) -> NDArray[np.int8]:
     verdicts = np.full((len(xyxy), 1 + len(COCO_IOUS)), _WRONG, np.int8)
     taken_voc, taken_coco = np.zeros(len(truth.xyxy), bool), np.zeros((len(COCO_IOUS), len(truth.xyxy)), bool)
     for box, verdict in zip(xyxy.astype(float), verdicts, strict=True):
-        overlaps = np.where(truth.crowd, area(clip(box, truth.xyxy)) / max(area(box), 1e-12), iou(box, truth.xyxy))
+        overlaps = np.where(
+            truth.crowd, area(clip(box, truth.xyxy)) / np.maximum(area(box), 1e-12), iou(box, truth.xyxy)
+        )
         if overlaps.max(initial=0) < COCO_IOUS[0]:
             continue
         nearest = overlaps.argmax()

@@ -12,6 +12,7 @@ from spotwing.cli.console import print_table, say
 from spotwing.cli.options import positive
 
 _CLASSES_HELP = "Names in the model's order: a,b,c, or a text file with one on each line. A YOLO export has its own."
+_INT8_HELP = "Speed a YOLO up for CPUs, if this labelled data shows that it loses under 0.01. Needs the train extra."
 _GSD_HELP = "Millimetres of ground in one pixel of the network's input, in training. Frames are rescaled to it."
 
 
@@ -26,6 +27,7 @@ def command(
     gsd_mm: Annotated[float | None, typer.Option("--gsd-mm", callback=positive, metavar="X", help=_GSD_HELP)] = None,
     crop: Annotated[str | None, typer.Option("--crop", metavar="CLASS", help="The class that is the crop.")] = None,
     weed: Annotated[list[str] | None, typer.Option("--weed", metavar="CLASS", help="A weed class; repeat it.")] = None,
+    int8: Annotated[Path | None, typer.Option("--int8", metavar="DATA", help=_INT8_HELP)] = None,
     credit: Annotated[str, typer.Option("--credit", metavar="TEXT", help="Whose data and weights these are.")] = "",
 ) -> None:
     """Wrap your own ONNX model as a bundle."""
@@ -38,6 +40,10 @@ def command(
     described = Description(_names(classes), _numbers("--mean", mean), _numbers("--std", std), bgr, _size(size))
     options = TrainOptions(name=out.stem, gsd_mm=gsd_mm, crop=crop, weeds=tuple(weed or ()), credit=credit)
     bundle = import_bundle(model, described, options)
+    if int8:
+        from export.imports.int8 import in_int8
+
+        bundle = in_int8(bundle, int8)
     write_bundle(bundle, out)
     manifest, settings = bundle.manifest, bundle.manifest.settings
     rows = {
@@ -51,7 +57,7 @@ def command(
         "crop": manifest.crop,
         "weeds": ", ".join(manifest.weeds),
     }
-    print_table((), [row for row in rows.items() if row[1]])
+    print_table((), [row for row in (rows | manifest.training.get("int8", {})).items() if row[1]])
     if manifest.weeds and gsd_mm is None:
         say("Without --gsd-mm, a flight shows this model its frames pixel for pixel, at any height.")
 

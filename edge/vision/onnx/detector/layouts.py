@@ -79,7 +79,7 @@ def _candidates(table: Floats, layout: Layout, class_count: int, least_score: fl
     else:
         if layout == "v5":
             rows = np.flatnonzero(table[:, 4] >= least_score)
-            by_class = table[rows, 5 : 5 + class_count] * table[rows, 4:5]
+            by_class: Floats = table[rows, 5 : 5 + class_count] * table[rows, 4:5]
         else:
             rows = np.flatnonzero(table[:, 4 : 4 + class_count].max(1) >= least_score)
             by_class = table[rows, 4 : 4 + class_count]

@@ -106,7 +106,8 @@ class Detector(TiledModel):
                     painting.mark(unseen, Region(0, 0, *size), strange, view)
             return seams.Sighting(found, view.window, SLACK_SHARE * self.settings.width_px * view.gain[0])
 
-        sightings = self.map_tiles(sight, [partial(self._whole, rgb)] if fitted else list(self._views(scaled)))
+        cuts: list[Callable[[], View]] = [partial(self._whole, rgb)] if fitted else list(self._views(scaled))
+        sightings = self.map_tiles(sight, cuts)
         found = seams.merge(sightings, size) if len(sightings) > 1 else sightings[0].found
         columns, rows = ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2 / size * unseen.shape[::-1]).astype(np.intp).T
         seen = ~unseen.take(rows * unseen.shape[1] + columns, mode="clip")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.vision.onnx.detector.boxes import Detections, Floats, Indices, area, clip, concatenate, iou
+from edge.vision.onnx.detector.boxes import Detections, Floats, Indices, Outline, area, clip, concatenate, iou
 
 SAME_OBJECT_IOU = 0.35  # two views of one loosely bounded fruit often agree no better
 COVERED_SHARE = 0.8
@@ -100,7 +100,7 @@ def _objects(
     saw_all = strong & ~is_cut & (_clearance(hulls[groups], seams) > -slacks)
     witness = _first_of_each(groups, np.where(saw_all, -found.scores, 1))
     witnessed = saw_all[witness]
-    outlines = None
+    outlines: list[list[Outline]] | None = None
     if found.outlines is not None:
         outlines = [[] for _ in best]
         for box in np.flatnonzero(np.where(witnessed[groups], witness[groups] == np.arange(len(found)), strong)):
