@@ -34,7 +34,7 @@ MOCK_ONLY = ("gps-loss", "clock-jump", "autopilot-reboot")
 FARTHEST_M = 2000.0  # from HOME, whose north the simulated ground shares
 GENTLEST_M_S2 = 0.8  # of a stock copter's or rover's acceleration
 SETTLE_S = 2.0
-# With its stock gains the rover strays up to 0.2 m from its line, and the field, as wide as the boom, is not all passed.
+# With its stock gains the rover strays up to 0.2 m from a field that is only as wide as the boom.
 ROVER_STEERING = {"PSC_POS_P": 2.0, "PSC_VEL_P": 2.0}
 SPARE_S = 90.0  # for taking off, landing and any fault
 
