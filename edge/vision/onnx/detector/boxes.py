@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.intp]
 
+_LEADERS = 32  # boxes compared with the rest in one step, to spread the cost of calling NumPy
+
 
 class Outline(NamedTuple):
     """An object's mask: the part of `box` where the interpolated logits are positive."""
@@ -54,8 +56,7 @@ def concatenate(parts: Sequence[Detections]) -> Detections:
 
 
 def area(xyxy: Floats) -> Floats:
-    sides = np.maximum(xyxy[..., 2:] - xyxy[..., :2], 0)
-    return sides[..., 0] * sides[..., 1]
+    return np.maximum(xyxy[..., 2] - xyxy[..., 0], 0) * np.maximum(xyxy[..., 3] - xyxy[..., 1], 0)
 
 
 def clip(xyxy: Floats, window: Floats) -> Floats:
@@ -65,7 +66,10 @@ def clip(xyxy: Floats, window: Floats) -> Floats:
 
 def iou(first: Floats, second: Floats) -> Floats:
     """Return intersection over union, broadcasting over all but the last axis."""
-    shared = area(clip(first, second))
+    # Column by column, since NumPy is several times slower over a last axis of two.
+    across = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    down = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    shared = np.maximum(across, 0) * np.maximum(down, 0)
     return shared / np.maximum(area(first) + area(second) - shared, 1e-12)
 
 
@@ -74,10 +78,14 @@ def suppress(xyxy: Floats, labels: Indices, overlap: float, most: int) -> Indice
     kept: list[int] = []
     rows = np.arange(len(xyxy))
     while len(rows) and len(kept) < most:
-        best, rows = rows[0], rows[1:]
-        kept.append(best)
-        rows = rows[(iou(xyxy[best], xyxy[rows]) <= overlap) | (labels[rows] != labels[best])]
-    return np.array(kept, np.intp)
+        leaders, alive = rows[:_LEADERS], np.ones(len(rows), np.bool_)
+        spared = (iou(xyxy[leaders, None], xyxy[rows]) <= overlap) | (labels[leaders, None] != labels[rows])
+        for place, leader in enumerate(leaders.tolist()):
+            if alive[place]:
+                kept.append(leader)
+                alive &= spared[place]
+        rows = rows[_LEADERS:][alive[_LEADERS:]]
+    return np.array(kept[:most], np.intp)
 
 
 def vote(xyxy: Floats, scores: Floats, labels: Indices, kept: Indices, overlap: float) -> Floats:
