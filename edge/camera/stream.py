@@ -19,7 +19,7 @@ OPTIONS = {
 }
 OPEN_S = 2.0
 DRIFT = 0.002  # of a camera's clock against ours; 29.97 frames counted as 30 is half of this
-SETTLE_S = 0.2  # a server may start with a burst of old frames
+SETTLE_S = 0.2
 CATCHING_UP_S = 0.02
 LONGEST_LAG_S = 1.0
 CATCH_UP_WITHIN_S = 5.0  # a new connection would have to learn the camera's clock again, perhaps from late frames
@@ -29,16 +29,21 @@ class StreamClock:
     """Puts a camera's time stamps on our clock by the quickest delivery seen, so network jitter moves nothing."""
 
     def __init__(self) -> None:
-        self._offset_s = self._last_s = self._settled_s = math.inf
+        self._offset_s = self._last_s = math.inf
+        self._steady_s = self._gained_s = 0.0
 
     def stamp(self, camera_s: float, arrival_s: float) -> float | None:
         """Return when the frame would have arrived with no jitter, or None while that is not yet known."""
-        restarted = camera_s < self._last_s
-        expected_s = math.inf if restarted else self._offset_s + DRIFT * (camera_s - self._last_s)
-        self._offset_s, self._last_s = min(expected_s, arrival_s - camera_s), camera_s
-        if expected_s - self._offset_s > CATCHING_UP_S:
-            self._settled_s = arrival_s + SETTLE_S
-        return camera_s + self._offset_s if arrival_s >= self._settled_s else None
+        step_s, delay_s = camera_s - self._last_s, arrival_s - camera_s
+        expected_s = self._offset_s + DRIFT * step_s if step_s >= 0 else math.inf
+        self._offset_s, self._last_s = min(expected_s, delay_s), camera_s
+        # A backlog comes in bursts that gain on the clock. Only frames at the camera's own pace prove it gone.
+        self._gained_s = expected_s - self._offset_s + (self._gained_s if self._steady_s < SETTLE_S else 0.0)
+        if self._gained_s > CATCHING_UP_S:
+            self._steady_s = self._gained_s = 0.0
+        elif delay_s - self._offset_s < CATCHING_UP_S:
+            self._steady_s += step_s
+        return camera_s + self._offset_s if self._steady_s >= SETTLE_S else None
 
 
 @contextmanager
@@ -58,10 +63,10 @@ def _shots(frames: Iterable[av.VideoFrame]) -> Iterator[Shot | None]:
     for frame in frames:
         arrival_s = time.monotonic()
         stamp_s = None if frame.pts is None or frame.is_corrupt else clock.stamp(frame.time, arrival_s)
-        late = stamp_s is not None and arrival_s - stamp_s > LONGEST_LAG_S
+        late = stamp_s is None or arrival_s - stamp_s > LONGEST_LAG_S
         late_since_s = min(late_since_s, arrival_s) if late else math.inf
         if arrival_s - late_since_s > CATCH_UP_WITHIN_S:
-            raise CameraError("frames come over a second late. Lower the camera's frame rate or bit rate.")
+            raise CameraError("frames come late or in bursts. Lower the camera's frame rate or bit rate.")
         yield None if stamp_s is None else Shot(stamp_s, partial(converter.picture, frame))
     raise CameraError("the stream stopped. Check the camera's power and cable.")
 

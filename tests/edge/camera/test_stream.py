@@ -73,7 +73,7 @@ def test_jitter_drift_and_an_opening_burst_do_not_move_the_stamps(seed, drift, b
 
 def test_a_backlog_shows_as_age_and_is_not_taken_for_the_present():
     clock = StreamClock()
-    stamps = [clock.stamp(number / 30, number / 25) for number in range(100)]
+    stamps = [clock.stamp(number / 30, max(number / 30, number / 20 - 0.5)) for number in range(100)]
     assert stamps[-1] == pytest.approx(99 / 30, abs=0.01)
 
 
@@ -84,5 +84,15 @@ def test_a_stall_is_ridden_out_with_true_stamps_but_a_lasting_lag_ends_the_conne
     shots = stream._shots(types.SimpleNamespace(pts=1, time=number / 10, is_corrupt=False) for number in range(200))
     stamps_s = [shot and shot.stamp_s for _, shot in zip(range(140), shots, strict=False)]
     assert stamps_s[10:] == pytest.approx(np.arange(10, 140) / 10, abs=0.01)
-    with pytest.raises(CameraError, match="over a second late"):
+    with pytest.raises(CameraError, match="come late"):
         list(shots)
+
+
+@pytest.mark.parametrize("rate", [10, 30, 120])
+def test_a_backlog_that_clears_in_bursts_gives_no_stamp_until_it_is_gone(rate):
+    taken_s = np.arange(12 * rate) / rate
+    arrivals_s = np.maximum(3 + 0.5 * (taken_s // 0.8), taken_s)  # 0.8 s of video every 0.5 s, from 3 s behind
+    clock = StreamClock()
+    stamps = [clock.stamp(*pair) for pair in zip(taken_s, arrivals_s, strict=True)]
+    assert stamps[-1] is not None
+    assert all(stamp is None or abs(stamp - true_s) < 0.02 for stamp, true_s in zip(stamps, taken_s, strict=True))
