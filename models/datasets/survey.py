@@ -32,7 +32,10 @@ def as_data_set(data: Path, labels: Path | None = None) -> Iterator[tuple[Path, 
     vectors = [path for path in vectors if path.stem == rasters[0].stem] or vectors
     if len(vectors) != 1:
         raise InputError(f"{rasters[0]}: has {len(vectors)} files of polygons beside it. Name one with --labels.")
-    from models.datasets.chips import write_chips
+    try:
+        from models.datasets.chips import write_chips
+    except ModuleNotFoundError as error:
+        raise InputError(f"{rasters[0]}: needs {error.name}. Install it with: pip install 'spotwing[maps]'") from error
 
     with tempfile.TemporaryDirectory(prefix="spotwing-") as scratch:
         chips = Path(scratch, rasters[0].stem)

@@ -11,7 +11,7 @@ import numpy as np
 import pyogrio.raw
 import shapely
 
-from spotwing.maps.exports.layers import COLOURS, Batch
+from spotwing.maps.exports.layers import COLOURS, DECIMALS, Batch
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 BATCH_POINTS = 200_000  # each append opens the Shapefile again
@@ -63,7 +63,7 @@ class _Kml:
             if value not in (None, "")
         )
         head = f"<name>{state}</name><styleUrl>#{_style(state)}</styleUrl><ExtendedData>{data}</ExtendedData>"
-        for text in shapely.to_wkt(batch.polygons, rounding_precision=-1):
+        for text in shapely.to_wkt(batch.polygons, rounding_precision=DECIMALS):
             outer, *holes = (
                 f"<LinearRing><coordinates>{ring.replace(' ', ',').replace(',,', ' ')}</coordinates></LinearRing>"
                 for ring in text.removeprefix("POLYGON ((").removesuffix("))").split("), (")

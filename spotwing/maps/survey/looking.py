@@ -51,14 +51,15 @@ class Surveyor:
     progress: Progress = quietly
     check_place: Callable[[Chart], None] = lambda chart: None  # called before the long work begins
 
-    def new_map(self, chart: Chart, gsd_mm: float, area_m2: float, picture_px: int) -> GroundMap:
-        """Return an empty map, once it is known to fit the memory allowed along with the pictures."""
+    def new_map(self, chart: Chart, gsd_mm: float, area_m2: float, picture_px: int, held_mb: float = 0.0) -> GroundMap:
+        """Return an empty map, once it is known to fit the memory allowed along with the pictures and `held_mb`."""
         self.check_place(chart)
         finest_m = max(FEWEST_PX * gsd_mm / 1000, math.sqrt(area_m2 / MOST_CELLS))
         cell_m = next((cell_m for cell_m in CELLS_M if cell_m >= finest_m), CELLS_M[-1])
         cell_m = finer_cell_m(cell_m, self.coarse_cell_m)
-        pictures_mb = (self.threads + 1) * 4 * picture_px / 2**20
-        fit_budget(self.model, MAP_BYTES * area_m2 / cell_m**2 / 2**20 + max(pictures_mb, EXPORT_MB), self.threads)
+        pictures_mb = (self.threads + (self.threads > 1)) * 5 * picture_px / 2**20  # one more is being read
+        map_mb = MAP_BYTES * area_m2 / cell_m**2 / 2**20
+        fit_budget(self.model, held_mb + map_mb + max(pictures_mb, EXPORT_MB), self.threads)
         return GroundMap(chart, cell_m, list(self.thresholds))
 
     def check_scale(self, name: str, gsd_mm: float, height_m: float | None = None) -> None:

@@ -1,6 +1,7 @@
 """Maps a GeoTIFF orthomosaic, a window at a time."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from spotwing.maps.survey.shots import PLAIN_FIX_M
 
 SIDE_PX = 3072
 MARGIN_PX = 64  # of context around a window
-BAND_PX = 24_000_000  # read at once from a file in strips, whose every strip spans its whole width
+BAND_PX = 14_000_000  # read at once from a file in strips, whose every strip spans its whole width
+READING_MB = 72  # GDAL's cache and masks
 WIDEST_M = 20_000.0
 
 
@@ -50,13 +52,15 @@ def map_orthomosaic(path: Path, surveyor: Surveyor, error_m: float | None = None
         across, down = (
             (width, min(max(BAND_PX // width, 4 * MARGIN_PX), SIDE_PX)) if mosaic.in_strips else (SIDE_PX,) * 2
         )
-        ground = surveyor.new_map(mosaic.chart, mosaic.gsd_mm, width * height * gsd_m**2, min(across, width) * down)
+        area_m2, picture_px = width * height * gsd_m**2, min(across, width) * (down + 2 * MARGIN_PX)
+        ground = surveyor.new_map(mosaic.chart, mosaic.gsd_mm, area_m2, picture_px, READING_MB)
 
         def look(part: tuple[Picture, Region, View]) -> list[Marks]:
             return surveyor.look(*part, ground.cell_m)
 
         bands = _cut(Region(0, 0, width, height), across, down)
-        parts = (part for band in surveyor.progress(bands, "Mapping", len(bands)) for part in _parts(mosaic, band))
+        # A chain lets go of one band's pixels before it reads the next.
+        parts = chain.from_iterable(_parts(mosaic, band) for band in surveyor.progress(bands, "Mapping", len(bands)))
         for found in surveyor.each(look, parts):
             for marks in found:
                 ground.mark(marks)

@@ -3,6 +3,7 @@ import shutil
 import msgspec
 import numpy as np
 import pytest
+import shapely
 
 from edge.ground.grid import cells_of
 from edge.log.framing import framed
@@ -12,6 +13,7 @@ from spotwing.maps.flights import map_flight
 from spotwing.maps.ground import State
 from spotwing.sim.session import simulate
 from tests.spotwing.maps.simulated import scenario, truth_in_degrees
+from tests.spotwing.maps.surveys import read_layer
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +77,37 @@ def test_a_dry_run_keeps_its_would_be_spray_apart(flown, tmp_path):
     mapped = map_flight(FlightLog(simulate(scenario(wet=False), out=tmp_path).logs[0]))
     assert mapped.ground.totals().state_m2[State.SPRAYED] == 0
     assert overlap(at_truth(mapped.ground, mapped.planned) != 0, flown.doses.any(axis=0)) > 0.75
+
+
+def test_the_command_writes_as_applied_maps_and_a_mission_for_what_was_missed(run_map, flown, tmp_path):
+    status, summary, _ = run_map(flown.logs[0], "--position-error-m", 0.05)
+    assert status == 0 and "mission.plan" in summary["files"] and "dry-run.shp" not in summary["files"]
+    shapes, columns = read_layer(tmp_path / "maps/as-applied.shp")
+    latitudes, longitudes, _ = (values[::3, ::3] for values in truth_in_degrees(scenario().field))
+    for name, doses in zip(("grass", "broadleaf"), flown.doses, strict=True):
+        wetted = shapely.union_all(shapes[[name in (text or "") for text in columns["product"]]])
+        assert overlap(shapely.contains_xy(wetted, longitudes, latitudes), doses[::3, ::3] > 0) > 0.7
+    assert set(columns["state"]) >= {"clean", "sprayed", "missed"}
+
+
+def test_a_dry_runs_maps_never_say_sprayed(run_map, tmp_path):
+    assert run_map(simulate(scenario(wet=False), out=tmp_path / "log").logs[0])[0] == 0
+    applied, dry = (
+        set(read_layer(tmp_path / f"maps/{name}.geojson")[1]["state"]) for name in ("as-applied", "dry-run")
+    )
+    assert "planned" in dry - applied and "sprayed" not in dry | applied
+
+
+def test_a_flight_takes_no_model_and_one_log_at_a_time(run_map, flown, tmp_path):
+    assert "`spotwing replay` tries another model" in run_map(flown.logs[0], "--model", "demo")[2]
+    shutil.copytree(flown.logs[0], tmp_path / "flights/flight-0001")
+    assert "Name one of them" in run_map(tmp_path / "flights")[2]
+
+
+def test_a_boundary_from_elsewhere_is_refused(run_map, flown, tmp_path):
+    (tmp_path / "field.geojson").write_text(shapely.to_geojson(shapely.box(8.0, 50.0, 8.01, 50.01)))
+    status, _, messages = run_map(flown.logs[0], "--boundary", tmp_path / "field.geojson")
+    assert status == 2 and "field.geojson: has nothing near the mapped ground" in messages
 
 
 def test_ground_passed_with_no_look_is_not_seen(flown, tmp_path):
