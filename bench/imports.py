@@ -17,7 +17,13 @@ from edge.vision.onnx.detector.boxes import iou
 PHOTOS = 12
 # Square photos need no padding and little resampling, which would leave the usual mistakes untested.
 CROPS = (np.s_[:, :], np.s_[100:511, :601], np.s_[:277, 200:403])
-HEADER = ("File", "Boxes: theirs / ours / paired", "Corner px, median / most", "Score, median / most", "Mask IoU")
+HEADER = (
+    "File",
+    "Boxes: theirs / ours / theirs paired",
+    "Corner px, median / most",
+    "Score, median / most",
+    "Mask IoU",
+)
 
 
 def compare(setup: Setup) -> Iterator[tuple[str, str]]:
