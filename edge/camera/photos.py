@@ -61,9 +61,10 @@ def open_picture(path: Path) -> Iterator[Image.Image]:
 def photo_size(path: Path) -> tuple[int, int]:
     """Return the upright width and height from the header alone."""
     with open_picture(path) as picture:
-        # Pillow reports a TIFF's size upright already.
-        turned = picture.format != "TIFF" and _orientation(picture) >= 5
-        return (picture.height, picture.width) if turned else picture.size
+        width, height = picture.size
+        if picture.format == "TIFF":  # only newer versions of Pillow report its size upright
+            width, height = (picture.getexif()[tag] for tag in (ExifTags.Base.ImageWidth, ExifTags.Base.ImageLength))
+        return (height, width) if _orientation(picture) >= 5 else (width, height)
 
 
 def read_photo(path: Path, reduction: int = 1) -> NDArray[np.uint8]:
