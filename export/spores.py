@@ -18,7 +18,7 @@ from models.datasets.folders import read_class_set
 from models.datasets.folds import FOLDS, assign_folds
 from models.options import TrainOptions
 from models.spores.network import Network, target_codes, train_paper, train_steady
-from models.spores.selection import choose_groups
+from models.spores.selection import choose_groups, train_on_views
 from models.spores.specimens import collect_specimens
 
 RECIPES: dict[str, tuple[Group, ...]] = {
@@ -26,6 +26,7 @@ RECIPES: dict[str, tuple[Group, ...]] = {
     "no-colour": ("six", "shape", "texture", "patterns"),
     "paper": ("six",),
 }
+DENTS = 2
 SHARPNESS = 5.0  # turns cosines into scores that sum to 1; a perfect match among three classes scores 0.96
 
 
@@ -38,7 +39,7 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
     classes, groups = data_set.classes, RECIPES[options.recipe]
     if len(classes) < 2:
         raise InputError(f"{data}: has only the class {classes[0]}. Add a folder for at least one more.")
-    specimens = collect_specimens(data_set, groups)
+    specimens = collect_specimens(data_set, groups, 0 if options.recipe == "paper" else DENTS)
     train = partial(train_paper if options.recipe == "paper" else train_steady, classes=len(classes), seed=options.seed)
     tables: dict[str, list[list[Any]]] = {}
     if options.recipe != "paper":
@@ -49,7 +50,8 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
         tables["Left out: no whole spore found"] = [["picture"], *([str(p.relative_to(data))] for p in specimens.empty)]
 
     features = specimens.table(groups)
-    graph = to_onnx(_Scorer(train(features, specimens.labels)), features, ["scores"], free={0: "spores"})
+    network = train_on_views(train, features, specimens.labels)
+    graph = to_onnx(_Scorer(network), features[:, 0].copy(), ["scores"], free={0: "spores"})
     settings = msgspec.to_builtins(Settings(groups, specimens.typical_px, specimens.widest_px))
     training = {"spores": len(features), "tables": tables}
     manifest = options.manifest(task="spores", engine="spores", classes=classes, settings=settings, training=training)

@@ -54,9 +54,10 @@ def train_paper(features: NDArray[np.floating], labels: NDArray[np.integer], cla
 
 def train_steady(features: NDArray[np.floating], labels: NDArray[np.integer], classes: int, seed: int) -> Network:
     """Learn from all spores at once with weight decay, which keeps many features from overfitting a few spores."""
-    spread = features.std(axis=0, dtype=np.float64)
+    # A feature that hardly varies in training must not be magnified until its noise decides the class.
+    spread = np.hypot(features.std(axis=0, dtype=np.float64), 0.01 + 0.03 * np.abs(features.mean(axis=0)))
     random = np.random.default_rng(seed)
-    network = _untrained(features.mean(axis=0), np.where(spread > 1e-6, spread, 1), classes, 0.1, random)
+    network = _untrained(features.mean(axis=0), spread, classes, 0.1, random)
     inputs, targets = (features - network.offset) / network.spread, target_codes(classes)[labels]
     moves = [np.zeros_like(network.hidden), np.zeros_like(network.output)]
     for _ in range(600):

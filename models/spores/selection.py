@@ -13,14 +13,18 @@ from models.spores.specimens import Specimens
 Trainer = Callable[[NDArray[np.float32], NDArray[np.int64]], Network]
 
 
+def train_on_views(train: Trainer, features: NDArray[np.float32], labels: NDArray[np.int64]) -> Network:
+    return train(features.reshape(-1, features.shape[2]), labels.repeat(features.shape[1]))
+
+
 def cross_validate(specimens: Specimens, groups: tuple[Group, ...], folds: NDArray[np.int64], train: Trainer) -> float:
     """Return the share of spores that a network trained without their fold gets right."""
     features, labels = specimens.table(groups), specimens.labels
     right = 0
     for fold in range(FOLDS):
         held = folds == fold
-        network = train(features[~held], labels[~held])
-        right += int((network.cosines(features[held]).argmax(axis=1) == labels[held]).sum())
+        network = train_on_views(train, features[~held], labels[~held])
+        right += int((network.cosines(features[held, 0]).argmax(axis=1) == labels[held]).sum())
     return right / len(labels)
 
 

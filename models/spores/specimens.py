@@ -5,30 +5,36 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.files import natural_order
+from edge.vision.model import Picture
 from edge.vision.spores.features import Group, describe
-from edge.vision.spores.outlines import find_spores
+from edge.vision.spores.outlines import Mask, Outline, find_spores
 from models.datasets.folders import ClassSample
 from models.datasets.splits import DataSet
 
 
 @dataclass(frozen=True, slots=True)
 class Specimens:
-    features: dict[Group, NDArray[np.float32]]  # each (spores, numbers in the group)
+    features: dict[Group, NDArray[np.float32]]  # each (spores, views, numbers); the first view is the spore as it is
     labels: NDArray[np.int64]
     typical_px: float  # the median width of the smallest class
     widest_px: float
     empty: list[Path]  # pictures that hold no whole spore
 
     def table(self, groups: tuple[Group, ...]) -> NDArray[np.float32]:
-        return np.hstack([self.features[group] for group in groups])
+        return np.concatenate([self.features[group] for group in groups], axis=2)
 
 
-def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...]) -> Specimens:
-    """Outline twice: once to learn the spores' size, then as a scan will, with debris judged by that size."""
+def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...], dents: int = 0) -> Specimens:
+    """Outline twice: once to learn the spores' size, then as a scan will, with debris judged by that size.
+
+    Each spore is also described `dents` more times, as if split from a neighbour, which picked specimens seldom are.
+    """
+    random = np.random.default_rng(0)
     # Nothing here is stopped early or tuned on a validation split, so none is held back unless the folder names one.
     samples = data.train if "val" in data.given else sorted(data.train + data.val, key=lambda s: natural_order(s.image))
     widths_px: dict[int, list[float]] = {}
@@ -45,7 +51,8 @@ def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...]) -> 
         if not spores:
             empty.append(sample.image)
         for spore in spores:
-            rows.append([describe(spore.pixels(rgb), spore.mask, [group])[0] for group in groups])
+            views = [(spore.pixels(rgb), spore.mask), *(_dented(spore, rgb, random) for _ in range(dents))]
+            rows.append([[describe(*view, [group])[0] for view in views] for group in groups])
             labels.append(sample.label)
             widest_px = max(widest_px, spore.diameter_px)
     for label, name in enumerate(data.classes):
@@ -56,6 +63,16 @@ def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...]) -> 
             )
     features = {group: np.stack(column) for group, column in zip(groups, zip(*rows, strict=True), strict=True)}
     return Specimens(features, np.array(labels), typical_px, widest_px, empty)
+
+
+def _dented(spore: Outline, rgb: Picture, random: np.random.Generator) -> tuple[Picture, Mask]:
+    """Return the spore with one side flattened by up to a tenth of its width."""
+    heading = random.uniform(0, 2 * np.pi)
+    rows, columns = np.indices(spore.mask.shape)
+    along = rows * np.sin(heading) + columns * np.cos(heading)
+    mask = spore.mask & (along < along[spore.mask].max() - random.uniform(0.03, 0.1) * spore.diameter_px)
+    (box,) = ndimage.find_objects(mask.astype(np.uint8))
+    return spore.pixels(rgb)[box], mask[box]
 
 
 def _median_by_area(widths_px: list[float]) -> float:

@@ -55,6 +55,18 @@ def test_a_mixed_slide_gives_each_spore_its_box_class_and_size(model):
     assert boxes[2].measures["long_axis_px"] == pytest.approx(84, abs=4)
 
 
+def test_touching_spores_keep_their_classes_although_training_saw_only_single_ones(tmp_path):
+    colours = {"violet": (150, 60, 140), "brown": (90, 60, 40), "straw": (170, 160, 90)}
+    for name, colour in colours.items():
+        (tmp_path / name).mkdir()
+        for seed in range(5):
+            rgb = micrograph((90, 90), [ellipse((90, 90), 45, 45, 58 + seed)], [colour], seed=seed)
+            Image.fromarray(rgb).save(tmp_path / name / f"{seed}.png")
+    chain = micrograph(FIELD, [ellipse(FIELD, x, 90, 60) for x in (70, 125, 180)], list(colours.values()))
+    boxes = build_model(train_bundle(tmp_path, TrainOptions())).scan(chain).boxes
+    assert [box.class_name for box in sorted(boxes, key=lambda box: box.xyxy)] == list(colours)
+
+
 def test_another_objective_gives_the_same_classes_and_micrometres(model):
     for zoom in (1, 2):
         rgb = np.asarray(Image.fromarray(field([ROUND, LONG])).resize((260 * zoom, 180 * zoom), Image.LANCZOS))

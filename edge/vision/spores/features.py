@@ -31,12 +31,13 @@ def describe(
     if zoom != 1:
         pixels, mask = _zoomed(pixels, mask, zoom)
         measures = measure_spore(pixels, mask)
+    inner = _inner(mask)
     readers: dict[Group, Callable[[], ArrayLike]] = {
         "six": lambda: measures,
         "shape": lambda: _shape(measures),
-        "texture": lambda: _texture(pixels @ LUMA, mask),
-        "patterns": lambda: binary_patterns(np.rint(pixels @ LUMA), mask),
-        "colour": lambda: _colour(pixels[mask]),
+        "texture": lambda: _texture(pixels @ LUMA, inner),
+        "patterns": lambda: binary_patterns(np.rint(pixels @ LUMA), inner),
+        "colour": lambda: _colour(pixels[inner]),
     }
     return np.concatenate([readers[group]() for group in groups]).astype(np.float32), as_seen
 
@@ -52,6 +53,12 @@ def binary_patterns(grey: NDArray[np.floating], mask: Mask) -> NDArray[np.float6
             codes |= (around[down : down + height, right : right + width] >= grey).astype(np.uint8) << bit
         shares.append(np.bincount(_PATTERN_KINDS[codes[mask]], minlength=10) / mask.sum())
     return np.concatenate(shares)
+
+
+def _inner(mask: Mask) -> Mask:
+    """Return the mask without its rim, where the slide or a touching spore shows."""
+    inner = ndimage.minimum_filter(mask, 2 * (min(mask.shape) // 14) + 3, mode="constant")
+    return inner if inner.any() else mask
 
 
 def _zoomed(values: NDArray, mask: Mask, zoom: float) -> tuple[NDArray, Mask]:
@@ -78,8 +85,7 @@ def _texture(grey: NDArray[np.float32], mask: Mask) -> list[float]:
     """For each fineness of ornament: its strength, whether it is spots or pits, and how patchy it is."""
     standard = np.where(mask, (grey - grey[mask].mean()) / (grey[mask].std() + 1), 0).astype(np.float32)
     face, inside = _zoomed(standard, mask, FACE_PX / max(mask.shape))
-    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
-    core = depth > depth.max() / 4  # the wall, seen edge on, hides the ornament
+    core = _inner(inside)
     features = [np.log(inertia(face, core, step_px) + 1e-3) for step_px in (1, 2, 4, 8)]
     finer = face
     for blur_px in BLURS_PX:
