@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import pymap3d
@@ -22,18 +24,23 @@ from scipy.interpolate import CubicSpline
 
 from edge.flight.site import read_site
 from edge.ground.optics import Lens
+from edge.vision.loading import load_model
 from models.datasets.masks import read_mask_set
 from spotwing.cli.console import print_table
+from spotwing.maps import sources
+from spotwing.maps.making import make_maps
+from spotwing.maps.request import Request
 from spotwing.sim.fields import data_scenario
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.session import simulate
 from spotwing.sim.truth import HOME, State, Track
 from tests.spotwing.maps.flown import fly_in_sitl
-from tests.spotwing.maps.surveys import dji_tags, fly_survey, save_photo, weed_errors_m, write_rig
+from tests.spotwing.maps.surveys import Painted, dji_tags, fly_survey, save_photo, weed_errors_m
 
 LENS = Lens(4000, 3000, 2900.0, None, (-0.11, 0.01, 0.0, 0.0, -0.02))  # bent about as much as a Mavic 3's
 GSD_M = 0.0024
 HEIGHT_M = LENS.focal_px * GSD_M
+ORACLE = "oracle"  # in place of a model: the photos show the true masks
 SIDE_PX = 512  # of a GeoTIFF's tile
 
 
@@ -130,11 +137,14 @@ def mosaic(scratch: Path, data: Path, models: list[str]) -> None:
     print_table(("model", "gigapixels", "s", "s a gigapixel", "peak MB"), rows)
 
 
-def scout(scenario: Scenario, model: str, out: Path, *options: object) -> Scenario:
+def scout(scenario: Scenario, model: str, out: Path, **options: Any) -> Scenario:
     """Photograph and map the simulator's field, and return the scenario that sprays the map with no camera."""
     lens = Lens(2000, 1500, 1666.7)
-    photos = fly_survey(out / "photos", scenario.field, lens, painted=False, overlap=0.2, seed=scenario.seed)
-    run("map", photos, "--model", model, "--out", out, *options)
+    photos = fly_survey(out / "photos", scenario.field, lens, painted=model == ORACLE, overlap=0.2, seed=scenario.seed)
+    with mock.patch.object(
+        sources, "load_model", lambda name, allowed: Painted() if name == ORACLE else load_model(name, allowed)
+    ):
+        make_maps(Request(photos, out, model, **options))
     rig = replace(scenario.rig, field=replace(scenario.rig.field, prescription=str(out / "prescription.geojson")))
     site = scenario.site._replace(prescription=read_site(rig).prescription)
     return dataclasses.replace(scenario, rig=rig, note=None, given_site=site)
@@ -146,7 +156,7 @@ def accuracy(scratch: Path, data: Path, models: list[str]) -> None:
     for number, model in enumerate(models):
         figures = []
         for seed in range(3):
-            scenario = scout(data_scenario(data, model, seed=seed), model, out := scratch / f"{number}-{seed}")
+            scenario = scout(data_scenario(data, "demo", seed=seed), model, out := scratch / f"{number}-{seed}")
             flown = simulate(scenario).figures
             near = [(errors_m <= 0.15).mean() for errors_m in weed_errors_m(out / "weeds.geojson", scenario.field)]
             figures.append((*near, flown["weed_hit"], flown["area_sprayed"]))
@@ -158,14 +168,13 @@ def mission(scratch: Path, data: Path, models: list[str]) -> None:
     """A field four booms wide. SITL flies the mission, and the simulator then sprays along the track that it flew."""
     rows = []
     for number, model in enumerate(models):
-        scenario, out = data_scenario(data, model), scratch / str(number)
+        scenario, out = data_scenario(data, "demo"), scratch / str(number)
         width_px = 4 * scenario.field.width_px
         scenario = dataclasses.replace(
             scenario, field=dataclasses.replace(scenario.field, width_px=width_px, advance_px=width_px)
         )
         (scratch / "field.geojson").write_text(shapely.to_geojson(scenario.site.fields[0]))
-        options = ("--rig", write_rig(scratch / "rig.toml", scenario.rig), "--boundary", scratch / "field.geojson")
-        scenario = scout(scenario, model, out, *options, "--home", f"{HOME[0]},{HOME[1]}")
+        scenario = scout(scenario, model, out, rig=scenario.rig, boundary=scratch / "field.geojson", home=HOME[:2])
         track, seconds = _track(fly_in_sitl(out / "mission.waypoints", out / "sitl", rate_hz=25))
         flown = simulate(dataclasses.replace(scenario, track=track, over_field_s=(0.0, seconds))).figures
         rows.append((model, seconds, *(flown[name] for name in ("weed_hit", "area_sprayed", "dosed_twice"))))
