@@ -75,9 +75,15 @@ def _convert_for_ncnn(graph: Path) -> None:
     import onnx
     import pnnx
 
-    model = onnx.shape_inference.infer_shapes(onnx.load(graph))
+    model = onnx.load(graph)
     first = next(node for node in model.graph.node if node.op_type == "Conv")
     last = next(node for node in model.graph.node if node.op_type == "ReduceMax")
+    # The first layer gives a column too many, and the converter loses the cut. Padding one side only does the same.
+    for cut in (node for node in model.graph.node if node.name == "/stem/Slice"):
+        cut.op_type = "Identity"
+        del cut.input[1:]
+        next(attribute for attribute in first.attribute if attribute.name == "pads").ints[-1] = 0
+    model = onnx.shape_inference.infer_shapes(model)
     onnx.save(
         onnx.utils.Extractor(model).extract_model(first.input[:1], last.input[:1]), graph.with_name("layers.onnx")
     )
