@@ -14,7 +14,8 @@ from models.datasets.labels import ShapeSample
 from models.datasets.shapes import read_shape_set
 from models.datasets.splits import DataSet
 from models.detector.training import Trained, train_network
-from models.evaluation.boxes import choose_thresholds
+from models.evaluation.average_precision import class_curves
+from models.evaluation.boxes import best_threshold, detect_all
 from models.options import TrainOptions
 
 
@@ -36,5 +37,12 @@ def as_bundle(trained: Trained, data_set: DataSet[ShapeSample], options: TrainOp
         training={"steps": trained.outcome.steps, "seconds": round(trained.outcome.seconds)},
     )
     bundle = Bundle(manifest, {GRAPH: graph}, options.name)
-    thresholds = choose_thresholds(Detector(bundle, Resources(options.threads, provider="cpu")), data_set)
-    return replace(bundle, manifest=msgspec.structs.replace(manifest, thresholds=thresholds))
+    model = Detector(bundle, Resources(options.threads, provider="cpu"))
+    found, truths = detect_all(model, data_set, data_set.val, None)
+    curves = {data_set.classes[label]: one for label, one in class_curves(found, truths).items()}
+    thresholds = {name: best_threshold(one.coco[0], name in manifest.weeds) for name, one in curves.items()}
+    # A mean hides a rare class that was never learnt, and that class is usually the weed.
+    rows = [[name, one.averages()["ap50"], *one.coco[0].at(thresholds[name])] for name, one in curves.items()]
+    tables = {"On the validation split": [["class", "AP50", "precision", "recall"], *rows]}
+    training = manifest.training | ({"tables": tables} if len(data_set.classes) > 1 else {})
+    return replace(bundle, manifest=msgspec.structs.replace(manifest, thresholds=thresholds, training=training))

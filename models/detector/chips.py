@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edge.camera.photos import photo_size, read_photo
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
-from edge.vision.onnx.detector.boxes import area, clip
+from edge.vision.onnx.detector.boxes import Floats, area, clip
 from edge.vision.onnx.detector.settings import Settings
 from edge.vision.onnx.detector.views import View, tile_view, whole_view
 from edge.vision.scaling import Scaled
@@ -34,11 +34,16 @@ def as_input(pixels: NDArray[np.uint8]) -> torch.Tensor:
     return torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2).contiguous() / 255
 
 
+def small_side(xyxy: Floats) -> float:
+    """Return the side of a square that a tenth of the boxes are smaller than."""
+    return float(np.percentile(np.sqrt(area(xyxy)), 10))
+
+
 def choose_zoom(samples: Sequence[ShapeSample], side_px: int) -> float:
     """Return the scale at which a typical photo fills one tile, or a finer one if its small boxes would be lost."""
     sizes = [photo_size(sample.image) for sample in samples]
     boxes = np.concatenate([Truth.of(sample.shapes(*size)).xyxy for sample, size in zip(samples, sizes, strict=True)])
-    zoom = max(side_px / np.median(np.max(sizes, 1)), SMALL_BOX_PX / np.percentile(np.sqrt(area(boxes)), 10))
+    zoom = max(side_px / np.median(np.max(sizes, 1)), SMALL_BOX_PX / small_side(boxes))
     return float(np.clip(zoom, 1 / 32, 1))
 
 

@@ -1,6 +1,6 @@
 """The two recipes, from a data set to a trained network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from edge.vision.tiles import round_up
 from models.datasets.labels import ShapeSample
 from models.datasets.splits import DataSet
 from models.detector.batches import DETAIL, Augmentation, Batches
-from models.detector.chips import Chips, as_input, choose_zoom, cut_chips
+from models.detector.chips import Chips, as_input, choose_zoom, cut_chips, small_side
 from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.yolov2 import Yolov2, cluster_anchors
@@ -28,6 +28,7 @@ MINUTES = 15.0
 LEAN_SIDE_PX = 320
 LEAN_LARGEST_PX = 704
 LEAN_AUGMENTATION = Augmentation((0.35, 1.4), stretch=1.5, mosaic_share=0.6, turned_share=0.3, camera_faults=True)
+SHRUNK_BOX_PX = 11.5
 PAPER_SIDE_PX = 416
 PAPER_TILE_PX = 1000
 PAPER_AUGMENTATION = Augmentation((0.75, 1.25), hue_turns=0.05)
@@ -55,7 +56,7 @@ def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
     else:
         network = LeanDetector(len(data.classes), transfer=options.recipe == "default")
     network.to(device, memory_format=torch.channels_last)
-    batches = Batches(chips, PAPER_AUGMENTATION if is_paper else LEAN_AUGMENTATION, device)
+    batches = Batches(chips, PAPER_AUGMENTATION if is_paper else lean_augmentation(chips), device)
     count = 32 if device.type == "cuda" and not is_paper else 8
 
     def next_loss() -> Tensor:
@@ -97,6 +98,13 @@ def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settin
         largest_px=None if is_paper else LEAN_LARGEST_PX,
         dimensions={} if is_paper else {"height": side_px, "width": side_px},
     )
+
+
+def lean_augmentation(chips: Chips) -> Augmentation:
+    """Shrink pictures only as far as leaves small objects large enough to tell their class."""
+    xyxy = np.concatenate([truth.xyxy[~truth.ignored] for truth in chips.truths]) / DETAIL
+    least, most = LEAN_AUGMENTATION.zooms
+    return replace(LEAN_AUGMENTATION, zooms=(float(np.clip(SHRUNK_BOX_PX / small_side(xyxy), least, 0.8)), most))
 
 
 def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:

@@ -38,12 +38,6 @@ def evaluate(model: Model, data: Path, split: str | None, gsd_mm: float | None) 
     return Report(metrics, by_class, {"precision-recall": Curves("recall", "precision at IoU 0.5", dict(lines))})
 
 
-def choose_thresholds(model: Detector, data_set: DataSet[ShapeSample]) -> dict[str, float]:
-    """Return for each class of the validation split the score from which misses and false boxes weigh least."""
-    curves = class_curves(*detect_all(model, data_set, data_set.val, None))
-    return {model.object_classes[label]: _best_threshold(one.coco[0]) for label, one in curves.items()}
-
-
 def detect_all(
     model: Detector, data_set: DataSet[ShapeSample], samples: Sequence[ShapeSample], gsd_mm: float | None
 ) -> tuple[list[Detections], list[Truth]]:
@@ -66,8 +60,12 @@ def detect_all(
     return found, truths
 
 
-def _best_threshold(curve: Curve) -> float:
-    """Return the middle of the thresholds whose F1 is near the best, since the very best is mostly luck."""
+def best_threshold(curve: Curve, is_weed: bool) -> float:
+    """Return the middle of the thresholds whose F-score is near the best, since the very best is mostly luck.
+
+    A count suffers alike from misses and false boxes. A missed weed costs more than a needless squirt.
+    """
     precision, recall = np.transpose([curve.at(threshold) for threshold in THRESHOLDS])
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
-    return round(float(np.median(THRESHOLDS[f1 >= 0.98 * f1.max()])), 2)
+    weight = 4 if is_weed else 1
+    merits = precision * recall / np.maximum(weight * precision + recall, 1e-12)
+    return round(float(np.median(THRESHOLDS[merits >= 0.98 * merits.max()])), 2)

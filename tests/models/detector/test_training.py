@@ -35,7 +35,7 @@ def orchard(folder, size=(640, 480), disc=DISC):
         picture.save(folder / f"{name}.png")
         numbers = [*(shares[:2] + shares[2:]) / 2, *(shares[2:] - shares[:2])]
         (folder / f"{name}.txt").write_text("0 " + " ".join(map(str, numbers)))
-    (folder / "classes.txt").write_text("orange")
+    (folder / "classes.txt").write_text("orange\nlime")
     return read_shape_set(folder)
 
 
@@ -122,7 +122,8 @@ def test_training_gives_a_bundle_that_passes_its_self_check_and_takes_tiles_of_a
     model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=1, gsd_mm=2.0))))
     model.least_score = 0.005
     boxes = np.array([box.xyxy for box in model.scan(np.full((200, 900, 3), 90, np.uint8), guess=True).boxes])
-    assert model.classes == ("orange",)
+    assert model.classes == ("orange", "lime")
+    assert model.manifest.training["tables"]["On the validation split"][1][0] == "orange"
     assert (*boxes.min(0)[:2], *boxes.max(0)[2:]) == pytest.approx((0, 0, 900, 200), abs=20)
 
 

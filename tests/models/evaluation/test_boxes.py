@@ -6,7 +6,8 @@ import spotwing
 from edge.camera.photos import read_photo
 from edge.errors import InputError
 from models.datasets.shapes import read_shape_set
-from models.evaluation.boxes import evaluate
+from models.evaluation.average_precision import Curve
+from models.evaluation.boxes import best_threshold, evaluate
 from tests.edge.vision.onnx.detector.graphs import drawn, imported, yolo
 
 
@@ -31,6 +32,12 @@ def test_a_labelled_class_that_the_model_lacks_is_refused(labelled):
     (labelled / "classes.txt").write_text("lime\nred")
     with pytest.raises(InputError, match="does not know the class lime"):
         evaluate(imported(yolo("v8"), labelled), labelled, None, None)
+
+
+def test_a_weed_gets_a_lower_threshold_than_a_fruit_with_the_same_curve():
+    # From 0.8, F1 is 0.75 and F2 0.65. From 0.4, they are 0.67 and 0.83.
+    curve = Curve(scores=np.array([0.8, 0.4]), precision=np.array([1.0, 0.5]), recall=np.array([0.6, 1.0]))
+    assert best_threshold(curve, is_weed=True) <= 0.4 < best_threshold(curve, is_weed=False) <= 0.8
 
 
 def test_the_built_in_citrus_model_reaches_the_papers_figure_on_the_test_split(data):
