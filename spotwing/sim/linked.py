@@ -14,7 +14,6 @@ from edge.errors import InputError
 from edge.flight.preflight import check_vehicle
 from edge.flight.rig import Rig
 from edge.flight.site import Site
-from edge.log.reader import FlightLog
 from edge.vision.model import Resources
 from firmware_bridge.conversation import Conversation
 from firmware_bridge.mavlink import dialect
@@ -25,7 +24,6 @@ from spotwing.sim.autopilot.sitl import Sitl
 from spotwing.sim.faults import FAULTS, Fault, Injector
 from spotwing.sim.flying import RELAY_S, Outcome, Progress, run_until, running_apart, score_apart
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.scoring import percentile, placement_errors_m
 from spotwing.sim.session import in_scratch
 from spotwing.sim.truth import HOME, State
 from spotwing.sim.world import World
@@ -106,17 +104,7 @@ def _fly(
             world.scenario = dataclasses.replace(world.scenario, over_field_s=(start_s, left_s))
             end_s = fly_until(lambda: sitl.reached == len(mission) - 1 or not sitl.witness.status.armed, injector)
             pilot.disarm(conversation)
-    outcome = score_apart(world, flight, injector, end_s)
-    # Edges are planned in the autopilot's coordinates, which trail the physics at speed. The camera shares that
-    # error, so it moves no spray off a weed; the ground figures, which come from the physics, would show it if it did.
-    errors_m = [
-        error_m
-        for folder in world.logs
-        for error_m in placement_errors_m(FlightLog(folder), outcome.pulses, scenario.true_rig, sitl.estimate, zero_s)
-    ]
-    figures = outcome.figures | {"placement_p95_m": percentile(errors_m, 95)}
-    figures["placement_absolute_p95_m"] = outcome.figures["placement_p95_m"]
-    return dataclasses.replace(outcome, figures=figures, placement_errors_m=errors_m)
+    return score_apart(world, flight, injector, end_s)
 
 
 def _standing(sitl: Sitl, conversation: Conversation, rig: Rig, url: str, say: Say) -> State:

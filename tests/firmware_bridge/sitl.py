@@ -16,7 +16,7 @@ HOME = (-35.363261, 149.165230, 584.0)  # SITL's usual one: latitude, longitude,
 _MODELS = {"copter": "quad", "rover": "rover"}
 _NO_RADIO = {"FS_THR_ENABLE": 0, "ARMING_CHECK": 0xFFFFE & ~0x40}
 _RANGEFINDER = {"RNGFND1_TYPE": 100, "RNGFND1_MAX_CM": 4000, "RNGFND1_MIN_CM": 5}
-_RTK = {"SIM_GPS_ACC": 0.02, "SIM_GPS_NUMSATS": 18}
+_RTK = {"SIM_GPS_ACC": 0.02, "SIM_GPS_NUMSATS": 18, "GPS1_DELAY_MS": 125}
 
 
 def find_sitl(vehicle):

@@ -9,7 +9,6 @@ import pymap3d
 from firmware_bridge.mavlink import Message, dialect
 from firmware_bridge.modes import mode_numbers
 from firmware_bridge.outputs import ValveSetup
-from firmware_bridge.samples import Position
 from firmware_bridge.transport import Transport
 from spotwing.sim.autopilot.servos import Edge
 from spotwing.sim.autopilot.wire import Wire
@@ -44,14 +43,11 @@ class RecordedTrack:
 
 
 class Sitl:
-    """The vehicle must be on the ground at first, where its height counts as `standing_m`.
-
-    `track` is the physics' own. `estimate` is the same but for its position, which is the autopilot's.
-    """
+    """The vehicle must be on the ground at first, where its height counts as `standing_m`."""
 
     def __init__(self, transport: Transport, setup: ValveSetup, wire: Wire, standing_m: float) -> None:
         self.witness = Witness(transport, setup, wire, _TRUTH_HZ)
-        self.track, self.estimate = RecordedTrack(), RecordedTrack()
+        self.track = RecordedTrack()
         self.reached = 0  # the last mission item
         self._standing_m, self._now_s = standing_m, 0.0
         self._ground_m: float | None = None
@@ -64,10 +60,7 @@ class Sitl:
 
     def step(self, now_s: float) -> None:
         self._now_s = now_s
-        for sample in self.witness.poll(now_s):
-            if isinstance(sample, Position):
-                north_m, east_m = _from_home_m(sample.latitude_deg, sample.longitude_deg)
-                self.estimate.add(sample.time_s, self.track(sample.time_s)._replace(north_m=north_m, east_m=east_m))
+        self.witness.poll(now_s)
 
     def open_outputs(self) -> set[int]:
         return self.witness.open_outputs()
