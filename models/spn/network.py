@@ -71,7 +71,7 @@ def sample(root: Node, count: int, rng: np.random.Generator) -> Array:
         node, chosen = waiting.pop()
         if isinstance(node, Leaf):
             drawn = rng.multivariate_normal(node.mean, node.covariance, len(chosen), method="cholesky")
-            rows[np.ix_(chosen, node.scope)] = drawn
+            rows[chosen[:, None], node.scope] = drawn
         elif isinstance(node, Product):
             waiting += [(child, chosen) for child in node.children]
         else:

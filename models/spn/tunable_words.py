@@ -49,7 +49,8 @@ class TunableWords:
         by_means = by_means.reshape(*segments.sizes.shape[:2], len(rings), -1)
         by_sums = np.zeros((segments.sizes.size + 1, by_means.shape[-1]), np.float32)
         for ring, steps in enumerate(rings):
-            spread = sum_around(by_means[:, :, ring] / np.maximum(sum_around(segments.sizes, steps), 1), steps)
+            sizes: Array = sum_around(segments.sizes, steps).clip(1)
+            spread = sum_around(np.divide(by_means[:, :, ring], sizes), steps)
             by_sums[:-1] += spread.reshape(len(by_sums) - 1, -1)
         by_levels = np.split(by_sums, len(self.folded), axis=1)
         for level, side in enumerate(self.layout.patch_sides):

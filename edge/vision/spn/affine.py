@@ -13,7 +13,9 @@ NO_FLOOR = np.float32(-np.inf)
 
 
 @kernel
-def affine(source: Floats, stride: int, offsets: NDArray[np.int64], weights: Floats, floor: float, out: Floats) -> None:
+def affine(
+    source: Floats, stride: int, offsets: NDArray[np.int64], weights: Floats, floor: np.float32, out: Floats
+) -> None:
     """out[n] = max(floor, source[n * stride + offsets] @ weights[:-1] + weights[-1]).
 
     source is flat; offsets (inputs,); weights (inputs + 1, outputs); out (rows, outputs), with rows a multiple

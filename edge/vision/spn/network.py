@@ -1,6 +1,7 @@
 """Sum-product networks as flat arrays, run in log space."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,12 +47,12 @@ class FlatNetworks:
     def unpack(cls, bundle: Bundle, folder: str, variables: int, networks: int) -> "FlatNetworks":
         """Read networks from a bundle, checking every index that the kernel will follow."""
 
-        def part(field: str, kind: type, length: int | None) -> NDArray:
+        def part(field: str, kind: type, length: int | None) -> NDArray[Any]:
             return bundle.array(f"{folder}/{field}.npy", kind, shape=(length,))
 
         kinds, children = part("kinds", np.int32, None), part("children", np.int32, None)
         starts, roots = part("starts", np.int32, len(kinds) + 1), part("roots", np.int32, networks)
-        degrees = np.diff(starts.astype(np.int64))
+        degrees = starts[1:].astype(np.int64) - starts[:-1]
         bundle.require(len(children) <= MOST_EDGES, f"the network has over {MOST_EDGES:,} edges")
         bundle.require(
             bool(starts[0] == 0 and starts[-1] == len(children) and (degrees > 0).all()),

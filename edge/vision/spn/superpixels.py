@@ -69,7 +69,7 @@ def _move_seeds(colours: Floats, labels: Labels, sums: Floats, seeds: Floats) ->
 
 
 @kernel
-def _assign(colours: Floats, seeds: Floats, step: int, weight: float, nearest: Floats, labels: Labels) -> None:
+def _assign(colours: Floats, seeds: Floats, step: int, weight: np.float32, nearest: Floats, labels: Labels) -> None:
     """Label each cell with its nearest seed's number, less the cell's own column of the seed grid.
 
     seeds (5, down + 2, (across + 2) * step) repeats each seed under its cells, so that a row is one vector loop.
