@@ -44,7 +44,7 @@ class Guarded(nn.Module):
         return self.network.table(features), self.strangeness(self._answer(*_pooled(features)))[0, 0] - self.strangest
 
     def _answer(self, shallow: Tensor, deep: Tensor) -> Answer:
-        return Answer(logits=deep, strangeness=self.head(deep), shallow=shallow, deep=deep)
+        return Answer(logits=deep, strangeness=self.head(deep), shallow=shallow)
 
 
 def _pooled(features: list[Tensor]) -> tuple[Tensor, Tensor]:
