@@ -21,6 +21,7 @@ class Vehicle(Table, frozen=True):
     height_m: Height = 4.0  # the working height; with "fixed", the height itself
     speed_m_s: Speed = 5.0  # the working speed
     tank_battery: Annotated[int, Meta(ge=1, le=16)] | None = None  # the autopilot's monitor that reads the tank's level
+    gps_delay_ms: Annotated[int, Meta(ge=1, le=250)] | None = None  # the receiver's; None leaves the autopilot's own
 
 
 class Link(Table, frozen=True):

@@ -22,8 +22,11 @@ STAMP = "Written by `spotwing init`, which renews it unless it was edited:"
 def write_companions(rig: Rig, rig_path: Path) -> list[Path]:
     """Write or renew them all, or none if one holds a user's edits."""
     setup, folder = rig.valve_setup(signing_key_of(rig)), rig_path.with_name(f"{rig_path.stem}-setup")
+    parameters = param_file(setup)
+    if rig.vehicle.gps_delay_ms and setup.firmware == "ardupilot":
+        parameters += f"GPS1_DELAY_MS,{rig.vehicle.gps_delay_ms}\n"
     texts = {
-        folder / ("spotwing.params" if setup.firmware == "px4" else "spotwing.param"): param_file(setup),
+        folder / ("spotwing.params" if setup.firmware == "px4" else "spotwing.param"): parameters,
         folder / SERVICE_NAME: service_unit(rig, rig_path),
     }
     if setup.driver == "lua":

@@ -15,6 +15,7 @@ from edge.spray.boom import Boom, Product, Section
 from edge.spray.interlocks import Limits
 from spotwing.sim.reference import reference_rig
 
+SITL_GPS_DELAY_MS = 125  # measured against the simulator's true position
 PI_LINK = Link("serial:/dev/ttyAMA0:921600")
 PI_GLOBAL_SHUTTER = Lens(1456, 1088, focal_px=1739.0)  # 6 mm over 3.45 µm
 
@@ -54,7 +55,10 @@ def presets(weeds: Sequence[str]) -> dict[str, Preset]:
         limits=Limits(lowest_m=1.0, highest_m=2.0, slowest_m_s=0.2, fastest_m_s=4.0, tilt_deg=15.0),
     )
     # The stock simulator has level ground, and neither a rangefinder nor a pilot.
-    sitl = replace(reference, vehicle=Vehicle(height_from="home"), limits=Limits(rc_channel=0))
+    sitl = replace(
+        reference, vehicle=Vehicle(height_from="home", gps_delay_ms=SITL_GPS_DELAY_MS), limits=Limits(rc_channel=0)
+    )
+    sitl_rover = replace(sitl.vehicle, kind="rover", height_from="fixed", speed_m_s=3.0)
     hq_lens = Lens(2028, 1520, focal_px=1935.0, readout_ms=23.0)  # 6 mm over 3.1 µm
     return {
         "reference": Preset("The reference rig, which `spotwing sim` flies", reference),
@@ -62,7 +66,7 @@ def presets(weeds: Sequence[str]) -> dict[str, Preset]:
         "pi5-hq": Preset("Raspberry Pi 5, HQ camera, 6 mm lens", replace(copter, lens=hq_lens)),
         "jetson-orin": Preset("Jetson Orin, IMX219 camera", jetson),
         "sitl": Preset("ArduCopter's simulator", sitl),
-        "sitl-rover": Preset("ArduRover's simulator", replace(sitl, vehicle=Vehicle("rover", "fixed", speed_m_s=3.0))),
+        "sitl-rover": Preset("ArduRover's simulator", replace(sitl, vehicle=sitl_rover)),
         "rover": Preset("A rover with a Raspberry Pi 5, Global Shutter camera, 6 mm lens", rover),
     }
 

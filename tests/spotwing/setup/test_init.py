@@ -89,6 +89,13 @@ def test_the_autopilot_files_follow_an_edited_rig_which_is_never_replaced():
     assert RIG.read_bytes() == edited
 
 
+def test_the_gps_delay_is_set_only_when_the_rig_gives_one():
+    spotwing("init")
+    spotwing("init", "--preset", "sitl", "--rig", "sitl.toml")
+    assert "GPS1" not in Path("rig-setup/spotwing.param").read_text()
+    assert "GPS1_DELAY_MS,125" in Path("sitl-setup/spotwing.param").read_text().splitlines()
+
+
 def test_a_file_that_the_user_edited_is_kept():
     spotwing("init")
     unit = Path("rig-setup/spotwing.service")
