@@ -1,6 +1,6 @@
 """Puts the class scores of part of a frame onto ground cells."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,9 +31,7 @@ def pooled(
     factor = round(cell_px / 3 / min(step_x, step_y))
     if factor <= 1:
         return scores, seen, spans
-    for axis, size in enumerate((height, width)):
-        starts = np.arange(0, size, factor)
-        scores, seen = np.maximum.reduceat(scores, starts, axis), np.logical_and.reduceat(seen, starts, axis)
+    scores, seen = _joined(np.maximum, scores, factor), _joined(np.logical_and, seen, factor)
     return scores, seen, (left, top, left + seen.shape[1] * factor * step_x, top + seen.shape[0] * factor * step_y)
 
 
@@ -64,6 +62,17 @@ def place(
         plane, sample = np.nonzero(planes > highest.take(owners, axis=1))
         np.maximum.at(highest.reshape(-1), plane * highest.shape[1] + owners[sample], planes[plane, sample])
     return Sighting(rows[inside], columns[inside], highest[:-1, :-1].T, highest[-1, :-1] == 0)
+
+
+def _joined(join: np.ufunc, grid: NDArray[Any], factor: int) -> NDArray[Any]:
+    """Join squares of samples. Strided slices are many times faster than `reduceat`."""
+    for _ in range(2):
+        joined = grid[::factor].copy(order="K")
+        for offset in range(1, factor):
+            part = grid[offset::factor]
+            join(joined[: len(part)], part, out=joined[: len(part)])
+        grid = joined.swapaxes(0, 1)
+    return grid
 
 
 def _cells_around(outline: Points, cell_m: float) -> tuple[Indices, Indices]:

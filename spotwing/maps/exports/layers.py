@@ -118,9 +118,10 @@ def _traced(
         xy = np.array([point for ring in rings for point in ring]) * cell_m
         polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, offsets)
         # GDAL may let an outline touch itself at a corner, which other software refuses.
-        touching = ~shapely.is_valid(polygons)
-        polygons[touching] = shapely.buffer(polygons[touching], 0)
-        polygons, owners = shapely.get_parts(polygons, return_index=True)
-        polygons, found = in_degrees(polygons, chart), np.array([code for _, code in shapes], int)[owners]
+        found = np.array([code for _, code in shapes], int)
+        if not (valid := shapely.is_valid(polygons)).all():
+            parts, owners = shapely.get_parts(shapely.buffer(polygons[~valid], 0), return_index=True)
+            polygons, found = np.r_[polygons[valid], parts], np.r_[found[valid], found[~valid][owners]]
+        polygons = in_degrees(polygons, chart)
         for code in np.unique(found).tolist():
             yield Batch(polygons[found == code], values(code))
