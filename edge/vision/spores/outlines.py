@@ -22,6 +22,7 @@ WAIST = 0.85  # two bodies are two spores if the neck between them is narrower t
 DEBRIS_SHARE = 0.5  # of a spore's width
 LONGEST_RATIO = 4.0  # of length to width; beyond it lie fibres and scratches
 LEAST_SOLIDITY = 0.85
+NOTCHED_SOLIDITY = 0.95
 CUT_SHARE = 0.75  # a chord this long, as a share of the diameter, takes a tenth off a disc
 
 
@@ -77,13 +78,19 @@ def _bodies(contrast: NDArray[np.float32], slide: Slide, least_px: float) -> Ite
             continue
         bodies = _compact(_split(clump.image, least_px), LONGEST_RATIO)
         gaps = _gaps(clump.image, contrast[clump.slice])
-        if gaps.any():
+        if gaps.any() and _is_notched(clump.image):
             # A pale patch within one spore also looks like a gap, but leaves no ring of round bodies about it.
             around = _compact(_split(clump.image & ~gaps, least_px), LONGEST_RATIO / 2)
             if len(around) >= max(3, len(bodies)) and sum(body.area for body in around) > 0.8 * clump.area:
                 bodies = around
         for body in bodies:
             yield body.image, (clump.bbox[0] + body.bbox[0], clump.bbox[1] + body.bbox[1])
+
+
+def _is_notched(clump: Mask) -> bool:
+    """Spores that lie together leave notches in their common outline, even once clinging specks are off."""
+    shaved = _without_specks(clump)
+    return bool(shaved.sum() < NOTCHED_SOLIDITY * morphology.convex_hull_image(shaved).sum())
 
 
 def _compact(labels: NDArray[np.int32], longest_ratio: float) -> list[Any]:

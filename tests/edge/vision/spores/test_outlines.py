@@ -97,9 +97,10 @@ def test_a_spore_that_fills_its_cut_out_is_found():
     assert_found(find_spores(micrograph((120, 120), [ellipse((120, 120), 60, 60, 118)])), [(60, 60, 118)])
 
 
-def test_every_real_grain_is_one_whole_spore_that_fills_most_of_its_cut_out(data):
+@pytest.mark.parametrize("typical_px", [None, 160])
+def test_every_real_grain_is_one_whole_spore_that_fills_most_of_its_cut_out(data, typical_px):
     for path in find_photos(data / "pollen" / "train"):
         rgb = read_photo(path)
-        (spore,) = find_spores(rgb, 160)
+        (spore,) = find_spores(rgb, typical_px)
         assert not spore.cut
         assert 0.8 < spore.diameter_px / min(rgb.shape[:2]) < 1.1, path
