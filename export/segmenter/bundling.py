@@ -22,10 +22,10 @@ from models.datasets.legend import UNLABELLED
 from models.datasets.masks import read_mask_set
 from models.evaluation.confusion import confusion, mask_scores
 from models.options import GROUND_NAMES, TrainOptions
-from models.segmenter import teacher
+from models.segmenter import lean
 from models.segmenter.familiarity import Strangeness
 from models.segmenter.lean import Lean
-from models.segmenter.network import Segmenter
+from models.segmenter.network import Segmenter, enlarge
 from models.segmenter.photos import coarsest_cell_px, read_photos, validation_pieces
 from models.segmenter.recipes import NETWORKS, Course, Pieces
 from models.training.augment import relight, smear
@@ -34,7 +34,7 @@ from models.training.loop import tell
 START = "soybean"  # the default recipe fine-tunes this built-in, so it needs no download and few photos
 # The IoU that outlines must keep on the network's grid. A field trades a little for speed; a leaf need not.
 _FIELD_OUTLINE_IOU, _LEAF_OUTLINE_IOU = 0.92, 0.96
-_UNSEEN_SHARE, _UNSEEN_CLASS_SHARE = 0.005, 0.02  # the most of the known ground, and of any class on it, to give up
+_UNSEEN_SHARE, _UNSEEN_CLASS_SHARE = 0.01, 0.02  # the most of the known ground, and of any class on it, to give up
 _FLIGHT_SMEAR_PX = 9
 _CALIBRATION_BATCH, _CALIBRATION_BATCHES = 6, 32
 
@@ -47,8 +47,6 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
 def plan_course(data: Path, options: TrainOptions) -> Course:
     if options.recipe not in NETWORKS:
         raise InputError(f"--recipe {options.recipe}: the segmenter has {', '.join(NETWORKS)}.")
-    if options.teacher and options.recipe != "default":
-        raise InputError("--teacher: only the default recipe learns from a teacher. Leave out --teacher or --recipe.")
     if options.recipe == "paper-transfer" and not options.start_from:
         raise InputError("--recipe paper-transfer: needs --start-from, a bundle trained with --recipe paper.")
     torch.set_num_threads(options.threads)
@@ -59,9 +57,9 @@ def plan_course(data: Path, options: TrainOptions) -> Course:
     start, credit = _starting_weights(options)
     photos = read_photos(data_set, options.others)
     zoom = 1.0
-    if options.recipe == "default":
+    if NETWORKS[options.recipe] is Lean:
         zoom = Lean.stride / coarsest_cell_px(photos, _FIELD_OUTLINE_IOU if weeds else _LEAF_OUTLINE_IOU)
-    credit = " ".join(filter(None, [options.credit, credit, teacher.CREDIT if options.teacher else ""]))
+    credit = " ".join(filter(None, [options.credit, credit]))
     return Course(photos, replace(options, credit=credit), zoom, weeds, start)
 
 
@@ -69,7 +67,8 @@ def bundle_of(network: Segmenter, course: Course) -> Bundle:
     tell("exporting")
     example = course.pieces[0][0][None, :512, :512].copy()
     torch.manual_seed(course.options.seed)
-    crops = [course.lessons.pictures()[1][:_CALIBRATION_BATCH].cpu() for _ in range(_CALIBRATION_BATCHES)]
+    crops = [course.lessons.pictures()[0][:_CALIBRATION_BATCH].cpu() for _ in range(_CALIBRATION_BATCHES)]
+    crops = [enlarge(batch, network.shrink, "nearest") for batch in crops]
     with torch.no_grad():
         flying = Flying(network, Strangeness([network(batch) for batch in crops]))
     _check_folding(network, flying, example)
@@ -121,9 +120,9 @@ def _possible_weeds(classes: tuple[str, ...], options: TrainOptions) -> tuple[in
 
 def _starting_weights(options: TrainOptions) -> tuple[dict[str, Tensor] | None, str]:
     """Return the weights to start from, if any, and the credit that they carry."""
-    source = options.start_from or (START if options.recipe == "default" and not options.teacher else None)
+    source = options.start_from or (START if options.recipe == "default" else None)
     if source is None:
-        return None, ""
+        return None, lean.CREDIT if options.recipe == "imagenet" else ""
     bundle = read_bundle(source)
     weights = unpack_weights(bundle, NETWORKS[options.recipe](len(bundle.manifest.classes)))
     return weights, f"Fine-tuned from {bundle.manifest.name}. {bundle.manifest.credit}".strip()

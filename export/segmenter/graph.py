@@ -4,6 +4,7 @@ import copy
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from models.segmenter.familiarity import Strangeness
@@ -30,7 +31,7 @@ class Flying(nn.Module):
 
 
 class RowStem(nn.Module):
-    """The lean network's first layer, with the standardising folded in and four pixels of a row read as 12 channels.
+    """The lean network's halving, standardising and first layer as one convolution over groups of four pixels.
 
     ONNX Runtime gathers a convolution's input a pixel at a time, which with three channels costs more than the sums.
     """
@@ -38,15 +39,17 @@ class RowStem(nn.Module):
     def __init__(self, network: Segmenter) -> None:
         super().__init__()
         standardise, (convolution, normalise, _) = network.stem
-        fused = fuse_conv_bn_eval(convolution, normalise)
+        fused = fuse_conv_bn_eval(convolution, normalise).requires_grad_(False)
         kernels = fused.weight * standardise.gain
-        outputs, _, side, _ = kernels.shape
-        self.layer = nn.Conv2d(3 * side, outputs, (side, 1), (side, 1))
-        self.layer.weight.data = kernels.permute(0, 3, 1, 2).reshape(outputs, 3 * side, side, 1).detach()
-        self.layer.bias.data = (fused.bias - (kernels * standardise.mean).sum((1, 2, 3))).detach()
+        unhalved = kernels.repeat_interleave(2, 2).repeat_interleave(2, 3) / 4  # 6×6, at a stride of 4
+        grouped = functional.pad(unhalved, (2, 0)).unflatten(3, (2, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2)
+        self.layer = nn.Conv2d(12, len(kernels), (6, 2), (4, 1), (2, 1))
+        self.layer.weight.data = grouped.contiguous()
+        self.layer.bias.data = fused.bias - (kernels * standardise.mean).sum((1, 2, 3))
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.layer(rgb.reshape(1, rgb.shape[1], -1, self.layer.in_channels).permute(0, 3, 1, 2)).relu()
+        groups = rgb.reshape(1, rgb.shape[1], -1, self.layer.in_channels).permute(0, 3, 1, 2)
+        return self.layer(groups).relu()[..., :-1]  # torch pads both sides, which gives one column too many
 
 
 class Finish(nn.Module):

@@ -80,9 +80,8 @@ class Crops:
 
 def cover(labels: Tensor, classes: int, stride: int) -> Tensor:
     """Return each class's share of each cell, (batch, classes, rows, columns). Unlabelled pixels count for none."""
-    step = 2 if stride >= 8 else 1
     indices = torch.arange(classes, device=labels.device).view(1, -1, 1, 1)
-    return functional.avg_pool2d((labels[..., ::step, ::step] == indices).float(), stride // step)
+    return functional.avg_pool2d((labels == indices).float(), stride)
 
 
 def _at_least(photo: NDArray[np.uint8], size: NDArray[np.int64]) -> NDArray[np.uint8]:

@@ -66,7 +66,7 @@ class Fusion(Segmenter):
         thirds, lasts = zip(*(column(first) for column in self.columns), strict=True)
         fused = torch.cat(lasts, 1)
         strangeness = functional.avg_pool2d(self.stranger(fused), CELL_PX // 4)
-        return Answer(enlarge(self.classifier(fused).float(), 4, "bicubic"), strangeness, thirds[-1], fused)
+        return Answer(enlarge(self.classifier(fused).float(), 4, "bicubic"), strangeness, thirds[-1])
 
     def release_order(self) -> list[nn.Module]:
         """Return the groups of layers from the head back to the input."""

@@ -1,28 +1,39 @@
-"""The default network, shaped by what runs fast in int8 on one core."""
+"""The default network: the first three stages of MobileNetV4 on a picture of half the size, and a thin decoder."""
 
+import timm
 from torch import Tensor, nn
+from torch.nn import functional
 
 from models.segmenter.network import Answer, Residual, Segmenter, convolution, enlarge
+from models.training.backbones import pretrained
+
+BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+CREDIT = "Backbone: MobileNetV4 (Qin and others 2024), with timm's ImageNet weights (Apache-2.0)."
 
 
 class Lean(Segmenter):
-    """Plain 3×3 convolutions only: in int8 they cost the same time as depthwise blocks with a third of the capacity."""
+    """This backbone has only convolutions and ReLUs, which run fast in int8, and nothing that pools globally."""
 
-    kind, stride, margin_px = "lean", 8, 160
-    tile_px, bytes_per_pixel = (1696, 4032), 48  # two tiles hold a 12 MP frame, and its rows need no copying
-    patch_px = 4
-    feature_channels = 80
+    kind, stride, margin_px, shrink = "lean", 8, 288, 2
+    tile_px, bytes_per_pixel = (1792, 4032), 48  # two tiles hold a 12 MP frame, and its rows need no copying
 
-    def __init__(self, classes: int) -> None:
-        super().__init__(convolution(3, 32, self.patch_px, self.patch_px), deep_channels=128)
-        self.down8 = nn.Sequential(convolution(32, 32, stride=2), Residual(32))
-        self.down16 = nn.Sequential(convolution(32, 80, stride=2), Residual(80), Residual(80), Residual(80))
-        self.down32 = nn.Sequential(convolution(80, 128, stride=2), Residual(128))
-        self.narrow32 = convolution(128, 80, 1)
-        self.up16 = Residual(80)
-        self.narrow16 = convolution(80, 32, 1)
+    def __init__(self, classes: int, imagenet: bool = False) -> None:
+        backbone = pretrained(BACKBONE) if imagenet else timm.create_model(BACKBONE)
+        first = convolution(3, 32, stride=2)
+        first[0].load_state_dict(backbone.conv_stem.state_dict())
+        first[1].load_state_dict(backbone.bn1.state_dict())
+        first[0].padding = (0, 0)
+        super().__init__(first, deep_channels=96)
+        self.down8, self.down16, self.down32 = backbone.blocks[:3]
+        self.narrow32 = convolution(96, 64, 1)
+        self.up16 = Residual(64)
+        self.narrow16 = convolution(64, 32, 1)
         self.up8 = convolution(32, 32, 1)
         self.classifier = nn.Conv2d(32, classes, 1)
+
+    def on_shrunk(self, rgb: Tensor) -> Answer:
+        # Padded before it is standardised, so that the export can fold all of this into one convolution.
+        return super().on_shrunk(functional.pad(rgb, (1, 0, 1, 0)))
 
     def after_stem(self, first: Tensor) -> Answer:
         at8 = self.down8(first)
@@ -30,4 +41,4 @@ class Lean(Segmenter):
         at32 = self.down32(at16)
         at16 = self.up16(at16 + enlarge(self.narrow32(at32), 2, "nearest"))
         logits = self.classifier(self.up8(at8 + enlarge(self.narrow16(at16), 2)))
-        return Answer(logits, self.stranger(at32), at8, at16)
+        return Answer(logits, self.stranger(at32), at8)

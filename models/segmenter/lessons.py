@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from models.segmenter.crops import Crops, cover
@@ -13,8 +13,7 @@ from models.training import augment
 
 _PASTE_SHARE = 0.35
 _LONGEST_SMEAR_PX = 11
-_CROPS_PER_STRANGER = 7
-_TEMPERATURE = 2.0
+_CROPS_PER_STRANGER = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,36 +22,36 @@ class Lessons:
     batch: int
     weeds: tuple[int, ...] = ()  # if any, the model will fly: it gets a drone's pictures, and strangers to refuse
     others: Crops | None = None  # real photos of other things, to mix with the made strangers
-    strangers: bool = True
+    shrink: int = 1  # the crops are already this much smaller, as the network would make them
     plain: bool = False  # the paper's loss: unweighted cross-entropy
 
-    def pictures(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Return sharp crops, the same as the camera spoils them with any strangers after them, and the classes."""
+    def pictures(self) -> tuple[Tensor, Tensor]:
+        """Return crops as a camera spoils them, with any strangers after them, and the crops' classes."""
         sharp, labels = self.crops.draw(self.batch)
         if not self.weeds:
-            return sharp, augment.add_noise(augment.relight(sharp, 0.6)), labels
-        others = self._strangers(sharp) if self.strangers else sharp[:0]
+            return augment.add_noise(augment.relight(sharp, 0.6)), labels
+        others = self._strangers(sharp)
         sharp, labels = self.crops.paste(sharp, labels, _PASTE_SHARE)
         rgb = augment.relight(torch.cat([sharp, others]))
         third = len(rgb) // 3
         # Slices, not masks, so that the costlier effects are worked out only where they are used.
         order = torch.randperm(len(rgb), device=rgb.device)
         blurred, far, compressed = order[:third], order[third - 1 : 2 * third - 1], order[::3]
-        rgb[blurred] = augment.smear(rgb[blurred], _LONGEST_SMEAR_PX, share=1.0)
-        rgb[far] = augment.coarsen(rgb[far], float(torch.empty(()).uniform_(1.2, 2.6)))
-        rgb[compressed] = augment.compress(augment.add_noise(rgb[compressed]))
-        return sharp, rgb, labels
+        rgb[blurred] = augment.smear(rgb[blurred], _LONGEST_SMEAR_PX / self.shrink, share=1.0)
+        rgb[far] = augment.coarsen(rgb[far], 1 + float(torch.empty(()).uniform_(0.2, 1.6)) / self.shrink)
+        rgb[compressed] = augment.compress(augment.add_noise(rgb[compressed], 6 / self.shrink), 12 / self.shrink)
+        return rgb, labels
 
-    def loss(self, network: Segmenter, tutor: "Tutor | None" = None) -> Tensor:
-        sharp, rgb, labels = self.pictures()
+    def loss(self, network: Segmenter) -> Tensor:
+        rgb, labels = self.pictures()
         with fast_arithmetic(rgb.device):
-            answer = network(rgb.contiguous(memory_format=torch.channels_last))
+            answer = network.on_shrunk(rgb.contiguous(memory_format=torch.channels_last))
         logits = answer.logits[: self.batch].float()
-        truth = cover(labels, self.crops.classes, network.stride)
+        truth = cover(labels, self.crops.classes, network.stride // self.shrink)
         loss = self._class_loss(logits, truth)
-        if self.weeds and self.strangers:
+        if self.weeds:
             loss = loss + self._stranger_loss(answer.logits[self.batch :].float(), answer.strangeness.float())
-        return loss + tutor.loss(sharp, logits, answer.deep[: self.batch]) if tutor else loss
+        return loss
 
     def _strangers(self, sharp: Tensor) -> Tensor:
         made = strangers(sharp, max(1, self.batch // _CROPS_PER_STRANGER))
@@ -79,26 +78,6 @@ class Lessons:
         planes = logits.unbind(1)
         harmless = torch.stack([plane for label, plane in enumerate(planes) if label not in self.weeds] or planes)
         return 0.2 * noticed + 0.1 * (logits.logsumexp(1) - harmless.logsumexp(0)).mean()
-
-
-class Tutor(nn.Module):
-    """Asks of a pupil that sees the spoilt crop what a teacher finds in the sharp one."""
-
-    def __init__(self, teacher: Segmenter, pupil_channels: int) -> None:
-        super().__init__()
-        self._teach = teacher.forward  # not a submodule: it must stay out of checkpoints and in eval mode
-        self.translate = nn.Sequential(
-            nn.Conv2d(pupil_channels, 256, 1), nn.ReLU(), nn.Conv2d(256, teacher.feature_channels, 1)
-        )
-
-    def loss(self, sharp: Tensor, logits: Tensor, features: Tensor) -> Tensor:
-        with fast_arithmetic(sharp.device):
-            with torch.no_grad():
-                taught = self._teach(sharp.contiguous(memory_format=torch.channels_last))
-            likeness = functional.cosine_similarity(self.translate(features), taught.deep)
-        pupil, teacher = ((each.float() / _TEMPERATURE).log_softmax(1) for each in (logits, taught.logits))
-        divergence = functional.kl_div(pupil, teacher, reduction="none", log_target=True).sum(1).mean()
-        return 2 * _TEMPERATURE**2 * divergence + 2 * (1 - likeness.float().mean())
 
 
 def fast_arithmetic(device: torch.device) -> torch.autocast:

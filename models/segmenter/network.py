@@ -13,7 +13,6 @@ class Answer(NamedTuple):
     logits: Tensor  # (batch, classes, height / stride, width / stride)
     strangeness: Tensor  # (batch, 1, height / CELL_PX, width / CELL_PX): the logit of "not the training's ground"
     shallow: Tensor  # features of colour and texture, which see little around them
-    deep: Tensor  # what a teacher's features are compared with
 
 
 class Segmenter(nn.Module):
@@ -22,6 +21,7 @@ class Segmenter(nn.Module):
     kind: ClassVar[str]
     stride: ClassVar[int]
     margin_px: ClassVar[int]  # no pixel further than this outside a cell affects it
+    shrink: ClassVar[int] = 1  # it first averages blocks of this side, so training can work on smaller pictures
     tile_px: ClassVar[tuple[int, int]] = (1024, 1024)
     bytes_per_pixel: ClassVar[float] = 600  # the exported float graph's peak memory
 
@@ -31,6 +31,9 @@ class Segmenter(nn.Module):
         self.stranger = nn.Conv2d(deep_channels, 1, 1)
 
     def forward(self, rgb: Tensor) -> Answer:
+        return self.on_shrunk(functional.avg_pool2d(rgb, self.shrink) if self.shrink > 1 else rgb)
+
+    def on_shrunk(self, rgb: Tensor) -> Answer:
         return self.after_stem(self.stem(rgb))
 
     def after_stem(self, first: Tensor) -> Answer:

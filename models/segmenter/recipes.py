@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from edge.vision.model import Picture
@@ -17,25 +17,24 @@ from models.options import TrainOptions
 from models.segmenter.crops import Crops
 from models.segmenter.fusion import Fusion
 from models.segmenter.lean import Lean
-from models.segmenter.lessons import Lessons, Tutor, fast_arithmetic
+from models.segmenter.lessons import Lessons, fast_arithmetic
 from models.segmenter.network import Segmenter
 from models.segmenter.photos import Photo, Photos, rescale, validation_pieces
-from models.segmenter.teacher import Teacher
 from models.segmenter.unet import UNet
 from models.training.checkpoints import Checkpoints
 from models.training.loop import Outcome, Schedule, best_device, fit
 
 NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
     "default": Lean,
+    "imagenet": Lean,
     "paper": Fusion,
     "paper-transfer": Fusion,
     "unet": UNet,
 }
 DEFAULT_MINUTES = 11.0  # which leaves time to read 25 large photos, export and calibrate within a quarter of an hour
 DEFAULT_STEPS = 6000
-_CROP_PX, _BATCH = 256, 8
-_TAUGHT_CROP_PX, _TAUGHT_BATCH = 384, 32
-_TEACHER_SHARE = 0.2  # of the time; its steps are slower, so it gets half that share of them
+_CROP_PX, _BATCH = 256, 8  # the paper's size
+_LEAN_CROP_PX, _LEAN_BATCH = 288, 16  # below 16 pictures, torch takes a slow path for 1×1 kernels on one thread
 
 Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]
 
@@ -53,37 +52,37 @@ class Course:
 
     def __post_init__(self) -> None:
         options, self.device = self.options, best_device()
-        side_px, batch = (_TAUGHT_CROP_PX, _TAUGHT_BATCH) if options.teacher else (_CROP_PX, _BATCH)
+        self.kind = NETWORKS[options.recipe]
+        side_px, batch = (_LEAN_CROP_PX, _LEAN_BATCH) if self.kind is Lean else (_CROP_PX, _BATCH)
         others = self._crops(self.photos.others, side_px) if self.photos.others else None
         crops = self._crops(self.photos.train, side_px)
-        self.lessons = Lessons(crops, batch, self.weeds, others, plain=options.recipe.startswith("paper"))
+        self.lessons = Lessons(crops, batch, self.weeds, others, shrink=self.kind.shrink, plain=self.kind is Fusion)
         self.pieces = validation_pieces(self.photos.val, self.zoom)
         minutes = options.minutes or (None if options.steps else DEFAULT_MINUTES)
         self.schedule = Schedule(options.steps or DEFAULT_STEPS, minutes, options.seed, patience=6, average=0.998)
-        choices = repr((options.recipe, options.teacher, self.zoom, self.weeds))
+        choices = repr((options.recipe, self.zoom, self.weeds))
         start = [weights.numpy().ravel() for weights in (self.start or {}).values()]
         inputs = [choices, *start, *self.photos.train, *self.photos.val, *self.photos.others]
         self.checkpoints = options.checkpoints and Checkpoints(options.checkpoints, *inputs, resume=options.resume)
 
     def train(self) -> Segmenter:
         """Return the trained network, on the CPU."""
-        network = self._build(NETWORKS[self.options.recipe])
+        network = self._build(partial(Lean, imagenet=not self.start) if self.kind is Lean else self.kind)
         if self.start:
             network.adopt(self.start)
-        if self.options.teacher:
-            self._distil(network)
-        elif isinstance(network, Fusion) and self.start and self.options.recipe == "paper":
+        if isinstance(network, Fusion) and self.start and self.options.recipe == "paper":
             self._tune_progressively(network)
         elif isinstance(network, Fusion):
             self._fit(network, _paper_optimizer(network), replace(self.schedule, decay="exponential"), "training")
         else:
-            self._fit(network, _optimizer(network, 2e-3 if self.start else 4e-3), self.schedule, "training")
+            self._fit(network, _optimizer(network), self.schedule, "training")
         return network.cpu()
 
     def _crops(self, photos: Sequence[Photo], side_px: int) -> Crops:
         """Photos are shrunk once, as the runtime does it, but enlarged crop by crop, to save memory."""
-        shrunk = [rescale(photo, min(1.0, self.zoom)) for photo in photos]
-        return Crops(shrunk, len(self.photos.classes), side_px, max(1.0, self.zoom), self.device)
+        zoom = self.zoom / self.kind.shrink
+        shrunk = [rescale(photo, min(1.0, zoom)) for photo in photos]
+        return Crops(shrunk, len(self.photos.classes), side_px // self.kind.shrink, max(1.0, zoom), self.device)
 
     def _build(self, kind: Callable[[int], Segmenter]) -> Segmenter:
         torch.manual_seed(self.options.seed)
@@ -94,28 +93,12 @@ class Course:
         next_loss = partial(self.lessons.loss, network)
         self.outcomes[label] = fit(network, optimizer, next_loss, validate, schedule, label, self.checkpoints)
 
-    def _distil(self, network: Segmenter) -> None:
-        teacher = self._build(partial(Teacher, crop_px=_TAUGHT_CROP_PX))
-        optimizer = _optimizer(teacher, 1e-3, slow=teacher.backbone)
-        first = _part(self.schedule, _TEACHER_SHARE / 2, _TEACHER_SHARE)
-        next_loss = partial(replace(self.lessons, strangers=False).loss, teacher)
-        first = replace(first, checks=2, warmup_share=0.1, average=0.99)
-        self.outcomes["teacher"] = fit(teacher, optimizer, next_loss, None, first, "teacher", self.checkpoints)
-        tutor = Tutor(teacher, network.feature_channels).to(self.device)
-        pair = nn.ModuleList([network, tutor])
-        self.outcomes["training"] = fit(
-            pair,
-            _optimizer(pair, 6e-3),
-            partial(self.lessons.loss, network, tutor),
-            lambda kept: mean_iou(kept[0], self.pieces, self.device),
-            _part(self.schedule, 1.0, 1 - _TEACHER_SHARE),
-            checkpoints=self.checkpoints,
-        )
-
     def _tune_progressively(self, network: Fusion) -> None:
         """Train the head, then release one more layer at a time for as long as the validation loss falls."""
         groups = network.release_order()
-        schedule = replace(_part(self.schedule, 1 / len(groups), 1 / len(groups)), decay="exponential", checks=2)
+        steps, minutes = max(1, self.schedule.steps // len(groups)), self.schedule.minutes
+        minutes = minutes and minutes / len(groups)
+        schedule = replace(self.schedule, steps=steps, minutes=minutes, decay="exponential", checks=2)
         network.requires_grad_(False)
         best_score, best = -np.inf, {}
         for released, group in enumerate(groups):
@@ -162,22 +145,9 @@ def _logits(network: Segmenter, rgb: Picture, device: torch.device) -> Tensor:
         return network(torch.from_numpy(rgb).to(device)[None].permute(0, 3, 1, 2).float()).logits.float()
 
 
-def _part(schedule: Schedule, of_steps: float, of_time: float) -> Schedule:
-    minutes = schedule.minutes and schedule.minutes * of_time
-    return replace(schedule, steps=max(1, round(schedule.steps * of_steps)), minutes=minutes)
-
-
-def _optimizer(model: nn.Module, rate: float, slow: nn.Module | None = None) -> torch.optim.Optimizer:
-    """Return AdamW that decays only kernels, and moves the pretrained part `slow` at a twentieth of the rate."""
-    pretrained = set(slow.parameters()) if slow else set()
-    groups: dict[tuple[float, float], list[Tensor]] = {}
-    for weights in model.parameters():
-        key = (rate / 20 if weights in pretrained else rate, 0.05 if weights.dim() > 1 else 0.0)
-        groups.setdefault(key, []).append(weights)
-    return torch.optim.AdamW(
-        [{"params": members, "lr": lr, "weight_decay": decay} for (lr, decay), members in groups.items()],
-        fused=next(model.parameters()).is_cuda,
-    )
+def _optimizer(network: Segmenter) -> torch.optim.Optimizer:
+    kernels, others = ([w for w in network.parameters() if (w.dim() > 1) == wanted] for wanted in (True, False))
+    return torch.optim.AdamW([{"params": kernels}, {"params": others, "weight_decay": 0.0}], 2e-3, weight_decay=0.05)
 
 
 def _paper_optimizer(network: Segmenter) -> torch.optim.Optimizer:

@@ -36,4 +36,4 @@ class UNet(Segmenter):
         for up, merge in zip(self.ups, self.merges, strict=True):
             features = merge(torch.cat([up(features), skips.pop()], 1))
         strangeness = functional.avg_pool2d(self.stranger(deepest), CELL_PX // 16)
-        return Answer(self.classifier(features), strangeness, shallow, deepest)
+        return Answer(self.classifier(features), strangeness, shallow)

@@ -32,13 +32,15 @@ class MaskSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
 class MaskModel(PixelModel):
     """The graph takes uint8 (1, height, width, 3), and gives uint8 scores and the strangeness of each cell."""
 
-    same_scale = 1.25  # it is trained from 1/1.4 to 1.4, and resampling would cost more than the network
+    look_margin: int = 128  # pixels further off barely move a score, and would double the cost of a strip
+    same_scale = 1.3  # it is trained from 1/1.4 to 1.4, and resampling would cost more than the network
 
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
         settings = self._settings = bundle.settings(MaskSettings)
         on_cpu = candidate_providers(resources.provider)[0] == "cpu"
         tiling = Tiling((settings.tile_px,), settings.margin_px, CELL_PX, True, settings.zoom, settings.bytes_per_pixel)
         super().__init__(bundle, resources, tiling, settings.stride)
+        self.look_margin = min(self.look_margin, tiling.margin)
         alone = replace(resources, threads=1)  # the threads go to whole tiles
         self._sessions: dict[tuple[int, ...], Session] = {}
         if not on_cpu:
@@ -55,7 +57,16 @@ class MaskModel(PixelModel):
             self._sessions = {}
             self.tiling = replace(tiling, bytes_per_pixel=tiling.bytes_per_pixel / (4 if is_int8 else 1))
         bundle.require(len(session.output_shapes) == 2, "its graph does not give scores and strangeness")
-        self._any_shape, self.provider = session, session.provider
+        self._any_shape, self.provider, self._bundle = session, session.provider, bundle
+
+    def probe(self, rgb: Picture) -> NDArray[np.float32]:
+        """The stored answer is the CPU's, in int8 and with no padding. So a GPU gives that plus its own error."""
+        if self.provider == "cpu":
+            return super().probe(rgb)
+        cpu = Resources(provider="cpu")
+        exact = MaskModel(replace(self._bundle, members={FLOAT_GRAPH: self._bundle.member(FLOAT_GRAPH)}), cpu)
+        exact.tiling = self.tiling
+        return MaskModel(self._bundle, cpu).probe(rgb) + (super().probe(rgb) - exact.probe(rgb))
 
     def score_tile(self, tile: Picture) -> TileScores:
         scores, strangeness = self.run_tile(tile)
@@ -75,5 +86,5 @@ class MaskModel(PixelModel):
 def fixed_shapes(tiling: Tiling) -> tuple[tuple[int, int], ...]:
     """Return a GPU's tiles: the largest, for whole frames, and a small one, for a flight's strips."""
     largest = tiling.shapes[0]
-    small = (min(largest[0], tiling.overlap + 10 * CELL_PX), min(largest[1], tiling.overlap + 18 * CELL_PX))
+    small = (min(largest[0], tiling.overlap + 2 * CELL_PX), min(largest[1], tiling.overlap + 26 * CELL_PX))
     return tuple(dict.fromkeys([largest, small]))

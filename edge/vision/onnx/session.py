@@ -113,12 +113,10 @@ def _options(resources: Resources, fixed: Mapping[str, int]) -> Any:
     options.intra_op_num_threads = resources.threads
     options.inter_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
-    # An arena grows in powers of two and never gives memory back, so under a budget tensors come from the heap.
-    options.enable_cpu_mem_arena = resources.memory_mb is None
+    options.enable_cpu_mem_arena = True  # it stays at the largest tile; without it the heap fragments past a budget
     # Idle threads that spin would take the core that the valves' loop runs on.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.add_session_config_entry("session.inter_op.allow_spinning", "0")
-    options.add_session_config_entry("session.set_denormal_as_zero", "1")
     options.add_session_config_entry("session.load_model_format", "ONNX")  # the format checked for references
     for name, size in fixed.items():
         options.add_free_dimension_override_by_name(name, size)

@@ -105,8 +105,8 @@ def test_a_silent_fall_back_is_reported_and_is_an_error_if_the_provider_was_aske
         Session(adder(), Resources(provider="cuda"), "m")
 
 
-def test_threads_do_not_spin_and_a_budget_turns_the_arena_off(gpu):
+def test_threads_are_counted_and_do_not_spin(gpu):
     Session(adder(), Resources(threads=2, memory_mb=200, provider="cpu"), "m")
     options = gpu.started[0].get_session_options()
-    assert (options.intra_op_num_threads, options.enable_cpu_mem_arena) == (2, False)
+    assert (options.intra_op_num_threads, options.enable_cpu_mem_arena) == (2, True)
     assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
