@@ -14,7 +14,7 @@ from models.spn.dictionary import apply, chain, learn_words, whitening
 from models.spn.frames import Frames
 from models.spn.guard import least_familiarity, train_guard
 from models.spn.network import Array
-from models.spn.structure import learn_networks
+from models.spn.structure import Growth, learn_networks
 from models.spn.thresholds import balance_classes
 from models.spn.trained import TrainedHead, TrainedSpn
 from models.spn.tunable_words import TunableWords
@@ -25,6 +25,7 @@ PAPER_SEGMENTS = 300  # in a frame
 PAPER_SEGMENT_PX = 200
 PAPER_WORDS = 96
 PAPER_VARIABLES = 24
+PAPER_GROWTH = Growth(correlation=0.45, leaf_scope=6, ridge=0.1)  # with no tuning to follow, smaller is more accurate
 
 WORDS = 32  # at each of three scales
 WIDTHS = 64, 16  # of the two projections
@@ -89,7 +90,7 @@ def _paper(views: Sequence[View], layout: Layout, rng: np.random.Generator) -> t
     features = np.concatenate([describe(view.segments, layout, dictionaries)[:, 0] for view in views])
     truth = np.concatenate([view.truth for view in views])
     projection = whitening(features[_balanced(truth, PATCHES, rng)], PAPER_VARIABLES, softening=0.01)
-    roots = learn_networks(apply(features, projection), truth, rng)
+    roots = learn_networks(apply(features, projection), truth, PAPER_GROWTH, rng)
     return dictionaries, TrainedHead([projection], roots, np.zeros(len(roots), np.float32))
 
 

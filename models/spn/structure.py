@@ -23,7 +23,7 @@ class Growth:
     ridge: float = 0.01  # added to variances, as a share of each variable's own
 
 
-def learn_networks(variables: Array, truth: Array, rng: np.random.Generator) -> list[Node]:
+def learn_networks(variables: Array, truth: Array, growth: Growth, rng: np.random.Generator) -> list[Node]:
     """Learn each class's network from the superpixels that it covers most, each seen once."""
     shares = truth / np.maximum(truth.sum(axis=1, keepdims=True), 1)
     roots = []
@@ -31,7 +31,7 @@ def learn_networks(variables: Array, truth: Array, rng: np.random.Generator) -> 
         pool = np.flatnonzero(share > 0.5)
         if len(pool) < BATCH_ROWS:  # a rare class makes do with the superpixels that hold most of it
             pool = np.argsort(-share, kind="stable")[: np.clip(np.count_nonzero(share), 2, BATCH_ROWS)]
-        roots.append(learn_structure(variables[rng.permutation(pool)[:MOST_ROWS]], Growth()))
+        roots.append(learn_structure(variables[rng.permutation(pool)[:MOST_ROWS]], growth))
     return roots
 
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 from models.spn.network import Array
-from models.spn.structure import learn_networks
+from models.spn.structure import Growth, learn_networks
 from models.spn.trained import TrainedHead
 from models.spn.tunable_head import TunableHead
 from models.spn.tunable_networks import TunableNetworks
@@ -57,7 +57,7 @@ def tune(examples: Examples, widths: Sequence[int], schedule: Schedule, rng: np.
     head = TunableHead(*_sample(examples), widths, rng)
     _descend(examples, head, schedule.rates(0, FACTORISED_SHARE))
     features, truth = _sample(examples)
-    head.networks = TunableNetworks(learn_networks(head.project(features)[-1], truth, rng), widths[-1])
+    head.networks = TunableNetworks(learn_networks(head.project(features)[-1], truth, Growth(), rng), widths[-1])
     _descend(examples, head, schedule.rates(FACTORISED_SHARE, 1))
     return head.finished()
 

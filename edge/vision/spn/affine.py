@@ -18,12 +18,13 @@ def affine(
 ) -> None:
     """out[n] = max(floor, source[n * stride + offsets] @ weights[:-1] + weights[-1]).
 
-    source is flat; offsets (inputs,); weights (inputs + 1, outputs); out (rows, outputs), with rows a multiple
-    of BLOCK and outputs of WIDEST.
+    source is flat; offsets (inputs,); weights (inputs + 1, outputs); out (rows, outputs), with at least BLOCK rows
+    and a multiple of WIDEST outputs.
     """
     rows, outputs = out.shape
     inputs = len(offsets)
-    for row in range(0, rows, BLOCK):
+    for start in range(0, rows, BLOCK):
+        row = min(start, rows - BLOCK)  # the last block overlaps the one before
         for first in range(0, outputs, LANES):
             a = b = c = d = load(weights, inputs * outputs + first)
             for index in range(inputs):
@@ -44,7 +45,7 @@ def project(rows: Floats, weights: Floats, floor: np.float32 = NO_FLOOR) -> Floa
     """Return max(floor, rows @ weights[:-1] + weights[-1]), for any shapes."""
     count, inputs = rows.shape
     outputs = weights.shape[1]
-    rows, weights = padded(rows, 0, BLOCK), padded(weights, 1, WIDEST)
+    rows, weights = padded(rows, 0, BLOCK if count < BLOCK else 1), padded(weights, 1, WIDEST)
     out = np.empty((len(rows), weights.shape[1]), np.float32)
     affine(rows.reshape(-1), inputs, np.arange(inputs, dtype=np.int64), weights, floor, out)
     return out[:count, :outputs]

@@ -39,9 +39,10 @@ def lit_cells(levels: list[Bytes]) -> NDArray[np.bool_]:
     _, rows, columns = levels[-1].shape
     if levels[1][0].min() > BLACK:
         return np.ones((rows, columns), np.bool_)
-    lit = np.pad(levels[1][0] > BLACK, 2, constant_values=True)
-    across = np.logical_and.reduce([lit[:, shift : shift + 2 * columns : 2] for shift in range(6)])
-    return np.logical_and.reduce([across[shift : shift + 2 * rows : 2] for shift in range(6)])
+    # The widest patch spans six blocks of this level, and a block that the outline crosses lies beside a black one.
+    lit = np.pad(levels[1][0] > BLACK, 3, constant_values=True)
+    across = np.logical_and.reduce([lit[:, shift : shift + 2 * columns : 2] for shift in range(8)])
+    return np.logical_and.reduce([across[shift : shift + 2 * rows : 2] for shift in range(8)])
 
 
 @kernel
