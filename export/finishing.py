@@ -18,15 +18,18 @@ from models.evaluation.masks import ground_scale_mm, labelled_pairs
 from models.evaluation.spraying import choose_thresholds
 
 
-def finish(bundle: Bundle, data: Path, out: Path) -> Bundle:
+def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None = None) -> Bundle:
     """Write the bundle, with thresholds and metrics from the validation split. The test split is never read."""
     bundle = seal(bundle)
     model = load_model(bundle, Resources(provider="cpu"))
-    if model.manifest.weeds and has_masks(model, data):
+    if spray_threshold is not None:
+        thresholds = model.manifest.thresholds | dict.fromkeys(model.manifest.weeds, spray_threshold)
+        bundle = _with(bundle, thresholds=thresholds)
+    elif model.manifest.weeds and has_masks(model, data):
         data_set = read_mask_set(data, model.classes)
         pairs = labelled_pairs(model, data_set, data_set.val)
         bundle = _with(bundle, thresholds=choose_thresholds(model, pairs, ground_scale_mm(model, None)))
-        model = load_model(bundle, Resources(provider="cpu"))
+    model = load_model(bundle, Resources(provider="cpu"))
     # Spores are too few to hold any out, unless the data set itself does.
     if model.manifest.task != "spores" or "val" in read_class_set(data).given:
         metrics = evaluate(model, data, "val").metrics

@@ -23,7 +23,6 @@ class TrainOptions:
     minutes: float | None = None  # None leaves the time budget to the recipe
     threads: int = 1
     steps: int | None = None
-    teacher: bool = False  # distil from a large pretrained network
     compactness: float | None = None  # of superpixels
     resume: bool = True
     checkpoints: Path | None = None  # a folder, kept until the bundle is written

@@ -53,6 +53,4 @@ def adjusted(manifest: Manifest, model: str | Path) -> Manifest:
 
 def _name(model: str) -> str:
     name = model.partition(":")[0]
-    if model == "soybean" and model not in builtin_names():
-        return "soybean-spn"
     return name if name in ADJUSTABLE else model

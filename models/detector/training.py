@@ -110,9 +110,8 @@ def lean_augmentation(chips: Chips) -> Augmentation:
 def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:
     if options.recipe not in RECIPES:
         raise InputError(f"--recipe {options.recipe}: a detector has only {', '.join(RECIPES)}.")
-    for option, given in (("--start-from", options.start_from), ("--teacher", options.teacher)):
-        if given:
-            raise InputError(f"{option}: a detector cannot use it. Leave it out.")
+    if options.start_from:
+        raise InputError("--start-from: a detector cannot use it. Leave it out.")
     if options.others:
         raise InputError("--others: a detector cannot use it. Add those photos to DATA, with empty label files.")
     options.roles(data.classes)

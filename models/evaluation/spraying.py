@@ -20,7 +20,7 @@ REACH_STEPS = 2  # a valve opens this much before a finding, and closes this muc
 REACH_ACROSS_MM = 10
 LEVELS = 256
 # What a threshold aims at. With few weeds to judge by, the last of them could cost the whole field.
-WANTED_HIT = 0.97
+WANTED_HIT = 0.96  # a flight adds to this, since it looks at most ground more than once
 MOST_EXTRA_AREA = 0.2  # over what a perfect model sprays
 MOST_PRODUCT = 1.3  # times the area sprayed
 LOWEST_THRESHOLD = 0.02

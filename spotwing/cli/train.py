@@ -38,7 +38,12 @@ def command(
     minutes: Annotated[float | None, typer.Option(callback=positive, help="Train for at most this long.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Train for at most this many steps.")] = None,
     start_from: Annotated[Path | None, typer.Option(metavar="FILE", help="A bundle to fine-tune.")] = None,
-    teacher: Annotated[bool, typer.Option("--teacher", help="Learn from a large network too; for a GPU.")] = False,
+    spray_threshold: Annotated[
+        float | None,
+        typer.Option(
+            max=1, callback=positive, metavar="X", help="Spray weeds from this score. Default: chosen on val."
+        ),
+    ] = None,
     compactness: Annotated[float | None, typer.Option(help="Of the SPN's superpixels.")] = None,
     credit: Annotated[str, typer.Option(help="Whose data this is; the bundle keeps it.")] = "",
     resume: Annotated[bool, typer.Option(help="Go on from an interrupted run of the same command.")] = True,
@@ -70,7 +75,6 @@ def command(
             minutes=minutes,
             threads=threads,
             steps=steps,
-            teacher=teacher,
             compactness=compactness,
             resume=resume,
             checkpoints=checkpoints,
@@ -80,7 +84,7 @@ def command(
             weeds=tuple(weed or ()),
             credit=credit,
         )
-        bundle = finish(train_bundle(folder, options), folder, out)
+        bundle = finish(train_bundle(folder, options), folder, out, spray_threshold)
     shutil.rmtree(checkpoints, ignore_errors=True)
     show_bundle(out)
     if bundle.manifest.weeds and bundle.manifest.gsd_mm is None:

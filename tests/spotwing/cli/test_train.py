@@ -46,6 +46,12 @@ def test_a_weed_bundle_gets_its_threshold_and_figures_from_val_alone(field, monk
     assert not (field / "mine.spotwing.checkpoints").exists()
 
 
+def test_a_given_spray_threshold_is_kept_and_measured(field, monkeypatch):
+    assert train(field, monkeypatch, green, "--weed", "thistle", "--spray-threshold", "0.6") == 0
+    manifest = read_manifest(field / "mine.spotwing")
+    assert manifest.thresholds == {"thistle": 0.6} and manifest.metrics["val_weed_hit"] == 0
+
+
 @pytest.mark.parametrize(("failure", "status"), [(InputError("diverged"), 2), (KeyboardInterrupt(), 130)])
 def test_a_failed_run_keeps_its_checkpoints_and_the_earlier_bundle(field, monkeypatch, failure, status):
     def fail(data, options):
