@@ -1,4 +1,4 @@
-"""The flight's figures on a labelled data set: `python -m bench.flights aim|realtime|hour DATA`."""
+"""The flight's figures on a labelled data set: `python -m bench.flights aim|realtime|long DATA`."""
 
 import argparse
 import dataclasses
@@ -64,7 +64,7 @@ def realtime(data: Path, models: list[str], speed_m_s: float, split: str) -> Non
     print_table(("model", "flight", *REALTIME), rows)
 
 
-def hour(data: Path, models: list[str], speed_m_s: float, split: str, minutes: float = 60) -> None:
+def long_flight(data: Path, models: list[str], speed_m_s: float, split: str, minutes: float) -> None:
     """Fly straight on over the repeating frames, which is the most that the record of treated ground can grow."""
     scenario = data_scenario(data, models[0], split=split, speed_m_s=speed_m_s)
     memory_mb: list[float] = []
@@ -126,15 +126,17 @@ def _cores_taken() -> Iterator[None]:
 
 
 def main() -> None:
-    kinds = {"aim": aim, "realtime": realtime, "hour": hour}
+    kinds = {"aim": aim, "realtime": realtime, "long": long_flight}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("data", type=Path)
     parser.add_argument("--models", nargs="+", default=["soybean"])
     parser.add_argument("--speed", type=float, default=5.0)
     parser.add_argument("--split", default="test")
+    parser.add_argument("--minutes", type=float, default=60.0, help="of the long flight")
     arguments = parser.parse_args()
-    kinds[arguments.kind](arguments.data, arguments.models, arguments.speed, arguments.split)
+    length = (arguments.minutes,) if arguments.kind == "long" else ()
+    kinds[arguments.kind](arguments.data, arguments.models, arguments.speed, arguments.split, *length)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.flight.rig import Rig
-from edge.ground.looking import Corridor
+from edge.ground.looking import Corridor, corridor_needs
 from edge.ground.pose import Pose
-from edge.ground.projection import View
+from edge.ground.projection import Rectangle, View
+from edge.ground.weed_map import WeedMap
 from edge.spray.planner import KEEP_OFF_M
 
 TICK_S = 0.02
@@ -77,3 +78,12 @@ def corridor_of(rig: Rig, latency_s: float, cycle_s: float) -> Corridor:
         nearest_s=lead_s(rig, latency_s) - COMMAND_S,
         farthest_s=lead_s(rig, latency_s) + reach_s + 3 * cycle_s,  # so that two dropped frames cost no ground
     )
+
+
+def largest_look(rig: Rig) -> Rectangle:
+    """Return the part of a frame that is classed when none of the boom's path has been seen yet."""
+    whole = (0, 0, rig.lens.width_px, rig.lens.height_px)
+    view = View(rig.lens, rig.mount, cruising(rig, rig.vehicle.speed_m_s))
+    corridor = corridor_of(rig, 0.1, 1 / rig.camera.frames_per_s)._replace(nearest_s=0.0)
+    first = corridor_needs(view, corridor, WeedMap(rig.aim.cell_m, 0.0), 0.0).first
+    return whole if first is None or rig.aim.look == "frames" else first

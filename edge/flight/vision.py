@@ -28,6 +28,7 @@ PLACE_AHEAD_S = 0.025  # and to place findings; waiting for the next pose instea
 FROZEN_BELOW = 0.25  # mean change in grey levels between two frames, less than any sensor's noise
 FROZEN_AFTER_M = 0.02
 SMOOTHING = 0.2
+SECOND_LOOK_EVERY_S = 0.5  # with its margins one costs as much as a first look, and it changes little
 
 Watcher = Callable[[Frame, Look], None]  # called for each frame while its pixels are still there
 
@@ -74,7 +75,7 @@ class Vision:
         self._problem = ""
         self._reported_s = -np.inf
         self._latency_s, self._cycle_s, self._pixel_s = 0.1, 1 / rig.camera.frames_per_s, 0.0
-        self._last_exposed_s = -np.inf
+        self._last_exposed_s = self._second_look_s = -np.inf
         self._fingerprint: tuple[complex, np.ndarray] | None = None
         width, height = rig.lens.width_px, rig.lens.height_px
         self._fingerprint_at = Region(3 * width // 8, height // 2 - 4, 5 * width // 8, height // 2 + 4)
@@ -143,8 +144,10 @@ class Vision:
         asked = [needs.first] if needs.first else []
         optional = swath_needs(view, self._weeds, since_s) if rig.aim.look == "swath" else []
         spare_s = max(1 / rig.camera.frames_per_s, 0.1) * (0.7 if optional else 0.3)
+        if needs.second and view.pose.time_s - self._second_look_s >= SECOND_LOOK_EVERY_S:
+            self._second_look_s, optional = view.pose.time_s, [*optional, needs.second]
         pixels = sum(map(_area, asked))
-        for rectangle in [*optional, *([needs.second] if needs.second else [])]:
+        for rectangle in optional:
             pixels += _area(rectangle)
             if pixels * self._pixel_s > spare_s and asked:
                 break

@@ -15,6 +15,7 @@ from edge.errors import InputError
 from edge.files import MB
 from edge.flight.channel import Channel
 from edge.flight.findings import targets_of
+from edge.flight.geometry import largest_look
 from edge.flight.messages import Report
 from edge.flight.vision import Vision, Watcher
 from edge.flight.vision_link import VisionJob
@@ -90,9 +91,10 @@ def _serve(
 def warm_model(job: VisionJob) -> Model:
     """Load the model and look once, so that nothing is compiled or allocated in flight."""
     model = load_model(job.rig.model, Resources(job.threads, job.memory_mb, job.provider))
-    gsd_mm = model.manifest.gsd_mm or 2.0
-    for scale in (1.0, 0.75):
-        model.look(np.full((512, 1536, 3), 128, np.uint8), [Region(128, 128, 1280, 384)], scale * gsd_mm)
+    lens, gsd_mm = job.rig.lens, model.manifest.gsd_mm or 2.0
+    black = np.zeros((lens.height_px, lens.width_px, 3), np.uint8)  # never written to, so it takes no memory
+    model.look(black, [Region(*map(int, largest_look(job.rig)))], gsd_mm)
+    model.look(black, [Region(0, 0, 64, 64)], gsd_mm / 2)  # resampled
     saving, megapixels = job.rig.log.frames_mb > 0, job.rig.lens.width_px * job.rig.lens.height_px / MB
     others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
     fit_budget(model, others_mb + (3 * FRAME_BUFFERS + SAVING_BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)

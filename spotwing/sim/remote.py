@@ -1,6 +1,7 @@
 """The flight's side of a real-time simulation. Its processes import only this of the simulator's code."""
 
-import functools
+import math
+import mmap
 import pickle
 import socket
 import sys
@@ -8,9 +9,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from edge.flight.channel import Channel
+from edge.flight.geometry import largest_look
 from edge.flight.live import fly
 from edge.flight.vision_link import VisionJob
+from edge.vision.evidence import Region
 
 
 def main() -> None:
@@ -28,6 +33,7 @@ def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
     model = Oracle(job.note.classes) if oracle else warm_model(job)
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(address)
+    tray = np.frombuffer(mmap.mmap(socket.recv_fds(connection, 1, 1)[1][0], 0, access=mmap.ACCESS_READ), np.uint8)
     channel, due_s = Channel(connection), 0.0
 
     def ask(*request: object) -> Any:
@@ -47,4 +53,9 @@ def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
     def wait(seconds: float) -> None:
         time.sleep(min(max(due_s - time.monotonic(), 0.0002), seconds))
 
-    return model, SimulatedCamera(job.rig.lens, newest, functools.partial(ask, "render"), wait)
+    def render(exposed_s: float, region: Region) -> Any:
+        shape = ask("render", exposed_s, region)
+        return tray[: math.prod(shape)].reshape(shape)
+
+    render(0.0, Region(*map(int, largest_look(job.rig)))).max()  # as a real camera has run before take-off
+    return model, SimulatedCamera(job.rig.lens, newest, render, wait)

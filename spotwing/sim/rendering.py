@@ -15,8 +15,11 @@ from spotwing.sim.truth import State, Track, attitude, turned
 KNOT_PX = 16  # rays are traced this far apart, and interpolated between
 MOST_TAPS = 16
 HORIZON = 0.05
+FRACTION_BITS = 16
+HALF_PIXEL = 15 << FRACTION_BITS - 5  # less half a sixteenth, which rounds to the nearest one
 
 Floats = NDArray[np.float64]
+Fixed = NDArray[np.int64]  # pixels, with FRACTION_BITS after the point
 
 
 class Renderer:
@@ -26,8 +29,8 @@ class Renderer:
         self._field, self._rig, self._track, self._labels = field, rig, track, labels
         self.size = (rig.lens.width_px, rig.lens.height_px)
 
-    def render(self, exposed_s: float, region: Region) -> NDArray[np.uint8]:
-        """Return the region's pixels. `exposed_s` is the middle of the middle row's exposure."""
+    def render(self, exposed_s: float, region: Region, room: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
+        """Return the region's pixels, in `room` if it is given. `exposed_s` is the middle row's mid-exposure."""
         field, lens = self._field, self._rig.lens
         rows = np.arange(region.top, region.bottom + KNOT_PX, KNOT_PX) + 0.5
         columns = np.arange(region.left, region.right + KNOT_PX, KNOT_PX) + 0.5
@@ -45,8 +48,15 @@ class Renderer:
         smear = np.subtract(field.to_pixels(*moved), field.to_pixels(0.0, 0.0))
         count = min(max(round(math.hypot(*smear)), 1), MOST_TAPS)
         taps = ((np.arange(count) + 0.5) / count - 0.5)[:, None] * smear
-        pixels = np.empty((region.bottom - region.top, region.right - region.left, 3), np.uint8)
-        _paint(field.ribbon.view(np.uint32)[..., 0], field.advance_px, knots, taps, self._labels, pixels)
+        pixels = np.ndarray((region.bottom - region.top, region.right - region.left, 3), np.uint8, room)
+        _paint(
+            np.ascontiguousarray(field.ribbon.view(np.uint32)[..., 0]),
+            field.advance_px,
+            _fixed(knots),
+            _fixed(taps),
+            self._labels,
+            pixels,
+        )
         return pixels
 
     def _hits(self, rays: Floats, state: State) -> Floats:
@@ -58,6 +68,10 @@ class Renderer:
         eye = np.array([state.north_m, state.east_m, -state.height_m])
         eye += body @ [mount.forward_m, mount.right_m, mount.down_m]
         return eye - directions * (eye[2] / np.maximum(directions[..., 2:], HORIZON))
+
+
+def _fixed(pixels: Floats) -> Fixed:
+    return (pixels * (1 << FRACTION_BITS)).astype(np.int64)
 
 
 def _rays(lens: Lens, columns: Floats, rows: Floats) -> Floats:
@@ -72,55 +86,65 @@ def _rays(lens: Lens, columns: Floats, rows: Floats) -> Floats:
 
 
 @kernel
-def _texel(ribbon: NDArray[np.uint32], row: int, along: int) -> np.uint64:
+def _texel(pixels: NDArray[np.uint32], index: int) -> np.uint64:
     """Return a pixel with its three colours 20 bits apart, so that one multiplication weighs them all."""
-    value = np.uint64(ribbon[row, along])
+    value = np.uint64(pixels[np.uint64(index)])  # unsigned, or numba checks for a negative index
     red, green, blue = value & np.uint64(0xFF), value & np.uint64(0xFF00), value & np.uint64(0xFF0000)
     return red | green << np.uint64(12) | blue << np.uint64(24)
 
 
 @kernel
-def _locate(ribbon: NDArray[np.uint32], advance: int, row: int, column: int) -> tuple[int, int]:
+def _locate(height: int, length: int, advance: int, row: int, column: int) -> tuple[int, int]:
     """Return the ribbon's row and place for a pixel of the field."""
-    height, length = ribbon.shape
-    band = math.floor(row / height + 1e-9)
-    along = band * advance + column
-    return row - band * height, along if 0 <= along < length else along % length
+    return row % height, (row // height * advance + column) % length
 
 
 @kernel
 def _paint(
-    ribbon: NDArray[np.uint32], advance: int, knots: Floats, taps: Floats, labels: bool, out: NDArray[np.uint8]
+    ribbon: NDArray[np.uint32], advance: int, knots: Fixed, taps: Fixed, labels: bool, out: NDArray[np.uint8]
 ) -> None:
     """Fill out (rows, columns, 3) from the field's rows and columns at knots (·, ·, 2), averaged over taps (·, 2)."""
-    line = np.empty(knots.shape[1:])
+    (height, length), pixels, weight = ribbon.shape, ribbon.reshape(-1), (1 << 16) // len(taps)
+    reach = 2 + (max(abs(taps[0, 0]), abs(taps[0, 1])) >> FRACTION_BITS)
     for y in range(out.shape[0]):
-        above, share = y // KNOT_PX, y % KNOT_PX / KNOT_PX
-        for knot in range(len(line)):
-            for axis in range(2):
-                line[knot, axis] = (1 - share) * knots[above, knot, axis] + share * knots[above + 1, knot, axis]
-        for x in range(out.shape[1]):
-            knot, part = x // KNOT_PX, x % KNOT_PX / KNOT_PX
-            row = (1 - part) * line[knot, 0] + part * line[knot + 1, 0]
-            column = (1 - part) * line[knot, 1] + part * line[knot + 1, 1]
-            if labels:
-                value = ribbon[_locate(ribbon, advance, math.floor(row), math.floor(column))]
-                out[y, x, 0], out[y, x, 1], out[y, x, 2] = value >> 24, value >> 8 & 0xFF, value >> 16 & 0xFF
-                continue
-            total = np.uint64(0)
-            for tap in range(len(taps)):
-                # Bilinear, in sixteenths of a pixel.
-                down, right = (
-                    math.floor(16 * (row + taps[tap, 0]) - 7.5),
-                    math.floor(16 * (column + taps[tap, 1]) - 7.5),
-                )
-                for step in range(2):
-                    at, along = _locate(ribbon, advance, (down >> 4) + step, right >> 4)
-                    after = along + 1 if along + 1 < ribbon.shape[1] else 0
-                    pair = _texel(ribbon, at, along) * np.uint64(16 - (right & 15))
-                    pair += _texel(ribbon, at, after) * np.uint64(right & 15)
-                    total += pair * np.uint64(down & 15 if step else 16 - (down & 15))
-            for channel in range(3):
-                out[y, x, channel] = (
-                    np.int64(total >> np.uint64(20 * channel) & np.uint64(0xFFFFF)) / (256 * len(taps)) + 0.5
-                )
+        above, below, share = knots[y // KNOT_PX], knots[y // KNOT_PX + 1], y % KNOT_PX
+        for first in range(0, out.shape[1], KNOT_PX):
+            knot = first // KNOT_PX
+            row, column = _between(above, below, knot, share)
+            last_row, last_column = _between(above, below, knot + 1, share)
+            row_step, column_step = (last_row - row) // KNOT_PX, (last_column - column) // KNOT_PX
+            # Between two knots, pixels nearly always lie in one band, at a fixed offset in the ribbon.
+            at, along = _locate(height, length, advance, row >> FRACTION_BITS, column >> FRACTION_BITS)
+            down = reach + (abs(last_row - row) >> FRACTION_BITS) + 1
+            across = reach + (abs(last_column - column) >> FRACTION_BITS) + 1
+            inland = down <= at < height - down and across <= along < length - across
+            offset = (at - (row >> FRACTION_BITS)) * length + along - (column >> FRACTION_BITS)
+            for x in range(first, min(first + KNOT_PX, out.shape[1])):
+                if labels:
+                    value = ribbon[_locate(height, length, advance, row >> FRACTION_BITS, column >> FRACTION_BITS)]
+                    out[y, x, 0], out[y, x, 1], out[y, x, 2] = value >> 24, value >> 8 & 0xFF, value >> 16 & 0xFF
+                else:
+                    total = np.uint64(0)
+                    for tap in range(len(taps)):
+                        # Bilinear, in sixteenths of a pixel from the centre of the pixel above and to the left.
+                        top = (row + taps[tap, 0] - HALF_PIXEL) >> FRACTION_BITS - 4
+                        left = (column + taps[tap, 1] - HALF_PIXEL) >> FRACTION_BITS - 4
+                        for lower in range(2):
+                            index = ((top >> 4) + lower) * length + (left >> 4) + offset
+                            after = index + 1
+                            if not inland:
+                                at, along = _locate(height, length, advance, (top >> 4) + lower, left >> 4)
+                                index, after = at * length + along, at * length + (along + 1) % length
+                            pair = _texel(pixels, index) * np.uint64(16 - (left & 15))
+                            pair += _texel(pixels, after) * np.uint64(left & 15)
+                            total += pair * np.uint64(top & 15 if lower else 16 - (top & 15))
+                    for channel in range(3):
+                        summed = np.int64(total >> np.uint64(20 * channel) & np.uint64(0xFFFFF))
+                        out[y, x, channel] = (summed * weight + (1 << 23)) >> 24
+                row, column = row + row_step, column + column_step
+
+
+@kernel
+def _between(above: Fixed, below: Fixed, knot: int, share: int) -> tuple[int, int]:
+    row = above[knot, 0] + (below[knot, 0] - above[knot, 0]) * share // KNOT_PX
+    return row, above[knot, 1] + (below[knot, 1] - above[knot, 1]) * share // KNOT_PX
