@@ -11,7 +11,6 @@ Message = Any  # pymavlink builds a class for each message
 
 AUTOPILOT_COMPONENT = 1
 COMPANION_COMPONENT = 191
-SIGNATURE_BYTES = 13
 
 _CLASSES = {kind.msgname: kind for kind in dialect.mavlink_map.values()}
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edge.camera.photos import photo_size
 from edge.errors import InputError
+from edge.files import find_files
 from models.datasets.splits import SPLITS
 
 # Tools let a box overhang the edge a little. Further out, its numbers are in other units or for another picture.
@@ -80,13 +81,7 @@ def sample(image: Path, shapes: Iterable[Shape]) -> ShapeSample:
 
 def files_in(folder: Path, *suffixes: str) -> list[Path]:
     """Return the visible files at any depth with these suffixes, in any letter case."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and path.is_file()
-    )
+    return [path for path in find_files(folder) if path.suffix.lower() in suffixes]
 
 
 def split_named(names: Sequence[str]) -> str | None:

@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor
 from torchvision.transforms import v2
 
@@ -18,6 +16,7 @@ from edge.files import cache_folder, replacing
 from edge.vision.resizing import stretch
 from models.ensemble.backbones import Backbone
 from models.ensemble.distilling import has_bfloat16
+from models.progress import progress
 from models.training.loop import best_device
 
 CACHE = "features-1"  # raise the number when the views or the pooling change
@@ -26,10 +25,10 @@ TRAINING_VIEWS = 4  # the picture, and the paper's three augmented copies
 
 def frozen_features(backbone: Backbone, photos: Sequence[Path], views: int = 1) -> NDArray[np.float32]:
     """Return (photos, views, features). A photo is known by its content, so adding or renaming some redoes no other."""
-    device, console = best_device(), Console(stderr=True)
+    device = best_device()
     backbone.to(device, memory_format=torch.channels_last)
     rows = []
-    for photo in track(photos, backbone.name, console=console, transient=True, disable=not console.is_terminal):
+    for photo in progress(photos, backbone.name):
         digest = hashlib.sha256(photo.read_bytes()).hexdigest()
         path = cache_folder(CACHE) / backbone.name / f"{digest[:32]}-{views}.npy"
         try:

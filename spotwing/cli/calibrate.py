@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from spotwing.cli.console import print_json, print_table, progress, say
+from models.progress import progress
+from spotwing.cli.console import print_json, print_table, say
 from spotwing.cli.options import AsJson
 
 command = typer.Typer(

@@ -1,10 +1,7 @@
-"""Results go to stdout; messages and progress go to stderr."""
+"""Results go to stdout; messages go to stderr."""
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 def printable(text: object) -> str:
@@ -29,16 +26,6 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
-
-
-def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
-    """Show a bar while `items` are used, if someone is watching."""
-    if not sys.stderr.isatty():
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, description, total=total, console=Console(stderr=True), transient=True)
 
 
 def _cell(value: object) -> str:

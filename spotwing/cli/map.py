@@ -79,7 +79,8 @@ def command(
 ) -> None:
     """Make weed, prescription and as-applied maps, and a spray mission, from a survey or a flight log."""
     from edge.flight.rig_file import read_rig
-    from spotwing.cli.console import print_json, print_table, progress, say
+    from models.progress import progress
+    from spotwing.cli.console import print_json, print_table, say
     from spotwing.maps.making import make_maps
     from spotwing.maps.request import Request
     from spotwing.maps.survey.geotags import Given

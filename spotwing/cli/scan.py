@@ -33,7 +33,8 @@ def command(
     from edge.vision.findings import UNKNOWN
     from edge.vision.loading import load_model
     from edge.vision.model import Resources
-    from spotwing.cli.console import print_json, printable, progress, say
+    from models.progress import progress
+    from spotwing.cli.console import print_json, printable, say
     from spotwing.scanning import lines
     from spotwing.scanning.sources import find_inputs, is_video, sources_of
     from spotwing.scanning.workers import Job, scan_all, workers_within_budget

@@ -16,21 +16,16 @@ import pytest
 from PIL import Image
 
 from edge.bundle.archive import read_bundle, write_bundle
-from spotwing.cli.main import COMMANDS, main
+from spotwing.cli.main import COMMANDS
+from tests.spotwing.setup.calling import spotwing
 
 SOIL, LEAF = (137, 109, 88), (90, 140, 60)
 
 
 @pytest.fixture
-def call(capsys, tmp_path, monkeypatch):
+def call(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return spotwing
 
 
 def picture(share=0.25, size=(128, 64)):

@@ -7,7 +7,7 @@ from PIL import Image
 import export.spn
 from edge.bundle.archive import Bundle, read_manifest
 from edge.errors import InputError
-from spotwing.cli.main import main
+from tests.spotwing.setup.calling import spotwing
 
 SOIL, FAINT_WEED = (137, 109, 88), (100, 103, 100)  # `green` scores this weed 127 - 4 × (17 - 12) = 107
 
@@ -26,9 +26,7 @@ def field(tmp_path):
 
 def train(field, monkeypatch, recipe, *options):
     monkeypatch.setattr(export.spn, "train_bundle", recipe)
-    with pytest.raises(SystemExit) as stop:
-        main(["train", "spn", str(field), "--out", str(field / "mine.spotwing"), *options])
-    return stop.value.code
+    return spotwing("train", "spn", field, "--out", field / "mine.spotwing", *options).status
 
 
 def green(data, options):
@@ -37,12 +35,12 @@ def green(data, options):
     return Bundle(options.manifest(task="mask", engine="green", classes=("soil", "thistle"), settings=settings), {})
 
 
-def test_a_weed_bundle_gets_its_threshold_and_figures_from_val_alone(field, monkeypatch, capsys):
+def test_a_weed_bundle_gets_its_threshold_and_figures_from_val_alone(field, monkeypatch):
     assert train(field, monkeypatch, green, "--weed", "thistle", "--gsd-mm", "2.5", "--credit", "Ann") == 0
     manifest = read_manifest(field / "mine.spotwing")
     assert (manifest.name, manifest.gsd_mm, manifest.weeds, manifest.credit) == ("mine", 2.5, ("thistle",), "Ann")
     assert manifest.thresholds["thistle"] == pytest.approx(107 / 255, abs=0.001)
-    assert manifest.metrics["val_weed_hit"] == 1 and "val_mean_iou" in capsys.readouterr().out
+    assert manifest.metrics["val_weed_hit"] == 1 and "val_mean_iou" in manifest.metrics
     assert not (field / "mine.spotwing.checkpoints").exists()
 
 
