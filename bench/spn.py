@@ -1,9 +1,10 @@
-"""The light SPN against SPFlow's LearnSPN: the same rows, one network a class, no tuning on either side."""
+"""The light SPN against SPFlow's LearnSPN: the same rows, one network a class, equal priors."""
 
 import contextlib
 import io
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +14,21 @@ from bench.harness import Setup
 from bench.tables import markdown
 from edge.vision.spn.features import describe
 from edge.vision.spn.head import to_variables
-from export.spn.compiler import compile_networks
+from export.spn.compiler import compile_head, compile_networks
 from models.datasets.masks import MaskSample, read_mask_set
 from models.options import TrainOptions
 from models.spn.frames import read_frames
+from models.spn.guard import FixedRows
 from models.spn.network import Array, count_parameters
-from models.spn.recipes import train_spn
-from models.spn.structure import Growth, learn_structure
+from models.spn.recipes import PAPER_GROWTH, train_spn
+from models.spn.structure import learn_structure
 from models.spn.trained import TrainedSpn
+from models.spn.tuning import Schedule, tune
 from models.spn.views import plain_view
 
+DRAWS = 6  # of training rows; recall varies by about 0.02 between them
+TUNED_VARIABLES = 6
+TUNING_STEPS = 400
 ROWS_A_CLASS = 750  # at most; the paper's balanced training set
 
 
@@ -32,7 +38,7 @@ class Learned(NamedTuple):
 
 
 def compare(setup: Setup) -> Iterator[tuple[str, str]]:
-    learners = {"Spotwing light SPN": _light_spn}
+    learners = {"Spotwing, as in the paper": _light_spn, "Spotwing, tuned": _tuned_spn}
     try:
         import spflow  # noqa: F401
     except ImportError as error:
@@ -43,21 +49,33 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
     # The paper recipe's features are unsupervised; the default's are tuned to suit Spotwing's own networks.
     spn = train_spn(read_frames(folder, (), rng), TrainOptions(recipe="paper"), rng)
     data_set = read_mask_set(folder)
-    train = [rng.permutation(rows)[:ROWS_A_CLASS] for rows in _rows_by_class(spn, data_set.train)]
-    test = _rows_by_class(spn, data_set.test)
-    rows, labels = np.concatenate(test), np.repeat(np.arange(len(test)), [len(each) for each in test])
+    pool, test = _rows_by_class(spn, data_set.train), _rows_by_class(spn, data_set.test)
+    draws = [[rng.permutation(rows)[:ROWS_A_CLASS] for rows in pool] for _ in range(DRAWS)]
     table = []
     for name, learn in learners.items():
+        runs = []
         with threadpool_limits(1):
-            learn([train[0][:200, :2]]).log_density(rows[:8, :2].copy())  # imports and compilation are not timed
-            learn_ms, learned = _timed(learn, train, rounds=1)
-            infer_ms, logs = _timed(learned.log_density, rows, setup.rounds)
-        recall = np.mean([np.mean(logs.argmax(axis=0)[labels == label] == label) for label in range(len(test))])
-        fit = logs[labels, np.arange(len(rows))].mean()
-        table.append([name, f"{learn_ms:,.0f}", f"{infer_ms:,.1f}", f"{recall:.3f}", f"{fit:.1f}", learned.parameters])
-    header = ["", "Learning, ms", "Inference, ms", "Mean recall", "Log-likelihood", "Parameters"]
-    sizes = f"{sum(map(len, train)):,} training and {len(rows):,} test segments of {rows.shape[1]} variables"
-    yield f"Sum-product networks on {sizes}, one thread", markdown(header, table)
+            learn([pool[0][:200, :2]]).log_density(pool[0][:8, :2])  # imports and compilation are not timed
+            for train in draws:
+                try:
+                    runs.append(_measure(learn, train, test))
+                except RuntimeError as error:  # SPFlow's independence test fails on some slices of rows
+                    print(f"{name} failed on one draw: {error}")
+        learn_ms, infer_ms = np.median(runs, axis=0)[:2]
+        recall, parameters = np.mean(runs, axis=0)[2:]
+        recalls = f"{recall:.3f} ± {np.std(runs, axis=0)[2]:.3f}"
+        table.append([name, len(runs), f"{learn_ms:,.0f}", f"{infer_ms:.1f}", recalls, round(parameters)])
+    header = ["", "Draws", "Learning, ms", "Inference, ms", "Mean recall", "Parameters"]
+    sizes = f"{sum(map(len, draws[0])):,} training and {sum(map(len, test)):,} test segments"
+    yield f"Sum-product networks on {sizes} of {pool[0].shape[1]} variables, one thread", markdown(header, table)
+
+
+def _measure(learn: Callable[[Sequence[Array]], Learned], train: list[Array], test: list[Array]) -> list[float]:
+    rows, labels = np.concatenate(test), np.repeat(np.arange(len(test)), [len(each) for each in test])
+    learn_ms, learned = _timed(learn, train)
+    infer_ms, logs = _timed(learned.log_density, rows)
+    recall = np.mean([np.mean(logs.argmax(axis=0)[labels == label] == label) for label in range(len(test))])
+    return [learn_ms, infer_ms, float(recall), learned.parameters]
 
 
 def _rows_by_class(spn: TrainedSpn, samples: Sequence[MaskSample]) -> list[Array]:
@@ -70,19 +88,23 @@ def _rows_by_class(spn: TrainedSpn, samples: Sequence[MaskSample]) -> list[Array
     return [np.concatenate(rows)[chosen] for chosen in np.concatenate(majorities).T]
 
 
-def _timed(work: Callable[[Any], Any], argument: Any, rounds: int) -> tuple[float, Any]:
-    """Return the median processor time in ms, and the result."""
-    times_ms = []
-    for _ in range(rounds):
-        start_s = time.process_time()
-        result = work(argument)
-        times_ms.append(1000 * (time.process_time() - start_s))
-    return float(np.median(times_ms)), result
+def _timed(work: Callable[[Any], Any], argument: Any) -> tuple[float, Any]:
+    start_s = time.process_time()
+    result = work(argument)
+    return 1000 * (time.process_time() - start_s), result
 
 
 def _light_spn(train: Sequence[Array]) -> Learned:
-    roots = [learn_structure(rows, Growth()) for rows in train]
+    roots = [learn_structure(rows, PAPER_GROWTH) for rows in train]
     return Learned(compile_networks(roots, train[0].shape[1]).log_density, sum(map(count_parameters, roots)))
+
+
+def _tuned_spn(train: Sequence[Array]) -> Learned:
+    """The default recipe's learner, with one linear projection and the words left alone."""
+    rng = np.random.default_rng(0)
+    head = tune(FixedRows(train, rng), (TUNED_VARIABLES,), Schedule("Tuning", TUNING_STEPS), rng)
+    compiled = compile_head(replace(head, log_priors=np.zeros_like(head.log_priors)))
+    return Learned(compiled.log_joint, head.projections[0].size + sum(map(count_parameters, head.roots)))
 
 
 def _learn_spn(train: Sequence[Array]) -> Learned:

@@ -22,7 +22,7 @@ BATCH_ROWS = 512
 UNFAMILIAR_SHARE = 0.002  # of validation ground
 
 
-class _Rows:
+class FixedRows:
     """Fixed features, for `tune`."""
 
     def __init__(self, groups: Sequence[Array], rng: np.random.Generator) -> None:
@@ -51,7 +51,7 @@ def train_guard(frames: Frames, layout: Layout, dictionaries: list[Array], rng: 
     made = make_strangers(Views(frames.train, classes, layout, rng), count)
     strangers = [*((rgb, np.zeros(rgb.shape[:2], np.uint8)) for rgb in made), *frames.others]
     views = VIEWS_A_STRANGER * count
-    rows = _Rows([rows_of(frames.train, classes, views), rows_of(strangers, 1, views)], rng)
+    rows = FixedRows([rows_of(frames.train, classes, views), rows_of(strangers, 1, views)], rng)
     return tune(rows, WIDTHS, Schedule("Learning what is not this field", 5 * count), rng)
 
 

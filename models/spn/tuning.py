@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
+from models.progress import progress
 from models.spn.network import Array
 from models.spn.structure import Growth, learn_networks
 from models.spn.trained import TrainedHead
@@ -42,9 +41,9 @@ class Schedule:
 
     def rates(self, start: float, stop: float) -> Iterator[float]:
         """Yield the learning rates of the part of the run between these two shares of it."""
-        share, started_s, console = stop - start, time.monotonic(), Console(stderr=True)
+        share, started_s = stop - start, time.monotonic()
         steps = max(1, round(share * self.steps))
-        for step in track(range(steps), self.label, console=console, transient=True, disable=not console.is_terminal):
+        for step in progress(range(steps), self.label):
             spent = (time.monotonic() - started_s) / (60 * share * self.minutes) if self.minutes else 0
             if spent >= 1:
                 return

@@ -10,7 +10,7 @@ from edge.vision.spn.features import segment
 from edge.vision.spn.planes import CELL_PX
 from edge.vision.tiles import Tiling
 
-LARGEST_TILE_PX = 1152, 1488  # a 4000×3000 frame in nine; larger tiles lose more in the cache than they save in margins
+LARGEST_TILE_PX = 1608, 1464  # a 4000×3000 frame in six; larger tiles lose more in the cache than they save in margins
 
 
 class SpnModel(PixelModel):
