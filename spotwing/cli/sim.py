@@ -24,6 +24,7 @@ def command(
     link: Annotated[
         str | None, typer.Option(metavar="URL", help="Fly with a simulated ArduPilot at this link.")
     ] = None,
+    dry: Annotated[bool, typer.Option("--dry", help="Only look and log, as a scouting flight does.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the flight log, report and picture.")] = None,
     as_json: AsJson = False,
     threads: Threads = 1,
@@ -50,6 +51,7 @@ def command(
         gsd_mm=gsd_mm,
         oracle=oracle,
         seed=seed,
+        wet=not dry,
         source=str(rig or "the reference rig"),
     )
     resources = Resources(threads, memory_mb, provider)

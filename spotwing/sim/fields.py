@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from edge.bundle.archive import read_manifest
@@ -11,14 +12,17 @@ from edge.flight.findings import targets_of
 from edge.flight.rig import Rig
 from edge.flight.site import read_site
 from edge.flight.starting import model_note
+from edge.ground.origin import Origin
+from edge.ground.weed_map import Ground
 from models.datasets.masks import read_mask_set
 from models.datasets.splits import split_folders
 from models.evaluation.masks import USUAL_GSD_MM
 from spotwing.sim import drawn
-from spotwing.sim.field import ribbon_of
+from spotwing.sim.field import Field, ribbon_of
 from spotwing.sim.oracle import oracle_note
 from spotwing.sim.reference import SPEED_M_S, reference_rig
 from spotwing.sim.scenario import Scenario, one_pass
+from spotwing.sim.truth import HOME
 
 CROP_NAMES = ("crop", "soybean")
 DEMO_FRAMES = 26
@@ -34,6 +38,7 @@ def data_scenario(
     gsd_mm: float | None = None,
     oracle: bool = False,
     seed: int = 0,
+    wet: bool = True,
     source: str = "the reference rig",
 ) -> Scenario:
     """Return one pass over a data set's split, or over all of a data set that has no test split."""
@@ -53,6 +58,8 @@ def data_scenario(
         raise InputError(f"{model}: names no weed classes. Give a --rig whose products list the classes to spray.")
     rig = replace(rig or reference_rig(speed_m_s or SPEED_M_S, weeds), model=model)
     rig = replace(rig, vehicle=replace(rig.vehicle, speed_m_s=speed_m_s or rig.vehicle.speed_m_s))
+    if oracle and rig.field.prescription:
+        raise InputError(f"--oracle: {source} sprays a prescription, with no model to stand in for. Leave it out.")
     if oracle:
         try:
             targets_of(rig, note := oracle_note(classes, crop))
@@ -63,7 +70,17 @@ def data_scenario(
     scenario = one_pass(ribbon, classes, gsd_mm, rig, note if oracle else model_note(rig, source), seed=seed)
     # A rig's own boundary lies elsewhere on Earth; only a prescription brings its site along.
     site = read_site(rig) if rig.field.prescription else None
-    return dataclasses.replace(scenario, oracle=oracle, crop=crop, given_site=site)
+    if site and site.prescription and not _covers(site.prescription(Origin(*HOME[:2])), scenario.field):
+        raise InputError(
+            f"{rig.field.prescription}: does not cover the simulated field. Make one from `sim --dry --out DIR` "
+            "with the same --field and --seed, and then `map DIR`."
+        )
+    return dataclasses.replace(scenario, oracle=oracle, crop=crop, given_site=site, wet=wet)
+
+
+def _covers(ground: Ground, field: Field) -> bool:
+    north_m, east_m = field.to_metres(np.linspace(0, field.length_px, 200), field.width_px / 2)
+    return any(ground.flags_at(np.array([point]), 0.0).any() for point in north_m + 1j * east_m)
 
 
 def demo_scenario(seed: int = 0) -> Scenario:

@@ -78,6 +78,20 @@ def test_every_pixel_of_a_data_set_with_no_test_split_is_in_the_field_once(tmp_p
     assert np.bincount(labels.ravel())[:4].tolist() == np.bincount(np.ravel(masks), minlength=4).tolist()
 
 
+def test_a_field_is_scouted_mapped_and_then_sprayed_with_no_camera(tmp_path, capsys):
+    drawn.write_data_set(tmp_path / "field", {"test": (5, 4)})
+    flight, rig = ("sim", "--field", tmp_path / "field", "--model", "demo", "--json"), tmp_path / "rig.toml"
+    assert call(*flight, "--dry", "--out", tmp_path / "scout") == 0
+    assert json.loads(capsys.readouterr().out)["area_sprayed"] == 0
+    assert call("map", tmp_path / "scout", "--position-error-m", 0.05, "--out", tmp_path / "maps") == 0
+    assert call("init", "--rig", rig) == 0
+    rig.write_text(rig.read_text().replace('# boundary = "field.kml"', 'prescription = "maps/prescription.geojson"'))
+    capsys.readouterr()
+    assert call(*flight, "--rig", rig) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["frames"] == 0 and figures["weed_hit"] > 0.9 and figures["area_sprayed"] < 0.8
+
+
 def test_a_mistyped_fault_is_refused_with_the_list(tmp_path, capsys):
     assert call("sim", "--field", tmp_path, "--fault", "gps") == 2
     assert "gps-loss" in capsys.readouterr().err
