@@ -1,10 +1,15 @@
 """A decoded video frame as RGB, converted a part at a time."""
 
+from typing import Any
+
 import av
 import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
+
+# Cameras write tags that are not UTF-8. PyAV 19 takes them unasked, and no longer has the option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 # For each plane: bytes in a row for two pixels, and pixel rows to one of its rows.
 LAYOUTS = {

@@ -8,7 +8,7 @@ from functools import partial
 
 import av
 
-from edge.camera.decoded import Converter
+from edge.camera.decoded import ANY_TAGS, Converter
 from edge.camera.live import CameraError, Shot
 
 OPTIONS = {
@@ -49,10 +49,10 @@ class StreamClock:
 @contextmanager
 def rtsp(url: str, patience_s: float) -> Iterator[Iterator[Shot | None]]:
     try:
-        with av.open(url, options=OPTIONS, timeout=(OPEN_S + patience_s, patience_s), metadata_errors="ignore") as link:
+        with av.open(url, options=OPTIONS, timeout=(OPEN_S + patience_s, patience_s), **ANY_TAGS) as link:
             if not link.streams.video:
                 raise CameraError("the stream has no video. Check its path.")
-            link.streams.video[0].thread_count = 1
+            link.streams.video[0].codec_context.thread_count = 1
             yield _shots(link.decode(video=0))
     except av.FFmpegError as error:
         raise CameraError(_explain(error)) from None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.camera.canvas import Croppable
-from edge.camera.decoded import Converter
+from edge.camera.decoded import ANY_TAGS, Converter
 from edge.camera.live import PATIENCE_S, Shot
 from edge.errors import InputError
 
@@ -61,11 +61,11 @@ def _decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
     count, first_s, time_s = 0, None, 0.0
     try:
         # Without the prefix, FFmpeg takes a name with a colon in it for a network address.
-        with av.open(f"file:{path}", metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", **ANY_TAGS) as container:
             if (stream := container.streams.best("video")) is None:
                 raise InputError(f"{path}: holds no video.")
             assert isinstance(stream, av.VideoStream)
-            stream.thread_count = 1
+            stream.codec_context.thread_count = 1
             period_s = 1 / float(stream.average_rate or ASSUMED_FRAMES_PER_S)
             for frame in container.decode(stream):
                 stamp_s = count * period_s if frame.pts is None else frame.time

@@ -32,6 +32,12 @@ def test_frames_can_be_spaced_and_carry_their_times(tmp_path):
     assert [(time_s, number_of(rgb)) for time_s, rgb in frames] == [(0, 0), (1, 25), (2, 50)]
 
 
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.mp4", PICTURES[:3])
+    path.write_bytes(path.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(list(read_video(path))) == 3
+
+
 def test_a_phone_video_is_turned_upright(tmp_path):
     path = write_video(tmp_path / "a.mp4", PICTURES[:3])
     data = bytearray(path.read_bytes())
