@@ -114,8 +114,8 @@ def _possible_weeds(classes: tuple[str, ...], options: TrainOptions) -> tuple[in
     crop, weeds = options.roles(classes)
     if not weeds and "leaf" in [name.casefold() for name in classes[1:]]:
         return ()
-    weeds = weeds or [name for name in classes[1:] if name != crop and name.lower() not in GROUND_NAMES] or classes[1:]
-    return tuple(classes.index(name) for name in weeds)
+    plants = [name for name in classes[1:] if name != crop and name.lower() not in GROUND_NAMES]
+    return tuple(classes.index(name) for name in weeds or plants or classes[1:])
 
 
 def _starting_weights(options: TrainOptions) -> tuple[dict[str, Tensor] | None, str]:
@@ -144,7 +144,7 @@ def _mean_iou(model: MaskModel, pieces: Pieces) -> float:
     counts = sum(
         confusion(mask, trace_classes(model.run_tile(rgb)[0], model.stride), len(model.classes)) for rgb, mask in pieces
     )
-    return mask_scores(counts)["mean_iou"]
+    return mask_scores(np.asarray(counts))["mean_iou"]
 
 
 def _strangest(model: MaskModel, course: Course) -> float:

@@ -90,7 +90,7 @@ def rescale(photo: Photo, zoom: float) -> Photo:
         return photo
     scaled = Scaled(photo[..., :3], zoom)
     labels = Image.fromarray(photo[..., 3]).resize(scaled.size, Image.Resampling.NEAREST)
-    return np.dstack([scaled.cut(Region(0, 0, *scaled.size)), labels])
+    return np.dstack([scaled.cut(Region(0, 0, *scaled.size)), np.asarray(labels)])
 
 
 def validation_pieces(photos: Sequence[Photo], zoom: float) -> list[tuple[Picture, NDArray[np.uint8]]]:

@@ -63,7 +63,8 @@ class Course:
         choices = repr((options.recipe, self.zoom, self.weeds))
         start = [weights.numpy().ravel() for weights in (self.start or {}).values()]
         inputs = [choices, *start, *self.photos.train, *self.photos.val, *self.photos.others]
-        self.checkpoints = options.checkpoints and Checkpoints(options.checkpoints, *inputs, resume=options.resume)
+        folder = options.checkpoints
+        self.checkpoints = Checkpoints(folder, *inputs, resume=options.resume) if folder else None
 
     def train(self) -> Segmenter:
         """Return the trained network, on the CPU."""
