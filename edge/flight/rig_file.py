@@ -32,11 +32,11 @@ def read_rig(path: Path) -> Rig:
 def rig_from(tables: dict[str, Any], source: str) -> Rig:
     """Check parsed tables and return their rig."""
     version = tables.get("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
             f"{source}: format_version is {version}, but this Spotwing reads {FORMAT_VERSION}. Upgrade it."
         )
-    problem = next(_unknown_keys(tables, msgspec.inspect.type_info(Rig), ""), None)
+    problem = next(_key_problems(tables, msgspec.inspect.type_info(Rig), ""), None)
     if problem is None:
         try:
             rig = msgspec.convert(tables, Rig)
@@ -53,20 +53,25 @@ def rig_from(tables: dict[str, Any], source: str) -> Rig:
     return rig
 
 
-def _unknown_keys(value: Any, kind: msgspec.inspect.Type, where: str) -> Iterator[str]:
+def _key_problems(value: Any, kind: msgspec.inspect.Type, where: str) -> Iterator[str]:
+    """Yield unknown keys and choices. On the way, choices are put in lower case."""
     if isinstance(kind, msgspec.inspect.StructType) and isinstance(value, dict):
         known = {field.name: field.type for field in kind.fields}
         for key, inner in value.items():
             place = f"{where}.{key}" if where else key
-            if key in known:
-                yield from _unknown_keys(inner, known[key], place)
+            if isinstance(choice := known.get(key), msgspec.inspect.LiteralType):
+                value[key] = str(inner).strip().lower()
+                if value[key] not in choice.values:
+                    yield f"{place}: {inner!r} is not one of {', '.join(map(str, choice.values))}."
+            elif key in known:
+                yield from _key_problems(inner, known[key], place)
             elif close := difflib.get_close_matches(key.lower(), known, n=1):
                 yield f"{place}: unknown key. Did you mean {close[0]}?"
             else:
                 yield f"{place}: unknown key. The keys here are {', '.join(known)}."
     elif isinstance(kind, msgspec.inspect.VarTupleType) and isinstance(value, list):
         for index, inner in enumerate(value):
-            yield from _unknown_keys(inner, kind.item_type, f"{where}[{index}]")
+            yield from _key_problems(inner, kind.item_type, f"{where}[{index}]")
 
 
 def _boom_problems(rig: Rig) -> Iterator[str]:

@@ -31,6 +31,11 @@ def test_paths_count_from_the_rig_file_and_defaults_are_the_safe_ones(tmp_path):
     assert not rig.products[0].crop_safe and rig.limits.rc_channel and rig.limits.modes == ("AUTO",)
 
 
+def test_choices_and_modes_may_be_in_any_letter_case(tmp_path):
+    rig = read(tmp_path, RIG + "[vehicle]\nkind = 'Rover'\n[limits]\nmodes = ['Auto']")
+    assert rig.steered and rig.limits.modes == ("AUTO",)
+
+
 def test_a_file_saved_on_windows_is_the_same_rig(tmp_path):
     assert read(tmp_path, RIG.replace("\n", "\r\n"), "utf-8-sig") == read(tmp_path, RIG)
 
@@ -54,6 +59,8 @@ def test_a_file_saved_on_windows_is_the_same_rig(tmp_path):
         (RIG.replace("9", "1").replace("10", "2") + "[valves]\ndriver = 'px4-actuator'", "maximum on-time"),
         (RIG + "[limits]\nmodes = ['AUTOO']", "no mode called 'AUTOO'"),
         (RIG + "[vehicle]\nheight_from = 'fixed'", "only a rover"),
+        (RIG + "[vehicle]\nkind = 'plane'", r"vehicle\.kind: 'plane' is not one of copter, rover"),
+        ("format_version = '1'" + RIG, "format_version: Expected `int`"),
         (RIG + "[vehicle]\nheight_m = 10", "would never open"),
     ],
 )
