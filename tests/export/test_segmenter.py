@@ -51,6 +51,14 @@ def test_the_other_recipes_export_and_run_at_any_size(leaves, recipe, monkeypatc
     assert findings.not_seen == 0
 
 
+def test_the_fusion_network_learns_every_class(leaves, monkeypatch):
+    monkeypatch.setattr(recipes, "_CROP_PX", 64)
+    monkeypatch.setattr(recipes, "_BATCH", 4)
+    course = bundling.plan_course(leaves, TrainOptions(recipe="paper", steps=60))
+    course.train()
+    assert course.outcomes["training"].score > 0.7  # a class that is never found holds it under 2/3
+
+
 def test_progressive_tuning_releases_layers_from_the_head_until_the_loss_stops_falling(leaves, monkeypatch):
     scores, trainable = iter([-0.9, -0.5, -0.6, -0.1]), []
 
