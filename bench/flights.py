@@ -1,25 +1,31 @@
-"""The flight's figures on a labelled data set: `python -m bench.flights aim|realtime|long DATA`."""
+"""The flight's figures on a labelled data set: `python -m bench.flights aim|realtime|cost|long DATA`."""
 
 import argparse
 import dataclasses
+import functools
+import itertools
 import math
 import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from edge.flight.control import Control
 from edge.flight.site import Site
+from edge.flight.vision import Vision
 from edge.vision.model import Resources
 from spotwing.cli.console import print_table
 from spotwing.sim import flying
 from spotwing.sim.fields import data_scenario
+from spotwing.sim.rendering import Renderer
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.scoring import percentile
 from spotwing.sim.session import in_scratch, simulate
@@ -46,22 +52,46 @@ def aim(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
 
 
 def realtime(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
-    """Fly one field in real time: as it comes, classing every frame whole, throttled, and with both cores taken."""
+    """Fly one field in real time: on one core, throttled, and mapping the whole swath with every core taken."""
     rows = []
     for model in models:
-        usual = data_scenario(data, model, split=split, speed_m_s=speed_m_s)
-        whole = dataclasses.replace(usual, rig=replace(usual.rig, aim=replace(usual.rig.aim, look="frames")))
-        for label, scenario, share, threads in (
-            ("one core", usual, 1.0, 1),
-            ("a fifth of a core", usual, 0.2, 1),
-            ("every frame whole", whole, 1.0, 1),
-        ):
-            figures = in_scratch(scenario, lambda moved: _fly(moved, share, threads)).figures  # noqa: B023
+        usual, cores = data_scenario(data, model, split=split, speed_m_s=speed_m_s), os.cpu_count() or 1
+        for label, share in (("one core", 1.0), ("a fifth of a core", 0.2)):
+            figures = in_scratch(usual, functools.partial(_fly, share=share, threads=1)).figures
             rows.append((model, label, *(figures[key] for key in REALTIME)))
         with _cores_taken():
-            figures = in_scratch(whole, lambda moved: _fly(moved, 1.0, os.cpu_count() or 1)).figures
-        rows.append((model, "whole, every core busy", *(figures[key] for key in REALTIME)))
+            figures = in_scratch(_looking(usual, "swath"), functools.partial(_fly, share=1.0, threads=cores)).figures
+        rows.append((model, "every core busy", *(figures[key] for key in REALTIME)))
     print_table(("model", "flight", *REALTIME), rows)
+
+
+def cost(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
+    """Time the flight's two steps, less rendering. The clock is virtual, so that whole frames can be kept up with."""
+    spent_s = [0.0]
+
+    def counted(step: Callable[..., Any], sign: int) -> Callable[..., Any]:
+        def timed(*arguments: Any) -> Any:
+            started_s = time.process_time()
+            result = step(*arguments)
+            spent_s[0] += sign * (time.process_time() - started_s)
+            return result
+
+        return timed
+
+    Control.step, Vision.step = counted(Control.step, 1), counted(Vision.step, 1)
+    Renderer.render = counted(Renderer.render, -1)
+    rows = []
+    for model, look in itertools.product(models, ("boom", "frames")):
+        scenario = _looking(data_scenario(data, model, split=split, speed_m_s=speed_m_s), look)
+        spent_s[0] = 0.0
+        figures = simulate(scenario).figures
+        ms_per_m = 1000 * spent_s[0] / (scenario.end_s * speed_m_s)
+        rows.append((model, look, ms_per_m, figures["weed_hit"], figures["area_sprayed"]))
+    print_table(("model", "aim.look", "processor_ms_per_m", "weed_hit", "area_sprayed"), rows)
+
+
+def _looking(scenario: Scenario, look: str) -> Scenario:
+    return dataclasses.replace(scenario, rig=replace(scenario.rig, aim=replace(scenario.rig.aim, look=look)))
 
 
 def long_flight(data: Path, models: list[str], speed_m_s: float, split: str, minutes: float) -> None:
@@ -126,7 +156,7 @@ def _cores_taken() -> Iterator[None]:
 
 
 def main() -> None:
-    kinds = {"aim": aim, "realtime": realtime, "long": long_flight}
+    kinds = {"aim": aim, "realtime": realtime, "cost": cost, "long": long_flight}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("data", type=Path)

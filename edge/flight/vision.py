@@ -28,6 +28,7 @@ PLACE_AHEAD_S = 0.025  # and to place findings; waiting for the next pose instea
 FROZEN_BELOW = 0.25  # mean change in grey levels between two frames, less than any sensor's noise
 FROZEN_AFTER_M = 0.02
 SMOOTHING = 0.2
+SPARE_SHARE = 0.5  # of the time between frames, after which no optional look is begun
 SECOND_LOOK_EVERY_S = 0.5  # with its margins one costs as much as a first look, and it changes little
 
 Watcher = Callable[[Frame, Look], None]  # called for each frame while its pixels are still there
@@ -74,7 +75,7 @@ class Vision:
         self._pending: _Pending | None = None
         self._problem = ""
         self._reported_s = -np.inf
-        self._latency_s, self._cycle_s, self._pixel_s = 0.1, 1 / rig.camera.frames_per_s, 0.0
+        self._latency_s, self._cycle_s = 0.1, 1 / rig.camera.frames_per_s
         self._last_exposed_s = self._second_look_s = -np.inf
         self._fingerprint: tuple[complex, np.ndarray] | None = None
         width, height = rig.lens.width_px, rig.lens.height_px
@@ -125,33 +126,29 @@ class Vision:
             self._problem = f"the model was not made for {scales_mm[0]:.1f} mm a pixel"
             return nothing._replace(hold=Hold.SCALE)
         patches: list[Patch] = []
+        until_s = started_s + SPARE_SHARE * max(1 / rig.camera.frames_per_s, 0.1)
         for rectangle, gsd_mm in zip(asked, scales_mm, strict=False):
+            if patches and self._clock() > until_s:
+                break
             if gsd_mm > 0 and self._model.works_at(gsd_mm):
                 regions = [Region(*map(int, rectangle))]
                 evidence = self._model.look(frame.pixels(self._model.reads(size, regions, gsd_mm)), regions, gsd_mm)
                 patches += patches_of(evidence, [rectangle], 1000 * rig.aim.cell_m / gsd_mm)
-        self._problem, model_s = "", self._clock() - started_s
-        if asked:
-            self._pixel_s += SMOOTHING * (model_s / sum(map(_area, asked)) - self._pixel_s)
-        return nothing._replace(patches=patches, ahead_m=ahead_m, model_s=model_s)
+        self._problem = ""
+        return nothing._replace(patches=patches, ahead_m=ahead_m, model_s=self._clock() - started_s)
 
     def _choose(self, view: View, since_s: float) -> tuple[list[Rectangle], float]:
-        """Return the rectangles to class. The boom's new ground always is; the rest only as time allows."""
+        """Return the rectangles to class, most urgent first. Those after the first are classed only as time allows."""
         rig = self._rig
         needs = corridor_needs(view, corridor_of(rig, self._latency_s, self._cycle_s), self._weeds, since_s)
         if rig.aim.look == "frames":
             return [(0, 0, rig.lens.width_px, rig.lens.height_px)], needs.ahead_m
         asked = [needs.first] if needs.first else []
-        optional = swath_needs(view, self._weeds, since_s) if rig.aim.look == "swath" else []
-        spare_s = max(1 / rig.camera.frames_per_s, 0.1) * (0.7 if optional else 0.3)
+        if rig.aim.look == "swath":
+            asked += swath_needs(view, self._weeds, since_s)
         if needs.second and view.pose.time_s - self._second_look_s >= SECOND_LOOK_EVERY_S:
-            self._second_look_s, optional = view.pose.time_s, [*optional, needs.second]
-        pixels = sum(map(_area, asked))
-        for rectangle in optional:
-            pixels += _area(rectangle)
-            if pixels * self._pixel_s > spare_s and asked:
-                break
-            asked.append(rectangle)
+            self._second_look_s = view.pose.time_s
+            asked.append(needs.second)
         return asked, needs.ahead_m
 
     def _frozen(self, frame: Frame, place: complex) -> bool:
@@ -195,7 +192,3 @@ class Vision:
         self._last_exposed_s = exposed_s
         top_speed = pending.ahead_m and speed_for(rig, pending.ahead_m, self._latency_s, self._cycle_s)
         return Finding(exposed_s, pending.epoch, marks, pending.hold, top_speed)
-
-
-def _area(rectangle: Rectangle) -> float:
-    return (rectangle[2] - rectangle[0]) * (rectangle[3] - rectangle[1])

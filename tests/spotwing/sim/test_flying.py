@@ -1,15 +1,20 @@
 import dataclasses
+import itertools
 import math
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from edge.flight.findings import look_sightings
 from edge.flight.rig import Vehicle
+from edge.flight.vision import Vision
 from edge.ground.optics import Mount
 from edge.log.reader import FlightLog
 from edge.spray.boom import Boom, Product, Section
 from edge.spray.interlocks import Hold
+from spotwing.sim import virtual
+from spotwing.sim.faults import FAULTS
 from spotwing.sim.flying import fly_virtual
 from spotwing.sim.oracle import Oracle
 from spotwing.sim.session import simulate
@@ -134,8 +139,6 @@ def test_a_rover_hits_weeds_through_a_turn():
 
 @pytest.mark.parametrize("look", ["swath", "frames"])
 def test_mapping_the_whole_swath_sees_beyond_the_boom_and_sprays_the_same(look, tmp_path):
-    from edge.flight.findings import look_sightings
-
     rig = replace(SMALL_RIG, aim=replace(SMALL_RIG.aim, look=look))
     scenario = scene(rig=rig, metres=4)
     assert simulate(scenario, out=tmp_path).figures["weed_hit"] > 0.96
@@ -148,6 +151,14 @@ def test_mapping_the_whole_swath_sees_beyond_the_boom_and_sprays_the_same(look, 
     assert len(cells) * 0.05**2 > 0.9 * 9.6 * 5 * scenario.end_s
 
 
+def test_a_slow_model_sheds_the_swath_and_keeps_the_booms_first_looks(tmp_path, monkeypatch):
+    seconds = itertools.count()  # each reading of vision's clock is a second after the last
+    monkeypatch.setattr(virtual, "Vision", lambda *parts, clock: Vision(*parts, clock=lambda: next(seconds)))
+    rig = replace(SMALL_RIG, aim=replace(SMALL_RIG.aim, look="swath"))
+    assert simulate(scene(rig=rig, metres=4), out=tmp_path).figures["looks_missed"] == 0
+    assert max(len(look.patches) for look in FlightLog(tmp_path).looks()) == 1
+
+
 def test_only_a_small_part_of_each_frame_is_classed(tmp_path):
     simulate(scene(), out=tmp_path)
     boxes = np.array([patch.within for look in FlightLog(tmp_path).looks() for patch in look.patches])
@@ -156,7 +167,5 @@ def test_only_a_small_part_of_each_frame_is_classed(tmp_path):
 
 
 def test_a_frozen_camera_is_named_as_the_hold(tmp_path):
-    from spotwing.sim.faults import FAULTS
-
     simulate(scene(stripe), fault=FAULTS["camera-freeze"], out=tmp_path)
     assert Hold.FROZEN in {tick.hold for tick in FlightLog(tmp_path).ticks()}
