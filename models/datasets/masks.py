@@ -39,7 +39,7 @@ class PaintedSample:
         return read_photo(self.image), self.legend.indexes(read_mask_values(self.mask), self.mask)
 
 
-def read_mask_set(folder: Path, known_classes: Sequence[str] = ()) -> DataSet[MaskSample]:
+def read_mask_set(folder: Path, known_classes: Sequence[str] = (), fill_boxes: bool = False) -> DataSet[MaskSample]:
     """Read pictures with mask files, COCO polygons or YOLO segments.
 
     `known_classes`, such as a model's, name the indexes in masks when the folder has no list of its own.
@@ -48,7 +48,7 @@ def read_mask_set(folder: Path, known_classes: Sequence[str] = ()) -> DataSet[Ma
     if not pairs:
         from models.datasets.polygons import read_polygon_set
 
-        return read_polygon_set(folder)
+        return read_polygon_set(folder, fill_boxes)
     for image, mask in pairs:
         if (size := photo_size(image)) != (mask_size := photo_size(mask)):
             raise InputError(

@@ -24,6 +24,7 @@ FINENESS = 4  # Pillow also fills the pixels that an outline only touches, which
 class OutlinedSample:
     outlines: ShapeSample
     labels: tuple[int, ...]  # the mask's index for each class of shape
+    fill_boxes: bool = False
 
     @property
     def image(self) -> Path:
@@ -35,17 +36,17 @@ class OutlinedSample:
         # Smaller shapes go on top, such as a lesion on its leaf. Inside a bare box, no pixel's class is known.
         shapes = self.outlines.shapes(rgb.shape[1], rgb.shape[0])
         for shape in sorted(shapes, key=lambda shape: (bool(shape.polygons), -_area(shape))):
-            _paint(mask, shape, self.labels[shape.label])
+            _paint(mask, shape, self.labels[shape.label], self.fill_boxes)
         return rgb, mask
 
 
-def read_polygon_set(data: Path) -> DataSet[Any]:
-    """Class 0 is whatever no shape covers."""
+def read_polygon_set(data: Path, fill_boxes: bool = False) -> DataSet[Any]:
+    """Class 0 is whatever no shape covers. With `fill_boxes`, a bare box counts as all object."""
     if not is_shape_set(data):
         cause = "holds no masks, COCO polygons or YOLO segments" if data.exists() else "does not exist"
         raise InputError(f"{data}: {cause}. Put pictures in images/ and PNG masks of the same names in masks/.")
     shapes = read_shape_set(data)
-    if not any(shape.polygons for sample in shapes.split("all") for shape in sample.shares):
+    if not fill_boxes and not any(shape.polygons for sample in shapes.split("all") for shape in sample.shares):
         raise InputError(
             f"{data}: has boxes or run-length masks, but no polygons. Train a detector on boxes, "
             "or export the labels as polygons or PNG masks."
@@ -55,7 +56,9 @@ def read_polygon_set(data: Path) -> DataSet[Any]:
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{data}: has {len(classes)} classes, and a mask holds {MOST_CLASSES}. Merge some.")
     labels = tuple(classes.index(name) for name in shapes.classes)
-    train, val, test = ([OutlinedSample(s, labels) for s in part] for part in (shapes.train, shapes.val, shapes.test))
+    train, val, test = (
+        [OutlinedSample(s, labels, fill_boxes) for s in part] for part in (shapes.train, shapes.val, shapes.test)
+    )
     return DataSet(shapes.folder, classes, train, val, test, shapes.given)
 
 
@@ -64,12 +67,12 @@ def _area(shape: Shape) -> float:
     return (right - left) * (bottom - top)
 
 
-def _paint(mask: NDArray[np.uint8], shape: Shape, label: int) -> None:
+def _paint(mask: NDArray[np.uint8], shape: Shape, label: int, fill_box: bool) -> None:
     left, top = (max(0, int(edge)) for edge in shape.xyxy[:2])
     right, bottom = (int(np.ceil(edge)) for edge in shape.xyxy[2:])
     box = mask[top:bottom, left:right]
     if not shape.polygons:
-        box[:] = UNLABELLED
+        box[:] = label if fill_box else UNLABELLED
     elif box.size:
         fine = Image.new("1", (box.shape[1] * FINENESS, box.shape[0] * FINENESS))
         for polygon in shape.polygons:

@@ -33,6 +33,8 @@ def show_figures(figures: Mapping[str, float], logs: list[Path], as_json: bool) 
         print_json({name: msgspec.Raw(b"1e999") if value == math.inf else value for name, value in figures.items()})
     else:
         print_table([], figures.items())
+    if figures["looks_missed"] > 0.05 and figures["frames"] and "open_after_fault_ms" not in figures:
+        say(f"{figures['looks_missed']:.0%} of the field passed with no look or during a hold. The report names holds.")
     for log in logs:
         say(f"Report of the simulated flight: {write_report(log)}")
     if logs:

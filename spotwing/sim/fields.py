@@ -15,7 +15,6 @@ from edge.flight.starting import model_note
 from edge.ground.origin import Origin
 from edge.ground.weed_map import Ground
 from models.datasets.masks import read_mask_set
-from models.datasets.splits import split_folders
 from models.evaluation.masks import USUAL_GSD_MM
 from spotwing.sim import drawn
 from spotwing.sim.field import Field, ribbon_of
@@ -43,8 +42,8 @@ def data_scenario(
 ) -> Scenario:
     """Return one pass over a data set's split, or over all of a data set that has no test split."""
     manifest = read_manifest(model)
-    data_set = read_mask_set(data, manifest.classes)
-    everything = split == "test" and "test" not in split_folders(data)
+    data_set = read_mask_set(data, manifest.classes, fill_boxes=True)
+    everything = split == "test" and "test" not in data_set.given
     samples = [*data_set.train, *data_set.val, *data_set.test] if everything else data_set.split(split)
     classes = tuple(data_set.classes)
     crop = next((name for name in (rig and rig.field.crop, manifest.crop) if name in classes), None)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from edge.errors import InputError
 from edge.flight.channel import Channel
 from edge.flight.geometry import largest_look
 from edge.flight.live import fly
@@ -21,7 +22,10 @@ from edge.vision.evidence import Region
 def main() -> None:
     """Fly the job that the simulator wrote for this process."""
     rig, site, folder, job, wet = pickle.loads(Path(sys.argv[1]).read_bytes())
-    fly(rig, site, folder, job, wet=wet, say=lambda _: None)
+    try:
+        fly(rig, site, folder, job, wet=wet, say=lambda _: None)
+    except InputError as error:
+        sys.exit(str(error))
 
 
 def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:

@@ -107,6 +107,18 @@ def test_real_soybean_frames_are_sprayed_where_their_weeds_are(data, model, orac
     assert figures["area_sprayed"] < 0.4
 
 
+def test_a_detectors_boxes_drive_the_boom_over_a_field_labelled_with_boxes(data):
+    figures = simulate(data_scenario(data / "citrus", "citrus", split="val")).figures
+    assert figures["weed_hit"] > 0.8 and figures["weed_hit"] > figures["area_sprayed"] + 0.1
+
+
+def test_a_budget_too_small_for_the_flight_is_refused_without_a_traceback(tmp_path, capfd):
+    drawn.write_data_set(tmp_path, {"test": (1, 1)})
+    assert call("sim", "--field", tmp_path, "--model", "green", "--memory-mb", 50) == 2
+    message = capfd.readouterr().err
+    assert "smallest budget" in message and "Traceback" not in message
+
+
 def test_control_imports_no_model_library():
     heavy = "{'numba', 'onnxruntime', 'torch', 'skimage', 'sklearn'}"
     code = f"import sys, edge.flight.live, edge.flight.starting, spotwing.cli.run; print({heavy} & set(sys.modules))"
