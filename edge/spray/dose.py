@@ -14,6 +14,7 @@ CELL_M = 0.1
 # barred by its neighbour.
 OVERLAP_M = 0.15
 BATCH_M = 25.0
+OPEN_BLOCKS = 60  # the rest are compressed, so that memory hardly grows over a flight
 
 # A rectangle of spray: the middles of its two ends, and the step from its middle to one side.
 STROKE = np.dtype([("product", "u1"), ("start", "<c16"), ("end", "<c16"), ("half", "<c16")])
@@ -56,3 +57,4 @@ class DoseMap:
             middles = own["start"][:, None] + length[:, None] * along
             rows, columns = cells_of(middles[:, :, None] + half[:, None, None] * across, CELL_M)
             self._grid.write(rows, columns, self._grid.read(rows, columns) | np.uint8(1 << product))
+        self._grid.pack_oldest(keep=OPEN_BLOCKS)
