@@ -55,16 +55,16 @@ def open_weed_locator(peers: Path | None, threads: int) -> Run:
     return partial(GreenOnBrown("exhsv").inference, algorithm="exhsv", **limits)
 
 
-def untrained_yolo(setup: Setup) -> Path:
-    """Return YOLO26n in ONNX. Its weights are random, so it finds nothing and pays nothing to merge boxes."""
-    path = setup.scratch / "yolo26n.onnx"
+def untrained_yolo(setup: Setup, name: str = "yolo26n", size_px: int = TILE_PX) -> Path:
+    """Return a YOLO in ONNX. Its weights are random, so it finds nothing and pays nothing to merge boxes."""
+    path = setup.scratch / f"{name}.onnx"
     if not path.exists():
         from bench.train_yolo import offline_yolo
 
         with contextlib.redirect_stdout(io.StringIO()):
             yolo = offline_yolo()
-            yolo("yolo26n.yaml").save(path.with_suffix(".pt"))
-            yolo(path.with_suffix(".pt")).export(format="onnx", imgsz=TILE_PX, verbose=False)
+            yolo(f"{name}.yaml").save(path.with_suffix(".pt"))
+            yolo(path.with_suffix(".pt")).export(format="onnx", imgsz=size_px, verbose=False)
     return path
 
 

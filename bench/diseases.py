@@ -1,7 +1,5 @@
 """The leaf student beside its ensemble and a stock classifier, and the spore network on a whole micrograph."""
 
-import contextlib
-import io
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bench.contenders import JPEG_DECODER, read_bgr, spotwing_scan, ultralytics_yolo
+from bench.contenders import JPEG_DECODER, read_bgr, spotwing_scan, ultralytics_yolo, untrained_yolo
 from bench.harness import Contender, Result, Run, Setup, race
 from edge.camera.photos import find_photos, read_photo
 from models.datasets.folders import read_class_set
@@ -53,15 +51,7 @@ def _accuracy(leaves: Path, scan: Run) -> dict[str, float]:
 
 
 def _yolo(setup: Setup, threads: int) -> Run:
-    from bench.train_yolo import offline_yolo
-
-    path = setup.scratch / "yolo26n-cls.onnx"
-    if not path.exists():
-        with contextlib.redirect_stdout(io.StringIO()):
-            yolo = offline_yolo()
-            yolo("yolo26n-cls.yaml").save(path.with_suffix(".pt"))
-            yolo(path.with_suffix(".pt")).export(format="onnx", imgsz=YOLO_PX, verbose=False)
-    return ultralytics_yolo(path, YOLO_PX, threads, task="classify")
+    return ultralytics_yolo(untrained_yolo(setup, "yolo26n-cls", YOLO_PX), YOLO_PX, threads, task="classify")
 
 
 def _micrograph(setup: Setup) -> Path:

@@ -1,5 +1,6 @@
 """The boom, its valves and the products that it carries."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -56,6 +57,12 @@ class Product(Table, frozen=True):
     rate_l_ha: Amount | None = None  # on wetted ground, for the spray record
     flow_l_min: Amount | None = None  # through one open section
     tank_l: Amount | None = None
+
+
+def carried_by(boom: Boom, products: Sequence[Product]) -> list[int]:
+    """Return the index of each section's product."""
+    indexes = {output: index for index, product in enumerate(products) for output in product.outputs}
+    return [indexes[section.output] for section in boom.sections]
 
 
 class Aim(Table, frozen=True):

@@ -8,7 +8,7 @@ import numpy as np
 from edge.ground.pose import Floats, Points, Pose, path_of, rotation
 from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Ground
 from edge.ground.zones import Zones
-from edge.spray.boom import Aim, Boom, Product, Valves
+from edge.spray.boom import Aim, Boom, Product, Valves, carried_by
 from edge.spray.dose import OVERLAP_M, DoseMap
 from edge.spray.plan import KEEP_S, Plan
 from edge.spray.spans import Course, course_of, joined, spans_where, widened
@@ -25,10 +25,7 @@ class Planner:
         self, boom: Boom, valves: Valves, products: Sequence[Product], aim: Aim, slowest_m_s: float, steered: bool
     ) -> None:
         self.pulse_s = valves.shortest_pulse_ms / 1000 + PULSE_SLACK_S
-        self.product_of = [
-            next(index for index, product in enumerate(products) if section.output in product.outputs)
-            for section in boom.sections
-        ]
+        self.product_of = carried_by(boom, products)
         self._boom, self._aim, self._slowest_m_s, self._steered = boom, aim, slowest_m_s, steered
         self._lag_s = valves.delay_ms / 1000
         self._ahead_s = valves.lease_ms / 1000

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from edge.flight.geometry import TICK_S
 from edge.flight.rig import Rig
 from edge.log.records import Tick
+from edge.spray.boom import carried_by
 from edge.spray.sprayer import Decision
 
 ROUNDING_S = 1e-6  # another processor's sines and cosines differ in their last bits
@@ -77,12 +78,12 @@ def _alike(old: Windows, new: Windows) -> bool:
 
 def _lanes(rig: Rig) -> list[tuple[str, int]]:
     """Return each section's product, and a bit for each centimetre of its width, so that any two booms compare."""
-    names = {output: product.name for product in rig.products for output in product.outputs}
+    carried = zip(carried_by(rig.boom, rig.products), rig.boom.sections, strict=True)
 
     def bit(right_m: float) -> int:
         return 1 << round((right_m - LEFTMOST_M) / LANE_M)
 
-    return [(names[section.output], bit(section.right_m) - bit(section.left_m)) for section in rig.boom.sections]
+    return [(rig.products[index].name, bit(section.right_m) - bit(section.left_m)) for index, section in carried]
 
 
 def _open_lanes(windows: Windows, lanes: Sequence[tuple[str, int]], moment_s: float) -> dict[str, int]:

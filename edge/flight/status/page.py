@@ -13,6 +13,7 @@ import msgspec
 from edge.flight.rig import Rig
 from edge.flight.vision_link import python_command
 from edge.log.records import Tick
+from edge.spray.boom import carried_by
 
 POST_S = 0.2
 RATE_OVER_S = 2.0
@@ -34,8 +35,8 @@ class StatusPage:
                 command = [sys.executable, "-S", *arguments]
                 self._process = subprocess.Popen(command, pass_fds=shared, stdin=subprocess.DEVNULL)
         self._states.setblocking(False)
-        products = {output: product.name for product in rig.products for output in product.outputs}
-        self._sections = [(products[section.output], section.output) for section in rig.boom.sections]
+        carried = zip(carried_by(rig.boom, rig.products), rig.boom.sections, strict=True)
+        self._sections = [(rig.products[index].name, section.output) for index, section in carried]
         self._wet, self._posted_s = wet, -math.inf
         self._wanted = self._confirmed = self._last_confirmed = 0  # a bit for each section
         self._arrivals_s: deque[float] = deque()
