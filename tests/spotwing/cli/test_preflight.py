@@ -1,6 +1,5 @@
 """`doctor`, `valves` and `run --spray`, against the mock on a virtual clock."""
 
-import io
 import json
 import subprocess
 import sys
@@ -13,10 +12,10 @@ from edge.flight.rig_file import read_rig
 from edge.flight.sight_check import judge_speed
 from edge.flight.timing import Timing
 from firmware_bridge.checks import Check
-from spotwing.cli.main import main
 from spotwing.sim.autopilot import VehicleState
 from tests.firmware_bridge.bench import MockBench
 from tests.firmware_bridge.sitl import HOME
+from tests.spotwing.setup import calling
 
 RIG = """
 model = "demo"
@@ -70,14 +69,8 @@ def fit_computer(monkeypatch):
 
 
 @pytest.fixture
-def spotwing(rig, capsys, monkeypatch):
-    def run(name, *arguments, answer=""):
-        monkeypatch.setattr("sys.stdin", io.StringIO(answer))
-        with pytest.raises(SystemExit) as stopped:
-            main([name, "--rig", str(rig), *arguments])
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
+def spotwing(rig):
+    return lambda *arguments, **options: calling.spotwing(*arguments, "--rig", rig, **options)
 
 
 def opened(bench):

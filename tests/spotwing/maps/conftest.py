@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from spotwing.cli.main import main
 from tests.spotwing.maps.simulated import scenario
 from tests.spotwing.maps.surveys import Painted, fly_survey
+from tests.spotwing.setup.calling import spotwing
 
 
 @pytest.fixture
-def run_map(capsys, monkeypatch, tmp_path):
+def run_map(monkeypatch, tmp_path):
     """Runs `spotwing map`, into `tmp_path / "maps"` unless told, and returns its status, summary and messages."""
     from spotwing.maps import sources
 
@@ -18,10 +18,8 @@ def run_map(capsys, monkeypatch, tmp_path):
     )
 
     def run(*arguments):
-        with pytest.raises(SystemExit) as exit:
-            main(["map", "--json", "--out", str(tmp_path / "maps"), *map(str, arguments)])
-        out, err = capsys.readouterr()
-        return exit.value.code, json.loads(out) if out else None, err
+        status, out, err = spotwing("map", "--json", "--out", tmp_path / "maps", *arguments)
+        return status, json.loads(out) if out else None, err
 
     return run
 

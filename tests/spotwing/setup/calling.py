@@ -1,8 +1,8 @@
 """Calls the command line in this process."""
 
-import contextlib
 import io
 from typing import NamedTuple
+from unittest import mock
 
 import pytest
 
@@ -15,8 +15,16 @@ class Result(NamedTuple):
     err: str
 
 
-def spotwing(*arguments):
+def spotwing(*arguments, answer=""):
     out, err = io.StringIO(), io.StringIO()
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), pytest.raises(SystemExit) as ended:
+    streams = mock.patch.multiple("sys", stdin=io.StringIO(answer), stdout=out, stderr=err)
+    with streams, pytest.raises(SystemExit) as ended:
         main(list(map(str, arguments)))
     return Result(ended.value.code, out.getvalue(), err.getvalue())
+
+
+def printed_by(*arguments):
+    """Return the output of a command that must succeed."""
+    status, out, err = spotwing(*arguments)
+    assert status == 0, err
+    return out

@@ -12,20 +12,14 @@ from msgspec.structs import replace
 from edge.flight.rig import Log
 from edge.log.reader import FlightLog
 from edge.spray.interlocks import Hold
-from spotwing.cli.main import main
 from spotwing.replay.replaying import replay
 from spotwing.sim import drawn
 from spotwing.sim.fields import data_scenario, demo_scenario
 from spotwing.sim.session import simulate
+from tests.spotwing.setup.calling import printed_by, spotwing
 
 FIELDS = {"weed_hit", "area_sprayed", "product_used", "crop_sprayed", "placement_p95_m", "latency_p99_ms", "frames",
           "frames_dropped", "valve_commands"}  # fmt: skip
-
-
-def call(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main([str(argument) for argument in arguments])
-    return stopped.value.code
 
 
 @pytest.fixture(scope="module")
@@ -34,14 +28,12 @@ def short():
     return dataclasses.replace(scenario, over_field_s=(scenario.over_field_s[0], 2.0))
 
 
-def test_the_demo_sprays_the_weeds_and_leaves_a_report_a_picture_and_a_log_that_replays(tmp_path, capsys):
-    assert call("demo", "--out", tmp_path, "--json") == 0
-    figures = json.loads(capsys.readouterr().out)
+def test_the_demo_sprays_the_weeds_and_leaves_a_report_a_picture_and_a_log_that_replays(tmp_path):
+    figures = json.loads(printed_by("demo", "--out", tmp_path, "--json"))
     assert set(figures) >= FIELDS
     assert figures["weed_hit"] > 0.95 and figures["area_sprayed"] < 0.25
     assert all((tmp_path / name).stat().st_size > 10_000 for name in ("report.html", "field.jpg", "flight.tlog"))
-    assert call("replay", tmp_path) == 0
-    assert " 0 decided otherwise" in capsys.readouterr().out
+    assert " 0 decided otherwise" in printed_by("replay", tmp_path)
     stricter = replay(FlightLog(tmp_path), threshold=0.999).products["grass"]
     assert stricter.removed_m2 > 0.2 > stricter.added_m2
 
@@ -78,23 +70,20 @@ def test_every_pixel_of_a_data_set_with_no_test_split_is_in_the_field_once(tmp_p
     assert np.bincount(labels.ravel())[:4].tolist() == np.bincount(np.ravel(masks), minlength=4).tolist()
 
 
-def test_a_field_is_scouted_mapped_and_then_sprayed_with_no_camera(tmp_path, capsys):
+def test_a_field_is_scouted_mapped_and_then_sprayed_with_no_camera(tmp_path):
     drawn.write_data_set(tmp_path / "field", {"test": (5, 4)})
     flight, rig = ("sim", "--field", tmp_path / "field", "--model", "demo", "--json"), tmp_path / "rig.toml"
-    assert call(*flight, "--dry", "--out", tmp_path / "scout") == 0
-    assert json.loads(capsys.readouterr().out)["area_sprayed"] == 0
-    assert call("map", tmp_path / "scout", "--position-error-m", 0.05, "--out", tmp_path / "maps") == 0
-    assert call("init", "--rig", rig) == 0
+    assert json.loads(printed_by(*flight, "--dry", "--out", tmp_path / "scout"))["area_sprayed"] == 0
+    printed_by("map", tmp_path / "scout", "--position-error-m", 0.05, "--out", tmp_path / "maps")
+    printed_by("init", "--rig", rig)
     rig.write_text(rig.read_text().replace('# boundary = "field.kml"', 'prescription = "maps/prescription.geojson"'))
-    capsys.readouterr()
-    assert call(*flight, "--rig", rig) == 0
-    figures = json.loads(capsys.readouterr().out)
+    figures = json.loads(printed_by(*flight, "--rig", rig))
     assert figures["frames"] == 0 and figures["weed_hit"] > 0.9 and figures["area_sprayed"] < 0.8
 
 
-def test_a_mistyped_fault_is_refused_with_the_list(tmp_path, capsys):
-    assert call("sim", "--field", tmp_path, "--fault", "gps") == 2
-    assert "gps-loss" in capsys.readouterr().err
+def test_a_mistyped_fault_is_refused_with_the_list(tmp_path):
+    status, _, said = spotwing("sim", "--field", tmp_path, "--fault", "gps")
+    assert status == 2 and "gps-loss" in said
 
 
 @pytest.mark.parametrize(
@@ -114,9 +103,9 @@ def test_a_detectors_boxes_drive_the_boom_over_a_field_labelled_with_boxes(data)
 
 def test_a_budget_too_small_for_the_flight_is_refused_without_a_traceback(tmp_path, capfd):
     drawn.write_data_set(tmp_path, {"test": (1, 1)})
-    assert call("sim", "--field", tmp_path, "--model", "green", "--memory-mb", 50) == 2
-    message = capfd.readouterr().err
-    assert "smallest budget" in message and "Traceback" not in message
+    status, _, said = spotwing("sim", "--field", tmp_path, "--model", "green", "--memory-mb", 50)
+    assert status == 2 and "smallest budget" in said
+    assert "Traceback" not in capfd.readouterr().err  # of the vision process
 
 
 def test_control_imports_no_model_library():
