@@ -104,8 +104,8 @@ def test_a_detectors_boxes_drive_the_boom_over_a_field_labelled_with_boxes(data)
 def test_a_budget_too_small_for_the_flight_is_refused_without_a_traceback(tmp_path, capfd):
     drawn.write_data_set(tmp_path, {"test": (1, 1)})
     status, _, said = spotwing("sim", "--field", tmp_path, "--model", "green", "--memory-mb", 50)
-    assert status == 2 and "smallest budget" in said
-    assert "Traceback" not in capfd.readouterr().err  # of the vision process
+    said += capfd.readouterr().err  # the flight is a process of its own
+    assert status == 2 and "smallest budget" in said and "Traceback" not in said
 
 
 def test_control_imports_no_model_library():
