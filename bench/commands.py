@@ -50,7 +50,7 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
     for _ in range(min(setup.rounds, MOST_RUNS)):
         for name, arguments in commands.items():
             if len(runs[name]) < 2 or sum(seconds for seconds, _ in runs[name]) < ENOUGH_S:
-                runs[name].append(_run(arguments))
+                runs[name].append(run_command(arguments))
     rows = [
         (name, f"{np.median(each, 0)[0]:.2f}", f"{np.max(each, 0)[1]:.0f}", len(each)) for name, each in runs.items()
     ]
@@ -65,7 +65,7 @@ def _linked(photos: list[Path], count: int, folder: Path) -> Path:
     return folder
 
 
-def _run(arguments: list[object]) -> tuple[float, float]:
+def run_command(arguments: list[object]) -> tuple[float, float]:
     """Return a command's seconds and peak megabytes."""
     environment = {name: value for name, value in os.environ.items() if name not in THREAD_VARIABLES}
     start_s = time.perf_counter()

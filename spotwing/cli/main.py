@@ -32,7 +32,7 @@ EXTRAS = {
     "maps": ("rasterio", "pyogrio", "pyproj"),
     "calibrate": ("cv2",),
     "spores": ("skimage", "scipy"),
-    "train": ("torch", "torchvision", "timm", "onnx", "sklearn", "xgboost", "onnxmltools", "matplotlib"),
+    "train": ("torch", "torchvision", "timm", "sklearn", "xgboost", "onnxmltools", "matplotlib"),
 }
 WRONG_INPUT = 2
 INTERRUPTED = 130
