@@ -1,1 +1,1 @@
-"""Users' own ONNX files as bundles. The graph is kept as it is, so this needs only the base install."""
+"""Users' own ONNX files as bundles. All but int8 needs only the base install."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import onnx
 
 from edge.bundle.archive import Bundle
@@ -11,11 +12,12 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.model import Resources
 from edge.vision.onnx.detector.model import Detector
-from edge.vision.onnx.detector.settings import GRAPH
+from edge.vision.onnx.detector.settings import CPU_GRAPH, GRAPH, Settings
+from edge.vision.onnx.detector.views import as_batch
 from export import graphs
 from export.sealing import seal
 from models.datasets.shapes import read_shape_set
-from models.detector.chips import as_input, views_of
+from models.detector.chips import views_of
 from models.evaluation.average_precision import class_curves, overall
 from models.evaluation.boxes import detect_all
 
@@ -28,15 +30,15 @@ def in_int8(bundle: Bundle, data: Path) -> Bundle:
     if bundle.manifest.engine != "detector":
         raise InputError(f"{bundle.source}: --int8 is only for YOLO exports. Leave it out.")
     data_set, cpu = read_shape_set(data), Resources(provider="cpu")
-    settings, graph = Detector(bundle, cpu).settings, _prepared(bundle)
+    settings, (graph, dtype) = bundle.settings(Settings), _prepared(bundle)
     samples = data_set.split("train")
     tiles = []
     for sample in samples[:: -(-len(samples) // CALIBRATION_TILES)]:
         views = list(views_of(read_photo(sample.image), settings))
-        tiles.append(as_input(views[len(views) // 2].pixels[None]).numpy())
+        tiles.append(as_batch(views[len(views) // 2].pixels, dtype))
 
     def score(candidate: bytes) -> float:
-        model = Detector(replace(bundle, members={GRAPH: candidate}), cpu)
+        model = Detector(replace(bundle, members={CPU_GRAPH: candidate}), cpu)
         if not (curves := class_curves(*detect_all(model, data_set, data_set.split("val"), None))):
             raise InputError(f"{data}: its validation split has no labelled box, so int8 cannot be checked.")
         return overall(curves)
@@ -49,28 +51,31 @@ def in_int8(bundle: Bundle, data: Path) -> Bundle:
             "{float_ms:.1f} ms and {float_score:.3f}. Leave out --int8.".format(source=bundle.source, **figures)
         )
     training = bundle.manifest.training | {"int8": {name: round(value, 4) for name, value in figures.items()}}
-    return seal(Bundle(msgspec.structs.replace(bundle.manifest, training=training), {GRAPH: int8}, bundle.source))
+    manifest = msgspec.structs.replace(bundle.manifest, training=training)
+    return seal(Bundle(manifest, {GRAPH: int8}, bundle.source))
 
 
-def _prepared(bundle: Bundle) -> bytes:
-    """Return the graph with the input name that `quantise` feeds, and with the nodes marked that stay in float.
+def _prepared(bundle: Bundle) -> tuple[bytes, np.dtype]:
+    """Return the graph, with the input name that `quantise` feeds, and the type of that input.
 
-    Those are the first convolution, attention, and all after the last spatial convolutions, where one tensor holds
-    both scores and hundreds of pixels.
+    Nodes that stay in float are marked: the first convolution, attention, and all after the last spatial convolutions,
+    where one tensor holds both scores and hundreds of pixels.
     """
-    model = onnx.load_from_string(bundle.member(GRAPH))
+    model = onnx.load_from_string(bundle.member(CPU_GRAPH if CPU_GRAPH in bundle.members else GRAPH))
     (given,) = (one for one in model.graph.input if one.name not in {array.name for array in model.graph.initializer})
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
-    if given.type.tensor_type.elem_type != onnx.TensorProto.FLOAT or opset < 13:
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
+    if dtype == np.float16 or opset < 13:
         raise InputError(f"{bundle.source}: --int8 needs float32 and opset 13 or later. Export it again with opset=17.")
     before_convolutions: set[str] = set()
+    pixels = {given.name, *(node.output[0] for node in model.graph.node if node.input == [given.name])}
     for index, node in reversed(list(enumerate(model.graph.node))):
         kernel = [side for entry in node.attribute if entry.name == "kernel_shape" for side in entry.ints]
         in_body = not before_convolutions.isdisjoint(node.output) or (node.op_type == "Conv" and max([1, *kernel]) > 1)
         if in_body:
             before_convolutions.update(node.input)
-        stays = not in_body or given.name in node.input or node.op_type in ("MatMul", "Softmax")
+        stays = not in_body or not pixels.isdisjoint(node.input) or node.op_type in ("MatMul", "Softmax")
         node.name = f"{_FLOAT * stays}{index}"
         node.input[:] = [graphs.INPUT if name == given.name else name for name in node.input]
     given.name = graphs.INPUT
-    return model.SerializeToString()
+    return model.SerializeToString(), dtype

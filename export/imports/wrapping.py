@@ -16,9 +16,11 @@ from edge.bundle.manifest import MOST_CLASSES, Task
 from edge.errors import InputError
 from edge.vision.onnx import classifier
 from edge.vision.onnx.detector.model import USUAL_THRESHOLD
-from edge.vision.onnx.detector.settings import BACKGROUND, GRAPH
+from edge.vision.onnx.detector.settings import BACKGROUND, CPU_GRAPH, GRAPH
 from export.imports import plain, yolo
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
+from export.imports.lazy_boxes import FAINTEST_SCORE
+from export.imports.rewriting import for_cpu
 from export.sealing import seal
 from models.options import TrainOptions
 
@@ -48,7 +50,7 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
     classes = _classes(graph, described, outputs)
     settings: msgspec.Struct
     task: Task
-    thresholds = {}
+    thresholds, members = {}, {GRAPH: graph.content}
     if plain.is_class_scores(outputs[0]):
         task, engine, settings = "class", "classifier", plain.class_settings(graph, inputs, outputs[0], len(classes))
     elif plain.is_per_pixel(outputs[0], inputs):
@@ -58,6 +60,8 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
         if inputs != classifier.Settings(feed.width_px, feed.height_px, channels_last=feed.channels_last):
             raise graph.refusal("a YOLO takes RGB from 0 to 1. Leave out --mean, --std and --bgr.")
         task, engine, settings = "boxes", "detector", yolo.yolo_settings(graph, feed, outputs, len(classes))
+        if rewritten := for_cpu(graph, settings, len(classes)):
+            members[CPU_GRAPH], settings = rewritten, msgspec.structs.replace(settings, faintest_score=FAINTEST_SCORE)
         if yolo.has_masks(outputs):
             task, classes = "mask", _distinct([BACKGROUND, *classes])
         thresholds = dict.fromkeys(classes[task == "mask" :], USUAL_THRESHOLD)
@@ -69,7 +73,7 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
     # The weights stay under their own licence, which Ultralytics states in the file.
     credit = options.credit or graph.session.metadata.get("license", "")[:500]
     manifest = msgspec.structs.replace(manifest, credit=credit, training={"imported": path.name})
-    return seal(Bundle(manifest, {GRAPH: graph.content}, str(path)))
+    return seal(Bundle(manifest, members, str(path)))
 
 
 def _input_settings(graph: Graph, feed: Feed, described: Description) -> classifier.Settings:

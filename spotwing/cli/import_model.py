@@ -50,6 +50,7 @@ def command(
         "bundle": out,
         "task": manifest.task,
         "layout": settings.get("layout", "plain"),
+        "rewritten": "for CPUs" if settings.get("faintest_score") else None,
         "input": f"{settings['width_px']}x{settings['height_px']}",
         "mean": ", ".join(f"{value:.3g}" for value in settings.get("mean", ())),
         "std": ", ".join(f"{value:.3g}" for value in settings.get("std", ())),

@@ -42,7 +42,7 @@ def decode(
 ) -> Detections:
     """Return a tile's objects, best first. `mask_size` is the tile's width and height, if outlines are wanted."""
     table = as_table(outputs[0], settings.layout)
-    rows, scores, labels = _candidates(table, settings.layout, class_count, least_score)
+    rows, scores, labels = candidates(table, settings.layout, class_count, max(least_score, settings.faintest_score))
     xyxy, scores = table[rows, :4].astype(np.float32), scores.astype(np.float32)
     if settings.layout != "end2end":
         xyxy = np.concatenate([xyxy[:, :2] - xyxy[:, 2:] / 2, xyxy[:, :2] + xyxy[:, 2:] / 2], 1)
@@ -62,7 +62,7 @@ def decode(
 
 def best_scores(output: Floats, layout: Layout, class_count: int) -> Floats:
     """Return the highest scores of a tile, best first, filled up with zeros."""
-    scores = _candidates(as_table(output, layout), layout, class_count, 0.0)[1][:PROBED_SCORES]
+    scores = candidates(as_table(output, layout), layout, class_count, 0.0)[1][:PROBED_SCORES]
     return np.pad(scores.astype(np.float32), (0, PROBED_SCORES - len(scores)))
 
 
@@ -71,7 +71,7 @@ def as_table(output: Floats, layout: Layout) -> Floats:
     return output[0].T if layout == "v8" else output[0]
 
 
-def _candidates(table: Floats, layout: Layout, class_count: int, least_score: float) -> tuple[Indices, Floats, Indices]:
+def candidates(table: Floats, layout: Layout, class_count: int, least_score: float) -> tuple[Indices, Floats, Indices]:
     """Return the rows that score enough, best first, with their scores and classes."""
     if layout == "end2end":
         rows = np.flatnonzero((table[:, 4] >= least_score) & (table[:, 5] >= 0) & (table[:, 5] < class_count))

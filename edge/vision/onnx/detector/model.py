@@ -18,8 +18,8 @@ from edge.vision.findings import NOT_SEEN, Box, Findings
 from edge.vision.model import Picture, Resources, check_picture
 from edge.vision.onnx.detector import layouts, painting, seams
 from edge.vision.onnx.detector.boxes import Detections, Floats
-from edge.vision.onnx.detector.settings import ALIGN_PX, BACKGROUND, GRAPH, Settings
-from edge.vision.onnx.detector.views import View, resample, tile_view, whole_view
+from edge.vision.onnx.detector.settings import ALIGN_PX, BACKGROUND, CPU_GRAPH, GRAPH, Settings
+from edge.vision.onnx.detector.views import View, as_batch, resample, tile_view, whole_view
 from edge.vision.onnx.session import Session, candidate_providers
 from edge.vision.scaling import Scaled
 from edge.vision.tiled import TiledModel
@@ -47,9 +47,10 @@ class Detector(TiledModel):
             not self._masks or (self.classes[0] == BACKGROUND and self.object_classes), "no background class"
         )
         bundle.require(min(settings.width_px, settings.height_px) >= ALIGN_PX, "its input is too small")
-        graph = bundle.member(GRAPH)
+        on_cpu = candidate_providers(resources.provider)[0] == "cpu"
+        graph = bundle.member(CPU_GRAPH if on_cpu and CPU_GRAPH in bundle.members else GRAPH)
         # Few large tiles waste less on overlap, but TensorRT needs one shape.
-        free = bool(settings.largest_px) and candidate_providers(resources.provider)[0] == "cpu"
+        free = bool(settings.largest_px) and on_cpu
         # A network's activations grow with its width, and its weights with the square of that.
         self.tiling = settings.tiling(free, bytes_per_pixel=32 + 48 * math.sqrt(len(graph) / MB))
         for tiling in (settings.tiling(), self.tiling):
@@ -175,9 +176,7 @@ class Detector(TiledModel):
         return found.placed(view.gain, view.shift, view.window), strange
 
     def _run(self, pixels: Picture) -> list[Floats]:
-        batch = pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
-        batch *= np.float32(1 / 255)
-        outputs = self._session.run(batch.astype(self._session.input_dtype, copy=False))
+        outputs = self._session.run(as_batch(pixels, self._session.input_dtype))
         shapes = [np.shape(output) for output in outputs]
         fitting = layouts.layouts_that_fit(shapes, len(self.object_classes), self._masks)
         has_guard = len(shapes) == 2 and len(shapes[1]) == 2 and min(shapes[1]) > 0

@@ -9,6 +9,7 @@ from edge.vision.tiles import Tiling, round_up
 Layout = Literal["v5", "v8", "end2end"]
 
 GRAPH = "net.onnx"
+CPU_GRAPH = "cpu.onnx"  # an imported graph, rewritten in ways that would not suit a GPU
 BACKGROUND = "background"  # the first class of a segmenting detector: all that no object covers
 ALIGN_PX = 32  # the coarsest stride of a YOLO
 MARGIN_SHARE = 0.1  # of a tile's side, so that neighbours overlap by a fifth
@@ -21,6 +22,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     zoom: float = 1.0  # pixels of the input to one of a picture that is cut into tiles
     fit_px: int = 0  # a picture of unknown scale with no longer side than this is fitted into one tile
     overlap: float = 0.7  # of two boxes of a class that overlap by more, the weaker is dropped
+    faintest_score: float = 0.0  # the graph works out no box for a weaker one
     voting: bool = False  # the dropped boxes help to place the one that stays
     guarded: bool = False  # a second output, in cells of ALIGN_PX, is above 0 on ground unlike the training
     largest_px: int | None = None  # if set, the graph also takes any multiple of ALIGN_PX up to this

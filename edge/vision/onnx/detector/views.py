@@ -47,6 +47,15 @@ def whole_view(rgb: Picture, width_px: int, height_px: int, align: int | None = 
     return View(pixels, gain, -gain * (left, top, left, top), np.array([0.0, 0.0, width, height]))
 
 
+def as_batch(pixels: Picture, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Return a graph's input: planes from 0 to 1, or the rows as they are for a graph rewritten to take bytes."""
+    if dtype == np.uint8:
+        return pixels.reshape(1, 1, len(pixels), -1)
+    batch = pixels.transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    batch *= np.float32(1 / 255)
+    return batch.astype(dtype, copy=False)
+
+
 def resample(rgb: Picture, width: int, height: int) -> Picture:
     """Interpolate between the four nearest pixels, as YOLO training does. Pillow would smooth them first."""
     if rgb.shape[:2] == (height, width):
