@@ -35,6 +35,14 @@ class Grid:
         addresses = self._addresses(rows, columns, create=False)  # first, since unpacking may move the blocks
         return self._blocks.reshape(-1).take(addresses)
 
+    def rectangle(self, row: int, column: int, height: int, width: int) -> NDArray[Any]:
+        """Return a copy of these cells, made a block at a time."""
+        top, left = row % BLOCK, column % BLOCK
+        rows, columns = np.arange(row - top, row + height, BLOCK), np.arange(column - left, column + width, BLOCK)
+        slots = self._addresses(rows[:, None], columns, create=False) // BLOCK**2
+        cells = self._blocks[slots].swapaxes(1, 2).reshape(BLOCK * len(rows), -1)
+        return cells[top : top + height, left : left + width]
+
     def write(self, rows: Indices, columns: Indices, values: NDArray[Any]) -> None:
         if rows.size:
             addresses = self._addresses(rows, columns, create=True)

@@ -30,11 +30,12 @@ def command(
     from edge.flight.rig_file import read_rig
     from edge.log.reader import FlightLog
     from edge.vision.model import Resources
+    from models.progress import progress
     from spotwing.cli.console import print_json, print_table, say
     from spotwing.replay.replaying import replay
 
     resources = Resources(threads, memory_mb, provider)
-    result = replay(FlightLog(flight), read_rig(rig) if rig else None, threshold, model, resources)
+    result = replay(FlightLog(flight), read_rig(rig) if rig else None, threshold, model, resources, progress)
     if as_json:
         print_json(result)
     else:

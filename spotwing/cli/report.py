@@ -12,10 +12,11 @@ def command(
 ) -> None:
     """Write one offline HTML page of a flight: its map, spray record, holds and latency."""
     from edge.errors import InputError
+    from models.progress import progress
     from spotwing.report.writing import NAME, write_report
 
     if out is not None and out.is_dir():
         out /= NAME
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out {out}: the report is a web page. Give a name that ends in .html, or a folder.")
-    print(write_report(flight, out))
+    print(write_report(flight, out, progress))

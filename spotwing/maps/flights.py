@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from edge.flight.findings import sightings_of
 from edge.flight.prescribing import kept_prescription
 from edge.flight.rig import Rig
 from edge.flight.rig_file import rig_from
@@ -20,16 +19,8 @@ from edge.ground.zones import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import Look, ModelNote
 from edge.spray.targets import DEFAULT_THRESHOLD
-from spotwing.maps.ground import (
-    PASSED,
-    GroundMap,
-    Progress,
-    add_bits,
-    class_targets,
-    finer_cell_m,
-    pick_classes,
-    quietly,
-)
+from spotwing.maps.ground import PASSED, GroundMap, Progress, add_bits, finer_cell_m, quietly
+from spotwing.maps.marking import Marking, pick_classes
 from spotwing.maps.trail import Trail
 
 
@@ -64,11 +55,14 @@ def map_flight(
     trail = Trail(rig, ground, origin, zones, _passing(log, rig, ground))
     trail.follow(progress(log.ticks(), "Valves", None), dry=not log.header.wet)
     if note is not None:
-        targets = class_targets(note.classes, thresholds)
+        marking = Marking(note.classes, thresholds)
         for look in progress(log.looks(), "Findings", None):
             if look.pose is not None and look.patches and trail.had_fix(look.exposed_s):
-                for sighting in sightings_of(look.patches, _view(look, look.pose, rig, chart, origin), ground.cell_m):
-                    ground.mark(targets.marks(sighting))
+                view = _view(look, look.pose, rig, trail.shift(look.pose.place))
+                for patch in look.patches:
+                    scores, seen = patch.unpack()
+                    scores = marking.weed_scores(scores)
+                    ground.mark(marking.marks(scores, seen, patch.spans, patch.within, view, ground.cell_m))
     return FlightMap(ground, trail.planned, zones, trail.open_s, trail.unplaced_s, rig)
 
 
@@ -83,8 +77,7 @@ def _thresholds(rig: Rig, note: ModelNote | None) -> dict[str, float]:
     return found
 
 
-def _view(look: Look, pose: Pose, rig: Rig, chart: Chart, origin: Origin) -> View:
-    shift = chart.shift_from(origin, pose.place)
+def _view(look: Look, pose: Pose, rig: Rig, shift: complex) -> View:
     edges = look.edges and (_moved(look.edges[0], shift), _moved(look.edges[1], shift))
     return View(rig.lens, rig.mount, _moved(pose, shift), edges)
 

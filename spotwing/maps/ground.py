@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -15,12 +15,12 @@ from edge.ground.chart import Chart
 from edge.ground.grid import BLOCK, Grid, Indices
 from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN, Marks
 from edge.spray.boom import Product
-from edge.spray.targets import Targets
 
 PASSED = 16  # beside LOOKED and SEEN: the boom went over the cell, or spray landed on it
 STATE_BITS = 3  # below the bits of classes or products, where one number holds both
 MOST_CLASSES = 24
 TILE = 16 * BLOCK
+HECTARE_M2 = 10_000
 
 Cells = NDArray[Any]
 Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]  # the items, a description and their number
@@ -57,14 +57,17 @@ class Totals(NamedTuple):
 
 
 class GroundMap:
-    """`weeds` has a bit for each class, and `wetted` one for each product."""
+    """`weeds` and `suspects` have a bit for each class, and `wetted` one for each product.
+
+    A suspect scored enough to be sprayed, but not to be mapped as a weed.
+    """
 
     def __init__(self, chart: Chart, cell_m: float, classes: Sequence[str], products: Sequence[Product] = ()) -> None:
         if len(classes) > MOST_CLASSES:
             raise InputError(f"--weeds: a map holds at most {MOST_CLASSES} weed classes. Name fewer.")
         self.chart, self.cell_m, self.classes, self.products = chart, cell_m, tuple(classes), tuple(products)
         self.sight, self.wetted = Grid(np.uint8), Grid(np.uint8)
-        self.weeds = Grid(np.min_scalar_type((1 << len(classes)) - 1))
+        self.weeds, self.suspects = (Grid(np.min_scalar_type((1 << len(classes)) - 1)) for _ in range(2))
         treated = [{name.casefold() for name in product.classes} for product in products]
         self._cures = np.zeros(256, np.uint32)
         for index, names in enumerate(treated):
@@ -72,11 +75,14 @@ class GroundMap:
             self._cures[np.arange(256) >> index & 1 == 1] |= own
 
     def mark(self, marks: Marks) -> None:
-        """Add a look, given as `class_targets` marks it. A weed that any look found stays."""
+        """Add a look, whose flags are those of weeds and then of any suspects. A weed that any look found stays."""
         rows, columns, flags = marks
         add_bits(self.sight, rows, columns, (flags & (LOOKED | SEEN)).astype(np.uint8))
         found = np.flatnonzero(flags >= FIRST_PRODUCT)
-        add_bits(self.weeds, rows[found], columns[found], flags[found] // FIRST_PRODUCT)
+        suspects, weeds = np.divmod(flags[found] // FIRST_PRODUCT, 1 << len(self.classes))
+        for grid, bits in ((self.weeds, weeds), (self.suspects, suspects & ~weeds)):
+            own = np.flatnonzero(bits)
+            add_bits(grid, rows[found[own]], columns[found[own]], bits[own])
 
     def treated_by(self, products: Cells) -> Cells:
         """Turn bits for products into bits for the classes that they treat."""
@@ -92,16 +98,16 @@ class GroundMap:
     def extent(self) -> Window:
         return _around([block[:2] for block in self.sight.blocks()] or [(0, 0)])
 
-    def states(self, window: Window, step: int = 1, wetted: Grid | None = None) -> NDArray[np.uint8]:
-        """Return the State of every `step`th cell. `wetted` stands in for the spray that really landed."""
-        sight, weeds, wet = (read(grid, window, step) for grid in (self.sight, self.weeds, wetted or self.wetted))
+    def states(self, window: Window, wetted: Grid | None = None) -> NDArray[np.uint8]:
+        """Return the State of each cell. `wetted` stands in for the spray that really landed."""
+        sight, weeds, wet = (grid.rectangle(*window) for grid in (self.sight, self.weeds, wetted or self.wetted))
         return self._states(sight, weeds, wet)
 
     def totals(self, wetted: Grid | None = None) -> Totals:
         states, passed = np.zeros(len(State), np.int64), 0
         (weed, under, hit), doses = np.zeros((3, len(self.classes))), np.zeros(len(self.products))
         for tile in self.tiles():
-            sight, weeds, wet = (read(grid, tile) for grid in (self.sight, self.weeds, wetted or self.wetted))
+            sight, weeds, wet = (grid.rectangle(*tile) for grid in (self.sight, self.weeds, wetted or self.wetted))
             codes, found = self._states(sight, weeds, wet), weeds != 0
             states += [np.count_nonzero(codes == state.value) for state in State]
             passed += int(np.count_nonzero(sight & PASSED))
@@ -134,20 +140,6 @@ def quietly(items: Iterable[Any], description: str, total: int | None) -> Iterab
     return items
 
 
-def class_targets(classes: Sequence[str], thresholds: Mapping[str, float]) -> Targets:
-    """Return the flight's own thresholding, with one flag for each class in `thresholds` in place of each product."""
-    stand_ins = [Product(name, (name,), (1,), crop_safe=True) for name in thresholds]
-    return Targets(stand_ins, classes, thresholds, None)
-
-
-def pick_classes(wanted: Sequence[str], classes: Sequence[str], source: str) -> list[str]:
-    """Return the wanted classes as `classes` spells them."""
-    known = {name.casefold(): name for name in classes}
-    if unknown := [name for name in wanted if name.casefold() not in known]:
-        raise InputError(f"{source}: has no class {unknown[0]}. Its classes are {', '.join(classes)}.")
-    return [known[name.casefold()] for name in wanted]
-
-
 def finer_cell_m(cell_m: float, coarse_m: float | None) -> float:
     """Return the largest cell, up to `cell_m`, of which a whole number make a coarse one."""
     return coarse_m / math.ceil(coarse_m / cell_m - 1e-9) if coarse_m else cell_m
@@ -155,12 +147,6 @@ def finer_cell_m(cell_m: float, coarse_m: float | None) -> float:
 
 def add_bits(grid: Grid, rows: Indices, columns: Indices, bits: Cells | int) -> None:
     grid.write(rows, columns, grid.read(rows, columns) | bits)
-
-
-def read(grid: Grid, window: Window, step: int = 1) -> Cells:
-    rows = np.arange(window.row, window.row + window.height, step)[:, None]
-    columns = np.arange(window.column, window.column + window.width, step)
-    return np.broadcast_to(grid.read(rows, columns), (len(rows), len(columns)))
 
 
 def _count_bits(counts: Cells, bits: Cells) -> None:

@@ -13,7 +13,7 @@ from edge.ground.chart import Chart
 from edge.ground.grid import BLOCK
 from edge.ground.weed_map import SEEN
 from edge.ground.zones import Zones
-from spotwing.maps.ground import STATE_BITS, TILE, Cells, GroundMap, Window, read
+from spotwing.maps.ground import HECTARE_M2, STATE_BITS, TILE, Cells, GroundMap, Window
 
 ORDERS = list(Order)  # by code; zero is not seen
 NOT_SEEN, CLEAN, NO_SPRAY, SPRAYED, WEED = range(len(ORDERS))
@@ -36,7 +36,7 @@ class Orders(NamedTuple):
 
     @property
     def area_ha(self) -> float:
-        return int(np.count_nonzero(self.sprayed)) * self.cell_m**2 / 10_000
+        return int(np.count_nonzero(self.sprayed)) * self.cell_m**2 / HECTARE_M2
 
     @property
     def outline(self) -> shapely.Polygon:
@@ -92,20 +92,23 @@ def _orders(ground: GroundMap, zones: Zones, tile: Window, factor: int, reach: f
     """Return a tile's codes, and how many of the map's weed cells it leaves dry."""
     fine, halo = Window(*(factor * value for value in tile)), math.ceil(reach)
     around = Window(fine.row - halo, fine.column - halo, fine.height + 2 * halo, fine.width + 2 * halo)
-    weeds, wet = read(ground.weeds, around), _pooled(np.bitwise_or, read(ground.wetted, fine), factor)
+    weeds, wetted = ground.weeds.rectangle(*around), ground.wetted.rectangle(*around)
+    inner = np.s_[halo : halo + fine.height, halo : halo + fine.width]
     if ground.products:
-        weeds = weeds & ~ground.treated_by(read(ground.wetted, around))
-    present = int(np.bitwise_or.reduce(weeds, axis=None))
+        found = weeds != 0
+        weeds[found] &= ~ground.treated_by(wetted[found]).astype(weeds.dtype)
+    wanted, wet = weeds | ground.suspects.rectangle(*around), _pooled(np.bitwise_or, wetted[inner], factor)
+    present = int(np.bitwise_or.reduce(wanted, axis=None))
     classes = np.zeros(wet.shape, np.uint32)
     for bit in (1 << index for index in range(len(ground.classes)) if present >> index & 1):
-        classes[_within(weeds & bit != 0, factor, halo, reach)] |= bit
+        classes[_within(wanted & bit != 0, factor, halo, reach)] |= bit
     classes &= ~ground.treated_by(wet)
 
     codes = np.where(classes, classes << STATE_BITS | WEED, np.where(wet, SPRAYED, CLEAN))
     rows, columns = np.ogrid[tile.row : tile.row + tile.height, tile.column : tile.column + tile.width]
     codes[~zones.permits((rows + 0.5 + 1j * (columns + 0.5)) * factor * ground.cell_m)] = NO_SPRAY
-    codes[_pooled(np.bitwise_and, read(ground.sight, fine), factor) & SEEN == 0] = NOT_SEEN
-    weed_rows, weed_columns = np.nonzero(weeds[halo : halo + fine.height, halo : halo + fine.width])
+    codes[_pooled(np.bitwise_and, ground.sight.rectangle(*fine), factor) & SEEN == 0] = NOT_SEEN
+    weed_rows, weed_columns = np.divmod(np.flatnonzero(weeds[inner] != 0), fine.width)
     return codes, int(np.count_nonzero(codes[weed_rows // factor, weed_columns // factor] < 1 << STATE_BITS))
 
 
@@ -117,16 +120,17 @@ def _pooled(join: np.ufunc, cells: Cells, factor: int) -> Cells:
 
 def _within(found: NDArray[np.bool_], factor: int, halo: int, reach: float) -> NDArray[np.bool_]:
     """Return the coarse cells that come within `reach` fine cells of the centre of a found one."""
-    height, width = found.shape
-    places = np.arange(height, dtype=np.int32)[:, None]
-    firsts = np.arange(halo, height - halo, factor)[:, None]
-    # For each coarse row and fine column: how far the nearest found cell of that column is from the row.
-    before = np.maximum.accumulate(np.where(found, places, -2 * height))[firsts[:, 0] + factor - 1]
-    after = np.minimum.accumulate(np.where(found, places, 3 * height)[::-1])[::-1][firsts[:, 0]]
-    gaps = np.maximum(np.minimum(firsts - before, after - (firsts + factor - 1)) - 0.5, 0)
-    spare = reach**2 - gaps**2
-    near = np.zeros((len(firsts), (width - 2 * halo) // factor), np.bool_)
-    for offset in range(-halo, factor + halo):
-        aside = max(-offset - 0.5, offset - factor + 0.5, 0)
-        near |= spare[:, halo + offset :: factor][:, : near.shape[1]] >= aside**2
-    return near
+    height, width = ((side - 2 * halo) // factor for side in found.shape)
+    edges = np.flatnonzero(np.diff(found, axis=1, prepend=False, append=False))
+    rows, columns = np.divmod(edges.reshape(-1, 2).T, found.shape[1] + 1)
+    # The centres of the first and last cell of each run along a row, in coarse cells.
+    north, west, east = (np.array([rows[0], columns[0], columns[1] - 1]) + 0.5 - halo) / factor
+    radius, steps = reach / factor, np.zeros(height * (width + 1), np.intp)
+    for offset in range(-math.ceil(radius), math.ceil(radius) + 1):
+        row = np.floor(north) + offset
+        spare = radius**2 - np.maximum(np.abs(row + 0.5 - north) - 0.5, 0) ** 2
+        near = np.flatnonzero((spare >= 0) & (row >= 0) & (row < height))
+        aside, firsts = np.sqrt(spare[near]), row[near].astype(np.intp) * (width + 1)
+        for edge, sign in ((west[near] - aside, 1), (east[near] + aside + 1, -1)):
+            steps += sign * np.bincount(firsts + edge.clip(0, width).astype(np.intp), minlength=len(steps))
+    return steps.cumsum().reshape(height, -1)[:, :-1] > 0

@@ -17,11 +17,9 @@ from spotwing.maps.exports.layers import prescription_layer, state_name, weed_la
 from spotwing.maps.exports.rasters import write_rates, write_states
 from spotwing.maps.exports.terminals import TERMINALS, write_terminal
 from spotwing.maps.exports.vectors import write_layer
-from spotwing.maps.ground import GroundMap, Progress, State, quietly
+from spotwing.maps.ground import HECTARE_M2, GroundMap, Progress, State, quietly
 from spotwing.maps.orders import MOST_CELLS, Orders, prescribe
 from spotwing.maps.request import Request
-
-HECTARE_M2 = 10_000
 
 
 class Place(NamedTuple):

@@ -16,18 +16,17 @@ from models.datasets.orthomosaic import is_orthomosaic
 from spotwing.maps.ground import Progress
 from spotwing.maps.request import Request
 from spotwing.maps.survey.geotags import Given
-from spotwing.maps.survey.looking import Survey, Surveyor, weed_thresholds
+from spotwing.maps.survey.looking import Survey, Surveyor, weed_marking
 from spotwing.maps.survey.mosaic import map_orthomosaic
 from spotwing.maps.survey.photos import by_geotags, map_photos
-
-VIDEOS = (".mp4", ".mov", ".mkv", ".avi", ".m4v", ".webm", ".ts", ".mts", ".h264", ".h265", ".mjpeg")
+from spotwing.scanning.sources import is_video
 
 
 def map_survey(request: Request, check_place: Callable[[Chart], None], progress: Progress) -> tuple[Survey, str]:
     """Return the survey, and the crop that its model was made for."""
     source, error_m = request.source, request.position_error_m
     photos = find_photos(source) if source.is_dir() else [source] * is_photo(source)
-    video = not photos and source.suffix.lower() in VIDEOS
+    video = not photos and is_video(source)
     if flights := sorted(source.glob(f"*/{HEADER_NAME}")):
         raise InputError(f"{source}: holds flight logs. Name one of them, such as {flights[-1].parent}.")
     if not photos and not video:
@@ -42,8 +41,8 @@ def map_survey(request: Request, check_place: Callable[[Chart], None], progress:
     # Photos and windows take a thread each. A video's frames come one by one, so its threads share each frame.
     tile_threads, threads = (request.threads, 1) if video else (1, request.threads)
     model = load_model(request.model, Resources(tile_threads, request.memory_mb, request.provider))
-    thresholds = weed_thresholds(model, request.weeds, request.threshold)
-    surveyor = Surveyor(model, thresholds, threads, request.prescription_cell_m, progress, check_place)
+    marking = weed_marking(model, request.weeds, request.threshold)
+    surveyor = Surveyor(model, marking, threads, request.prescription_cell_m, progress, check_place)
     if mosaic:
         survey = map_orthomosaic(photos[0], surveyor, error_m)
     elif request.tlog and request.rig:
@@ -64,7 +63,7 @@ def map_survey(request: Request, check_place: Callable[[Chart], None], progress:
 def _nothing_to_map(source: Path) -> str:
     if source.suffix.lower() == ".tlog":
         return f"{source}: holds no pictures. Name the photos or the video, and give this file as --tlog."
-    if source.is_dir() and any(path.suffix.lower() in VIDEOS for path in find_files(source)):
+    if source.is_dir() and any(map(is_video, find_files(source))):
         return f"{source}: holds no photos. To map a video, name the file itself."
     return f"{source}: neither photos, a video, a GeoTIFF nor one flight's log folder."
 

@@ -29,7 +29,7 @@ class Swath:
         first = self._last[1] if abs(self._last[0] - from_s) < 1e-6 else ends_at(from_s)
         second = ends_at(to_s)
         self._last = to_s, second
-        if first is None or second is None or not np.abs(second - first).max() < LONGEST_STEP_M:
+        if first is None or second is None or not all(abs(step) < LONGEST_STEP_M for step in (second - first).tolist()):
             return False
         if self._corners and (len(self._corners) >= MOST_PIECES or abs(self._corners[0][0] - first[0]) > BATCH_M):
             self.flush()

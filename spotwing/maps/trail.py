@@ -32,13 +32,14 @@ class Trail:
         self._rig, self._ground, self._origin, self._zones = rig, ground, origin, zones
         self._planner = Planner(rig.boom, rig.valves, rig.products, rig.aim, rig.limits.slowest_m_s, rig.steered)
         strips = [(section.left_m, section.right_m) for section in rig.boom.sections]
-        self._rights_m = np.array([*strips, (rig.boom.left_m, rig.boom.right_m)])
+        self._rights_m = np.ravel([*strips, (rig.boom.left_m, rig.boom.right_m)])
         self._wetted, self._planned = (
             [Swath(ground.cell_m, functools.partial(self._wet, grid, 1 << index)) for index in self._planner.product_of]
             for grid in (ground.wetted, self.planned)
         )
         self._passed = Swath(ground.cell_m, passing)
         self._poses: list[Pose] = []
+        self._landings: dict[float, Points | None] = {}  # by time, with the present poses
         self._shifted: tuple[complex, complex] = (complex(math.inf), 0j)
         self._fix_changes_s: list[float] = []
 
@@ -48,7 +49,7 @@ class Trail:
             if tick.conditions.good_fix != len(self._fix_changes_s) % 2:
                 self._fix_changes_s.append(tick.time_s)
             if tick.pose is not None and math.isfinite(tick.pose.north_m + tick.pose.east_m):
-                self._poses = [*self._poses[-1:], tick.pose]
+                self._poses, self._landings = [*self._poses[-1:], tick.pose], {}
             for following in tick.confirmed:
                 self._confirm(report, following)
                 report = following
@@ -66,6 +67,12 @@ class Trail:
 
     def had_fix(self, time_s: float) -> bool:
         return bisect.bisect(self._fix_changes_s, time_s) % 2 == 1
+
+    def shift(self, place: complex) -> complex:
+        """Return what puts the flight's points around this one on the map's chart."""
+        if not abs(place - self._shifted[0]) < 5.0:  # over which it changes by millimetres
+            self._shifted = place, self._ground.chart.shift_from(self._origin, place)
+        return self._shifted[1]
 
     def _confirm(self, earlier: tuple[float, int], later: tuple[float, int]) -> None:
         """An output changed half-way between two reports that differ. Nothing is assumed of a gap in the reports."""
@@ -87,18 +94,19 @@ class Trail:
         conditions, limits, pose = tick.conditions, self._rig.limits, tick.pose
         if pose is None or not conditions.armed or conditions.mode not in limits.modes:
             return False
-        return bool(self._zones.in_field(np.array([pose.place + self._shift(pose.place)]))[0])
+        return bool(self._zones.in_field(np.array([pose.place + self.shift(pose.place)]))[0])
 
     def _ends(self, section: int, time_s: float) -> Points | None:
+        if time_s not in self._landings:
+            self._landings[time_s] = self._landing(time_s)
+        return None if (ends := self._landings[time_s]) is None else ends[section]
+
+    def _landing(self, time_s: float) -> Points | None:
+        """Return (strips, 2): the left and right end of each section's spray, and then of the whole boom's."""
         pose = min(self._poses, key=lambda pose: abs(pose.time_s - time_s), default=None)
         if pose is None or abs(pose.time_s - time_s) > POSE_SPAN_S:
             return None
-        return self._planner.landing(self._rights_m[section], pose, np.array([time_s]))[0] + self._shift(pose.place)
-
-    def _shift(self, place: complex) -> complex:
-        if not abs(place - self._shifted[0]) < 5.0:  # over which it changes by millimetres
-            self._shifted = place, self._ground.chart.shift_from(self._origin, place)
-        return self._shifted[1]
+        return self._planner.landing(self._rights_m, pose, np.array([time_s])).reshape(-1, 2) + self.shift(pose.place)
 
     def _wet(self, grid: Grid, bit: int, rows: Indices, columns: Indices) -> None:
         add_bits(grid, rows, columns, bit)

@@ -10,6 +10,7 @@ from edge.log.reader import FlightLog
 from edge.vision.loading import load_model
 from edge.vision.memory import fit_budget
 from edge.vision.model import Resources
+from spotwing.maps.ground import Progress, quietly
 from spotwing.replay.comparison import Comparison, compare
 from spotwing.replay.markers import logged_scores, saved_frames
 from spotwing.replay.rerun import rerun
@@ -21,6 +22,7 @@ def replay(
     threshold: float | None = None,
     model: str | None = None,
     resources: Resources | None = None,
+    progress: Progress = quietly,
 ) -> Comparison:
     flown, note = rig_from(log.header.rig, str(log.folder)), log.header.model
     rig = rig or flown
@@ -36,4 +38,5 @@ def replay(
         marker = saved_frames(log, rig, other, loaded)
     else:
         marker = logged_scores(rig, note)
-    return compare(rerun(log, flown, rig, marker), flown, rig, only_where_seen=model is not None)
+    steps = progress(rerun(log, flown, rig, marker), "Replaying", None)
+    return compare(steps, flown, rig, only_where_seen=model is not None)

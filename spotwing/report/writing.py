@@ -15,12 +15,11 @@ from edge.flight.rig_file import rig_from
 from edge.log.reader import FlightLog
 from edge.spray.boom import Product
 from spotwing.maps.flights import FlightMap, map_flight
-from spotwing.maps.ground import State
+from spotwing.maps.ground import HECTARE_M2, Progress, State, quietly
 from spotwing.report import drawing, samples
 from spotwing.report.timeline import timeline_of
 
 NAME = "report.html"
-M2_PER_HA = 10_000
 
 
 class Use(NamedTuple):
@@ -33,19 +32,19 @@ class Use(NamedTuple):
     blanket_litres: float | None
 
 
-def write_report(folder: Path, out: Path | None = None) -> Path:
+def write_report(folder: Path, out: Path | None = None, progress: Progress = quietly) -> Path:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters.update(area=_area, inline=_inline, percent=_percent)
-    page = environment.get_template("page.html").render(_facts(FlightLog(folder)))
+    page = environment.get_template("page.html").render(_facts(FlightLog(folder), progress))
     with replacing(out or folder / NAME) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
     return out or folder / NAME
 
 
-def _facts(log: FlightLog) -> dict[str, Any]:
-    rig, anchor, flight = rig_from(log.header.rig, str(log.folder)), log.anchor(), map_flight(log)
+def _facts(log: FlightLog, progress: Progress) -> dict[str, Any]:
+    rig, anchor, flight = rig_from(log.header.rig, str(log.folder)), log.anchor(), map_flight(log, progress=progress)
     timeline = timeline_of(log.ticks())
     facts: dict[str, Any] = {
         "name": log.folder.resolve().name,
@@ -85,8 +84,8 @@ def _use(product: Product, flight: FlightMap, wetted_m2: float, passed_m2: float
     if product.flow_l_min and open_s:
         litres = product.flow_l_min * open_s / 60
     elif product.rate_l_ha:
-        litres = product.rate_l_ha * wetted_m2 / M2_PER_HA
-    rate_l_m2 = litres / wetted_m2 if litres and wetted_m2 else product.rate_l_ha and product.rate_l_ha / M2_PER_HA
+        litres = product.rate_l_ha * wetted_m2 / HECTARE_M2
+    rate_l_m2 = litres / wetted_m2 if litres and wetted_m2 else product.rate_l_ha and product.rate_l_ha / HECTARE_M2
     return Use(product, wetted_m2, open_s, litres, rate_l_m2 and rate_l_m2 * passed_m2)
 
 
@@ -96,7 +95,7 @@ def _round_down(metres: float) -> float:
 
 
 def _area(m2: float) -> str:
-    return f"{m2 / M2_PER_HA:.2f} ha" if m2 >= M2_PER_HA / 2 else f"{m2:.1f} m²"
+    return f"{m2 / HECTARE_M2:.2f} ha" if m2 >= HECTARE_M2 / 2 else f"{m2:.1f} m²"
 
 
 def _percent(part: float, whole: float) -> str:

@@ -34,7 +34,7 @@ def new_rig(path: Path, preset: str, model: str, height_m: float | None, speed_m
     factor = (height_m or vehicle.height_m) / vehicle.height_m
     rig = replace(
         rig,
-        model=model if model in ("soybean", *builtin_names()) else os.path.relpath(model, path.parent),
+        model=model if model in builtin_names() else os.path.relpath(model, path.parent),
         vehicle=replace(vehicle, height_m=height_m or vehicle.height_m, speed_m_s=speed_m_s or vehicle.speed_m_s),
         limits=replace(
             limits, lowest_m=round(factor * limits.lowest_m, 2), highest_m=round(factor * limits.highest_m, 2)

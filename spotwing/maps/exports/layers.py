@@ -1,7 +1,9 @@
 """Cells as polygons with named values, a tile at a time so that memory does not grow with the field."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import rasterio.features
@@ -12,7 +14,7 @@ from edge.flight.prescribing import Order, class_list
 from edge.ground.chart import Chart
 from edge.ground.grid import Grid
 from edge.ground.projection import View
-from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, Progress, State, Window, read
+from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, Progress, State, Window
 from spotwing.maps.orders import ORDERS, Orders
 from spotwing.maps.survey.shots import footprint
 
@@ -31,11 +33,17 @@ COLOURS = {
 Values = dict[str, str | float | None]  # a number that is not known is None
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True)
+class Batch:
     """Polygons, x longitude and y latitude, that share their values."""
 
     polygons: NDArray[np.object_]
     values: Values
+
+    @cached_property
+    def geojson(self) -> list[str]:
+        """Each polygon's text. Printing the numbers is most of the cost of a file, so formats share it."""
+        return shapely.to_geojson(self.polygons).tolist()
 
 
 def state_name(state: int, ground: GroundMap) -> str:
@@ -49,7 +57,8 @@ def weed_layer(ground: GroundMap, progress: Progress) -> Iterator[Batch]:
 
     tiles = list(ground.tiles())
     pieces = (
-        (tile, _coded(ground.states(tile), read(ground.weeds, tile))) for tile in progress(tiles, "Writing", len(tiles))
+        (tile, _coded(ground.states(tile), ground.weeds.rectangle(*tile)))
+        for tile in progress(tiles, "Writing", len(tiles))
     )
     return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
 
@@ -63,7 +72,7 @@ def applied_layer(ground: GroundMap, planned: Grid | None = None) -> Iterator[Ba
         return {"state": "planned" if planned and state == "sprayed" else state, "product": products}
 
     wetted = planned or ground.wetted
-    pieces = ((tile, _coded(ground.states(tile, wetted=wetted), read(wetted, tile))) for tile in ground.tiles())
+    pieces = ((tile, _coded(ground.states(tile, wetted=wetted), wetted.rectangle(*tile))) for tile in ground.tiles())
     return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
 
 
@@ -109,19 +118,32 @@ def _traced(
     keep_zero: bool,
 ) -> Iterator[Batch]:
     for window, codes in pieces:
-        corner = rasterio.Affine.translation(window.column, window.row)
-        shapes = list(rasterio.features.shapes(codes.astype(np.int32), None if keep_zero else codes != 0, 4, corner))
-        if not shapes:
-            continue
-        rings = [ring for shape, _ in shapes for ring in shape["coordinates"]]
-        offsets = np.cumsum([0, *map(len, rings)]), np.cumsum([0, *(len(shape["coordinates"]) for shape, _ in shapes)])
-        xy = np.array([point for ring in rings for point in ring]) * cell_m
-        polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, offsets)
-        # GDAL may let an outline touch itself at a corner, which other software refuses.
-        found = np.array([code for _, code in shapes], int)
-        if not (valid := shapely.is_valid(polygons)).all():
-            parts, owners = shapely.get_parts(shapely.buffer(polygons[~valid], 0), return_index=True)
-            polygons, found = np.r_[polygons[valid], parts], np.r_[found[valid], found[~valid][owners]]
-        polygons = in_degrees(polygons, chart)
-        for code in np.unique(found).tolist():
-            yield Batch(polygons[found == code], values(code))
+        if keep_zero or codes.any():
+            polygons, found = _outlines(window, codes, cell_m, keep_zero)
+            polygons = in_degrees(polygons, chart)
+            for code in np.unique(found).tolist():
+                yield Batch(polygons[found == code], values(code))
+
+
+def _outlines(window: Window, codes: Cells, cell_m: float, keep_zero: bool) -> tuple[NDArray[np.object_], Cells]:
+    """Return a polygon in metres for each patch of equal codes, and its code."""
+    places: list[float] = []
+    ring_ends, polygon_ends, found = [0], [0], []
+    for shape, code in rasterio.features.shapes(codes.astype(np.int32), None if keep_zero else codes != 0, 4):
+        for ring in shape["coordinates"]:
+            places += chain.from_iterable(ring)
+            ring_ends.append(len(places) // 2)
+        polygon_ends.append(len(ring_ends) - 1)
+        found.append(int(code))
+    xy, offsets = np.fromiter(places, float).reshape(-1, 2), (np.array(ring_ends), np.array(polygon_ends))
+    metres = (xy + np.array([window.column, window.row])) * cell_m
+    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, metres, offsets)
+    # GDAL may let an outline touch itself at a corner, which other software refuses. Testing validity costs more.
+    rings = np.repeat(np.arange(len(ring_ends) - 1), np.diff(ring_ends))
+    corners = (window.height + 1) * (window.width + 1)
+    keys = np.sort(np.delete(rings * corners + (xy[:, 1] * (window.width + 1) + xy[:, 0]).astype(int), ring_ends[:-1]))
+    touching = np.unique(np.searchsorted(polygon_ends, keys[1:][np.diff(keys) == 0] // corners, "right") - 1)
+    parts, owners = shapely.get_parts(shapely.buffer(polygons[touching], 0), return_index=True)
+    return np.r_[np.delete(polygons, touching), parts], np.r_[
+        np.delete(found, touching), np.take(found, touching[owners])
+    ]

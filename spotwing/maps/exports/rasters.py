@@ -30,9 +30,7 @@ def write_rates(path: Path, orders: Orders, rate_l_ha: float, packed: bool = Tru
     """Litres a hectare. No value means "no data", since terminals fill that with a default rate."""
     rates = ((tile, (codes >= 1 << STATE_BITS) * np.float32(rate_l_ha)) for tile, codes in orders.pieces())
     options = {"dtype": "float32", **(PACKED if packed else {})}
-    with (
-        _create(path, orders.chart, orders.cell_m, orders.window, options) as file,
-    ):
+    with _create(path, orders.chart, orders.cell_m, orders.window, options) as file:
         file.units = ("L/ha",)
         _fill(file, orders.window, rates)
 

@@ -61,8 +61,8 @@ def _write_shapefile(folder: Path, orders: Orders, rate_l_ha: float, fields: Fie
     # One product goes on every class, and each column widens every row.
     plain = orders._replace(codes=orders.codes & STATE_MASK, classes=())
     layer = (
-        Batch(polygons, {"rate_l_ha": values["rate_l_ha"], "state": values["state"]})
-        for polygons, values in prescription_layer(plain, rate_l_ha, "")
+        Batch(batch.polygons, {name: batch.values[name] for name in ("rate_l_ha", "state")})
+        for batch in prescription_layer(plain, rate_l_ha, "")
     )
     write_layer(folder / "prescription", layer, [".shp"])
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyogrio.raw
 import shapely
 
-from spotwing.maps.exports.layers import COLOURS, DECIMALS, Batch
+from spotwing.maps.exports.layers import COLOURS, Batch
 
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 BATCH_POINTS = 200_000  # each append opens the Shapefile again
@@ -33,7 +33,7 @@ class _GeoJson:
 
     def add(self, batch: Batch) -> None:
         values = json.dumps(batch.values, separators=(",", ":"))
-        for geometry in shapely.to_geojson(batch.polygons):
+        for geometry in batch.geojson:
             self._file.write(f'{self._comma}\n{{"type":"Feature","properties":{values},"geometry":{geometry}}}')
             self._comma = ","
 
@@ -63,10 +63,10 @@ class _Kml:
             if value not in (None, "")
         )
         head = f"<name>{state}</name><styleUrl>#{_style(state)}</styleUrl><ExtendedData>{data}</ExtendedData>"
-        for text in shapely.to_wkt(batch.polygons, rounding_precision=DECIMALS):
+        for text in batch.geojson:
             outer, *holes = (
-                f"<LinearRing><coordinates>{ring.replace(' ', ',').replace(',,', ' ')}</coordinates></LinearRing>"
-                for ring in text.removeprefix("POLYGON ((").removesuffix("))").split("), (")
+                f"<LinearRing><coordinates>{ring.replace('],[', ' ')}</coordinates></LinearRing>"
+                for ring in text[text.index("[[[") + 3 : text.rindex("]]]")].split("]],[[")
             )
             inner = "".join(f"<innerBoundaryIs>{hole}</innerBoundaryIs>" for hole in holes)
             self._file.write(

@@ -16,16 +16,23 @@ RUN_UP_S = 1.5  # flown on each side of a patch, to come up to speed and turn to
 JOIN_S = 4.0  # a shorter gap is flown through, since stopping and starting take as long
 
 
-def weed_points(orders: Orders, rig: Rig, area: shapely.Polygon) -> Points:
-    """Return the centres of the cells in an area that the rig has a product for."""
+def weed_points(orders: Orders, rig: Rig) -> Points:
+    """Return the centres of the cells that the rig has a product for, from south to north."""
     treated = {name.casefold() for product in rig.products for name in product.classes}
     bits = sum(1 << index for index, name in enumerate(orders.classes) if name.casefold() in treated)
     found = []
     for tile, codes in orders.pieces():
         rows, columns = np.nonzero(codes >> STATE_BITS & bits)
         points = (tile.row + rows + 0.5 + 1j * (tile.column + columns + 0.5)) * orders.cell_m
-        found.append(points[shapely.contains_xy(area, points.imag, points.real)].astype(np.complex64))
-    return np.concatenate(found)
+        found.append(points.astype(np.complex64))
+    return np.sort(np.concatenate(found))
+
+
+def points_inside(area: shapely.Polygon, points: Points) -> Points:
+    """`points` run from south to north, so that one field of many costs only its own rows."""
+    _, south, _, north = area.bounds
+    band = points[slice(*np.searchsorted(points, np.array([south, north], points.dtype)))]
+    return band[shapely.contains_xy(area, band.imag, band.real)]
 
 
 def plan_passes(weeds: Points, cell_m: float, rig: Rig, room: shapely.Polygon) -> tuple[Points, float]:

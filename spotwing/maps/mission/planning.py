@@ -14,7 +14,7 @@ from edge.ground.pose import Points
 from edge.ground.zones import Zones
 from firmware_bridge.mavlink import dialect
 from firmware_bridge.mission import MissionItem
-from spotwing.maps.mission.passes import plan_passes, weed_points
+from spotwing.maps.mission.passes import plan_passes, points_inside, weed_points
 from spotwing.maps.mission.routes import Router, in_flying_order
 from spotwing.maps.orders import Orders
 
@@ -36,12 +36,12 @@ def plan_missions(
     free = shapely.difference(zones.field, zones.no_spray or shapely.Polygon())
     missions, covered = [], 0.0
     rooms = free.buffer(-1.5 * CLEARANCE_M, join_style="mitre").simplify(CLEARANCE_M / 2)
-    total = len(weed_points(orders, rig, free))
+    wanted = weed_points(orders, rig)
     for room in shapely.get_parts(rooms):
-        weeds = weed_points(orders, rig, room.buffer(2 * CLEARANCE_M))
+        weeds = points_inside(room.buffer(2 * CLEARANCE_M), wanted)
         if weeds.size:
             passes, share = plan_passes(weeds, orders.cell_m, rig, room)
-            covered += share * len(weeds) / total
+            covered += share * len(weeds) / len(wanted)
             if passes.size:
                 start = passes[0, 0] if home is None else _entry(room, complex(*orders.chart.to_metres(*home)))
                 for path in _paths(in_flying_order(passes, start), Router(room), None if home is None else start):

@@ -5,29 +5,29 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.ground.chart import Chart
-from edge.ground.placing import place, pooled
+from edge.ground.placing import pooled
 from edge.ground.projection import View
 from edge.ground.weed_map import Marks
-from edge.spray.targets import DEFAULT_THRESHOLD, Targets
-from edge.vision.evidence import Region
+from edge.spray.targets import DEFAULT_THRESHOLD
+from edge.vision.evidence import Evidence, Region
 from edge.vision.memory import fit_budget
 from edge.vision.model import Model, Picture
-from spotwing.maps.ground import GroundMap, Progress, class_targets, finer_cell_m, pick_classes, quietly
+from spotwing.maps.ground import GroundMap, Progress, finer_cell_m, quietly
+from spotwing.maps.marking import Marking, pick_classes
 from spotwing.maps.survey.knots import KnottedView
 
 CELLS_M = (0.05, 0.0625, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 MOST_CELLS = 60_000_000  # a larger survey gets coarser cells, which bounds its memory
 FEWEST_PX = 10  # along a cell's side; a model's scores are hardly finer
-MAP_BYTES = 4  # for each cell, while a grid grows
+MAP_BYTES = 6  # for each cell, while a grid grows
 EXPORT_MB = 90
+BEST_CLASS = 0.5  # from this score, no other class can have a higher one
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,7 +45,7 @@ class Survey(NamedTuple):
 @dataclass(frozen=True)
 class Surveyor:
     model: Model
-    thresholds: dict[str, float]  # by each class to map
+    marking: Marking
     threads: int = 1
     coarse_cell_m: float | None = None  # the prescription's, which the map's cells must divide
     progress: Progress = quietly
@@ -60,7 +60,7 @@ class Surveyor:
         pictures_mb = (self.threads + (self.threads > 1)) * 5 * picture_px / 2**20  # one more is being read
         map_mb = MAP_BYTES * area_m2 / cell_m**2 / 2**20
         fit_budget(self.model, held_mb + map_mb + max(pictures_mb, EXPORT_MB), self.threads)
-        return GroundMap(chart, cell_m, list(self.thresholds))
+        return GroundMap(chart, cell_m, self.marking.weeds)
 
     def check_scale(self, name: str, gsd_mm: float, height_m: float | None = None) -> None:
         manifest = self.model.manifest
@@ -94,26 +94,14 @@ class Surveyor:
             -(-region.right // reduction),
             -(-region.bottom // reduction),
         )
-        planes = [self.model.classes.index(name) for name in self.thresholds]
         found = []
-        for piece in self.model.look(rgb, [asked], reduction * gsd_mm):
+        for piece in _stacked(self.model.look(rgb, [asked], reduction * gsd_mm), self.marking):
             spans = Region(*(reduction * edge for edge in piece.region))
             within = Region(*map(max, spans[:2], region[:2]), *map(min, spans[2:], region[2:]))
             if within.left < within.right and within.top < within.bottom:
-                # Placing costs least where scores are level, so those that cannot count are zeroed.
-                scores = np.stack([piece.scores[..., plane] for plane in planes])
-                scores *= scores >= self._least_scores
-                grid = pooled(scores.transpose(1, 2, 0), piece.seen, spans, 1000 * cell_m / gsd_mm)
-                found.append(self._targets.marks(place(*grid, within, view, cell_m)))
+                grid = pooled(piece.scores, piece.seen, spans, 1000 * cell_m / gsd_mm)
+                found.append(self.marking.marks(*grid, within, view, cell_m))
         return found
-
-    @cached_property
-    def _targets(self) -> Targets:
-        return class_targets(list(self.thresholds), self.thresholds)
-
-    @cached_property
-    def _least_scores(self) -> NDArray[np.uint8]:
-        return (255 * np.array(list(self.thresholds.values()))).astype(np.uint8)[:, None, None]
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, on threads, holding no more items than there are threads."""
@@ -129,12 +117,38 @@ class Surveyor:
             yield from (future.result() for future in waiting)
 
 
-def weed_thresholds(model: Model, weeds: Sequence[str], threshold: float | None) -> dict[str, float]:
-    """Return the classes to map, by default the model's own weeds, each with the score from which it counts."""
+def weed_marking(model: Model, weeds: Sequence[str], threshold: float | None) -> Marking:
+    """Mark these classes, by default the model's own weeds.
+
+    A mask's own thresholds are set low to win hits, which suits the prescription. The weed map takes the best class.
+    """
     manifest = model.manifest
     if manifest.task not in ("mask", "boxes"):
         raise InputError(f"{model.source}: gives no masks or boxes, so it cannot place weeds on a map.")
     names = pick_classes(weeds, manifest.classes, model.source) or manifest.weeds
     if not names:
         raise InputError(f"{model.source}: names no weeds. Give --weeds with some of: {', '.join(manifest.classes)}.")
-    return {name: threshold or manifest.thresholds.get(name, DEFAULT_THRESHOLD) for name in names}
+    sprayed = {name: threshold or manifest.thresholds.get(name, DEFAULT_THRESHOLD) for name in names}
+    least = BEST_CLASS if manifest.task == "mask" and threshold is None else 0.0
+    return Marking(manifest.classes, {name: max(score, least) for name, score in sprayed.items()}, sprayed)
+
+
+def _stacked(evidence: Iterable[Evidence], marking: Marking) -> Iterator[Evidence]:
+    """Yield the weeds' scores. A slanting strip costs as much to place as the box around it, so strips are joined."""
+    stacks: list[list[Evidence]] = []
+    for piece in evidence:
+        if not (stacks and _continues(stacks[-1][-1], piece)):
+            stacks.append([])
+        stacks[-1].append(piece)
+    for stack in stacks:
+        planes = np.hstack([marking.weed_scores(piece.scores).transpose(2, 0, 1) for piece in stack])
+        region = stack[0].region._replace(bottom=stack[-1].region.bottom)
+        yield Evidence(region, planes.transpose(1, 2, 0), np.vstack([piece.seen for piece in stack]))
+
+
+def _continues(upper: Evidence, lower: Evidence) -> bool:
+    def grid(piece: Evidence) -> tuple[float, ...]:
+        left, top, right, bottom = piece.region
+        return left, right, piece.seen.shape[1], (bottom - top) / len(piece.seen)
+
+    return upper.region.bottom == lower.region.top and grid(upper) == grid(lower)

@@ -22,16 +22,17 @@ def shares(views: Sequence[View], error_m: float) -> list[Region | None]:
     step_m = float(np.median([view.pose.above_ground_m * view.lens.width_px / view.lens.focal_px for view in views]))
     step_m /= STEPS_ACROSS
     best = Grid(np.float32)  # 1 / (1 + distance from the nearest camera that shows all of the cell)
-    for view in views:
-        rows, columns, away_m, _, _, inset = _cells(view, step_m)
+    bounds = [np.nan_to_num(footprint(view).bounds) for view in views]
+    for view, box in zip(views, bounds, strict=True):
+        rows, columns, away_m, _, _, inset = _cells(view, box, step_m)
         whole = inset > 0.75 + 2 * error_m / step_m
         rows, columns = rows[whole], columns[whole]
         best.write(rows, columns, np.maximum(best.read(rows, columns), 1 / (1 + away_m[whole])))
-    return [_share(view, best, step_m, error_m) for view in views]
+    return [_share(view, box, best, step_m, error_m) for view, box in zip(views, bounds, strict=True)]
 
 
-def _share(view: View, best: Grid, step_m: float, error_m: float) -> Region | None:
-    rows, columns, away_m, x, y, inset = _cells(view, step_m)
+def _share(view: View, bounds: Floats, best: Grid, step_m: float, error_m: float) -> Region | None:
+    rows, columns, away_m, x, y, inset = _cells(view, bounds, step_m)
     lens = view.lens
     if not rows.size:
         return Region(0, 0, lens.width_px, lens.height_px)
@@ -47,10 +48,9 @@ def _share(view: View, best: Grid, step_m: float, error_m: float) -> Region | No
     )
 
 
-def _cells(view: View, step_m: float) -> tuple[Indices, Indices, Floats, Floats, Floats, Floats]:
+def _cells(view: View, bounds: Floats, step_m: float) -> tuple[Indices, Indices, Floats, Floats, Floats, Floats]:
     """Return the cells around a footprint, their distance from the camera, pixels, and steps inside the picture."""
-    bounds = np.nan_to_num(footprint(view).bounds) / step_m
-    west, south, east, north = (np.floor(bounds) + np.array([-1, -1, 2, 2])).astype(int).tolist()
+    west, south, east, north = (np.floor(bounds / step_m) + np.array([-1, -1, 2, 2])).astype(int).tolist()
     if max(north - south, east - west) > MOST_STEPS:
         north, east = south, west
     rows, columns = np.mgrid[south:north, west:east].reshape(2, -1)

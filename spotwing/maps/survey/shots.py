@@ -1,7 +1,8 @@
 """One picture's camera and where it was."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -21,20 +22,21 @@ SIDE = np.linspace(0, 1, 9)[:-1]
 BORDER = np.r_[SIDE, SIDE * 0 + 1, 1 - SIDE, SIDE * 0], np.r_[SIDE * 0, SIDE, SIDE * 0 + 1, 1 - SIDE]
 
 
-class Shot(NamedTuple):
+@dataclass(frozen=True)
+class Shot:
     name: str
     latitude_deg: float
     longitude_deg: float
     pose: Pose  # its north and east count from that latitude and longitude
     lens: Lens
     fix_error_m: float
-    mount: Mount = Mount()
+    mount: Mount = Mount()  # noqa: RUF009
 
     @property
     def error_m(self) -> float:
         return self.fix_error_m + AIM_ERROR * self.pose.above_ground_m
 
-    @property
+    @cached_property
     def gsd_mm(self) -> float:
         return View(self.lens, self.mount, self.pose).gsd_mm((0, 0, self.lens.width_px, self.lens.height_px))
 

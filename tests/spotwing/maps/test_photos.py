@@ -11,7 +11,17 @@ from edge.flight.site import read_site
 from edge.ground.optics import Lens
 from spotwing.sim.session import simulate
 from tests.spotwing.maps.simulated import scenario
-from tests.spotwing.maps.surveys import fly_survey, on_field, read_layer, save_photo, weed_errors_m
+from tests.spotwing.maps.surveys import (
+    COLOURS,
+    SMALL_LENS,
+    Painted,
+    dji_tags,
+    fly_survey,
+    on_field,
+    read_layer,
+    save_photo,
+    weed_errors_m,
+)
 
 
 def seen_share(path):
@@ -30,6 +40,34 @@ def test_mapped_weeds_lie_within_15_cm_of_the_true_ones(run_map, survey, tmp_pat
     from_truth, from_map = weed_errors_m(tmp_path / "maps/weeds.geojson", scenario().field)
     assert len(from_truth) > 100 and from_truth.max() < 0.15 and from_map.max() < 0.15
     assert seen_share(tmp_path / "maps/weeds.geojson") > 0.9999
+
+
+@pytest.mark.parametrize(
+    ("options", "mapped", "sprayed"), [((), 0, 1), (("--threshold", 0.3), 1, 1), (("--threshold", 0.45), 0, 0)]
+)
+def test_a_doubtful_weed_is_sprayed_but_not_mapped_unless_a_threshold_says_otherwise(
+    run_map, tmp_path, monkeypatch, options, mapped, sprayed
+):
+    monkeypatch.setattr(Painted, "manifest", replace(Painted.manifest, thresholds={"grass": 0.2}))
+    rgb = np.full((600, 800, 3), COLOURS[0])
+    rgb[200:375, 300:475, 0] = 0.4 * 255  # a square metre
+    photo = save_photo(tmp_path / "a.jpg", rgb, (48.0, 11.0), dji_tags(SMALL_LENS, 4.0, 0, -90, 0))
+    _, summary, _ = run_map(photo, "--model", "painted", "--buffer-m", 0, "--position-error-m", 0, *options)
+    assert summary["weeds_m2"] == {"grass": pytest.approx(mapped, rel=0.25), "broadleaf": 0}
+    assert 1e4 * summary["prescriptions"]["prescription"]["hectares"] == pytest.approx(sprayed, rel=0.6)
+
+
+def test_a_photo_classed_in_strips_is_mapped_like_one_classed_whole(run_map, survey, tmp_path, monkeypatch):
+    def in_strips(self, rgb, regions, gsd_mm):
+        (whole,) = regions
+        strips = [whole._replace(top=top, bottom=min(top + 70, whole.bottom)) for top in range(*whole[1::2], 70)]
+        return [piece for strip in strips for piece in look(self, rgb, [strip], gsd_mm)]
+
+    look = Painted.look
+    run_map(survey, "--model", "painted", "--out", tmp_path / "whole")
+    monkeypatch.setattr(Painted, "look", in_strips)
+    run_map(survey, "--model", "painted")
+    assert (tmp_path / "maps/weeds.geojson").read_text() == (tmp_path / "whole/weeds.geojson").read_text()
 
 
 def test_djis_lens_terms_are_applied_to_photos_decoded_at_half_size(run_map, tmp_path):
