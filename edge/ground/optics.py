@@ -48,6 +48,12 @@ class Lens(Table, frozen=True):
         x, y = self.to_rays(np.array([0.0, 0, 1, 1]) * self.width_px, np.array([0.0, 1, 0, 1]) * self.height_px)
         return float(np.max(x * x + y * y))
 
+    def corner_error_px(self) -> float:
+        """Return how far `to_rays` is from undoing the distortion at the picture's corners, or NaN."""
+        corners = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]]) * [[self.width_px], [self.height_px]]
+        with np.errstate(all="ignore"):
+            return float(np.abs(np.array(self.to_pixels(*self.to_rays(*corners))) - corners).max())
+
     def _distorted(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         k1, k2, p1, p2, k3 = self.distortion
         r2 = x * x + y * y

@@ -122,10 +122,7 @@ def fit_lens(views: Views, board: tuple[int, int], readout_ms: float) -> LensFit
         raise InputError(f"{source}: the fit is off by {fit.error_px:.1f} pixels. Keep the board flat and still.")
     if not fit.focal_error_px <= WORST_FOCAL_SHARE * fit.lens.focal_px:
         raise InputError(f"{source}: the views do not settle the focal length. Tilt the board by 30° in some.")
-    columns, rows = np.array([0.0, 0, 1, 1]) * size[0], np.array([0.0, 1, 0, 1]) * size[1]
-    with np.errstate(all="ignore"):
-        missed_px = np.abs(np.subtract(fit.lens.to_pixels(*fit.lens.to_rays(columns, rows)), (columns, rows))).max()
-    if not missed_px < 2:
+    if not fit.lens.corner_error_px() < 2:
         raise InputError(
             f"{source}: the distortion cannot be undone at the picture's corners. Add views right in them. "
             "A fisheye lens cannot be used."

@@ -4,7 +4,6 @@ import functools
 import math
 
 import msgspec
-import numpy as np
 from PIL.ExifTags import Base
 
 from edge.errors import InputError
@@ -16,6 +15,8 @@ FULL_FRAME_MM = math.hypot(36, 24)
 AGREED = 0.2  # between two statements of the focal length
 LONGEST = 1.2  # focal length of a usual survey lens, over the picture's width
 SMALL_SENSOR_CROP = 3.0  # sensors smaller than one inch are 4:3, and the others nearly all 3:2
+
+_corner_error_px = functools.lru_cache(maxsize=8)(Lens.corner_error_px)
 
 
 def lens_of(tags: Tags, focal_px: float | None) -> Lens:
@@ -50,7 +51,7 @@ def lens_of(tags: Tags, focal_px: float | None) -> Lens:
         lens = msgspec.convert(fields | {"focal_px": focal_px}, Lens)
     except msgspec.ValidationError as error:
         raise InputError(f"{tags.path}: has an unusable size or lens: {error}.") from error
-    if not _invertible(lens):
+    if not _corner_error_px(lens) < width / 500:
         raise InputError(f"{tags.path}: its lens terms do not fit a picture of this size. Give --focal-px.")
     return lens
 
@@ -72,10 +73,3 @@ def _equivalent_px(tags: Tags) -> float | None:
     if aspect < 0.6:
         aspect = 3 / 4 if focal_mm and equivalent_mm / focal_mm > SMALL_SENSOR_CROP else 2 / 3
     return equivalent_mm / FULL_FRAME_MM * max(tags.size) * math.hypot(1, aspect)
-
-
-@functools.lru_cache(maxsize=8)
-def _invertible(lens: Lens) -> bool:
-    corners = np.array([[0.0, 1, 0, 1], [0, 0, 1, 1]]) * [[lens.width_px], [lens.height_px]]
-    with np.errstate(all="ignore"):
-        return bool(np.abs(np.array(lens.to_pixels(*lens.to_rays(*corners))) - corners).max() < lens.width_px / 500)
