@@ -3,12 +3,19 @@
 import itertools
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, helper, numpy_helper
+
+
+class Layer(NamedTuple):
+    source: str
+    weights: NDArray[Any]
+    bias: NDArray[Any]
+    given: dict[str, Any]  # the node's attributes
 
 
 class Editor:
@@ -46,8 +53,8 @@ class Editor:
     def readers(self, name: str) -> list[NodeProto]:
         return [node for node in self.nodes() if name in _reads(node)]
 
-    def convolution(self, name: str) -> tuple[NodeProto, NDArray[Any], NDArray[Any]] | None:
-        """Return the node, weights and bias that make a tensor, if that is a plain convolution over two axes."""
+    def convolution(self, name: str) -> Layer | None:
+        """Return what makes a tensor, if that is a plain convolution over two axes."""
         node = self.maker(name, "Conv")
         if not node or len(node.input) != 3 or not self._weights.keys() >= set(node.input[1:]):
             return None
@@ -55,13 +62,21 @@ class Editor:
         given = attributes(node)
         plain = given.get("group", 1) == max(given.get("dilations", [1])) == 1
         plain &= given.get("auto_pad", b"NOTSET") == b"NOTSET" and weights.ndim == 4 and weights.dtype == np.float32
-        return (node, weights, bias) if plain else None
+        return Layer(node.input[0], weights, bias, given) if plain else None
 
-    def before_silu(self, name: str) -> str | None:
-        """Return x, if this tensor is x * sigmoid(x)."""
+    def grid_convolution(self, name: str) -> Layer | None:
+        """Return the plain convolution that makes a tensor, if its kernel is square and centred on every cell."""
+        if not (layer := self.convolution(name)):
+            return None
+        side = layer.weights.shape[2]
+        spans = {layer.weights.shape[3], *(2 * pad + 1 for pad in layer.given.get("pads", [0]))}
+        return layer if spans == {side} and max(layer.given.get("strides", [1])) == 1 else None
+
+    def before_silu(self, name: str) -> str:
+        """Return x if this tensor is x * sigmoid(x), or else the empty name, which nothing makes."""
         product = self.maker(name, "Mul")
         gate = product and self.maker(product.input[1], "Sigmoid")
-        return gate.input[0] if product and gate and gate.input[0] == product.input[0] else None
+        return gate.input[0] if product and gate and gate.input[0] == product.input[0] else ""
 
     def make(self, operator: str, *inputs: str | NDArray[Any], out: str | None = None, **given: Any) -> str:
         """Add a node and return its output's name. With `out`, it takes the place of the one that made that tensor."""
@@ -85,6 +100,10 @@ class Editor:
         name = next(self._names)
         self._weights[name] = numpy_helper.from_array(array, name)
         return name
+
+
+def integers(*values: int) -> NDArray[np.int64]:
+    return np.array(values, np.int64)
 
 
 def attributes(node: NodeProto) -> dict[str, Any]:

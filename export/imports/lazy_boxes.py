@@ -2,24 +2,17 @@
 
 import math
 import re
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from export.imports.editing import Editor, attributes
+from export.imports.editing import Editor, Layer, integers
 
 FAINTEST_SCORE = 0.002  # below what `eval` counts, and what a flight's scores of one byte can hold
 # The last layer of a branch at one stride: cv2 gives boxes, cv3 class logits and cv4 the coefficients of masks.
 _LAST_LAYER = re.compile(r"(.*)cv([234])(\.\d+)\.2\.weight")
 _LAYERS = 3
-
-
-class _Layer(NamedTuple):
-    source: str
-    weights: NDArray[Any]
-    bias: NDArray[Any]
 
 
 def skip_empty_cells(graph: Editor) -> None:
@@ -31,41 +24,34 @@ def skip_empty_cells(graph: Editor) -> None:
             _only_where_wanted(graph, layers, logits, name)
 
 
-def _branch(graph: Editor, name: str) -> list[_Layer] | None:
+def _branch(graph: Editor, name: str) -> list[Layer] | None:
     """Return the layers, first to last, if they are convolutions that keep the grid, with SiLU between them."""
-    layers: list[_Layer] = []
-    while len(layers) < _LAYERS:
-        if not (found := graph.convolution(name)):
-            return None
-        node, weights, bias = found
-        side, given = weights.shape[2], attributes(node)
-        centred = weights.shape[3] == side and [2 * pad + 1 for pad in given.get("pads", [0] * 4)] == [side] * 4
-        if not centred or max(given.get("strides", [1])) > 1:
-            return None
-        layers.insert(0, _Layer(node.input[0], weights, bias))
-        name = graph.before_silu(node.input[0]) or ""
-    return layers
+    layers: list[Layer] = []
+    while len(layers) < _LAYERS and (layer := graph.grid_convolution(name)):
+        layers.insert(0, layer)
+        name = graph.before_silu(layer.source)
+    return layers if len(layers) == _LAYERS else None
 
 
-def _only_where_wanted(graph: Editor, layers: list[_Layer], logits: str, out: str) -> None:
+def _only_where_wanted(graph: Editor, layers: list[Layer], logits: str, out: str) -> None:
     """Hold each layer as a row for every cell and a last row of zeros, and fill in the rows that the next one reads."""
     _, _, height, width = graph.shapes[logits]
     count, channels = height * width, layers[0].weights.shape[1]
     rows = graph.make("Transpose", layers[0].source, perm=[0, 2, 3, 1])
-    rows = graph.make("Reshape", rows, _integers(count, channels))
+    rows = graph.make("Reshape", rows, integers(count, channels))
     rows = graph.make("Concat", rows, np.zeros((1, channels), np.float32), axis=0)
-    axes = ((_integers(1),), {}) if graph.opset >= 18 else ((), {"axes": [1]})
+    axes = ((integers(1),), {}) if graph.opset >= 18 else ((), {"axes": [1]})
     best = graph.make("ReduceMax", logits, *axes[0], **axes[1])
-    for index, (_, weights, bias) in enumerate(layers):
+    for index, (_, weights, bias, _) in enumerate(layers):
         reach = sum(later.weights.shape[2] // 2 for later in layers[index + 1 :])
         cells = _wanted_cells(graph, best, reach)
         around = graph.make("GatherND", _neighbours(height, width, weights.shape[2]), cells)
-        patches = graph.make("Reshape", graph.make("Gather", rows, around), _integers(-1, weights[0].size))
+        patches = graph.make("Reshape", graph.make("Gather", rows, around), integers(-1, weights[0].size))
         values = graph.make("Gemm", patches, weights.transpose(2, 3, 1, 0).reshape(-1, len(weights)), bias)
-        empty = graph.make("ConstantOfShape", _integers(count + 1, len(weights)))
+        empty = graph.make("ConstantOfShape", integers(count + 1, len(weights)))
         rows = graph.make("ScatterND", empty, cells, values if index == _LAYERS - 1 else graph.silu(values))
-    planes = graph.make("Transpose", graph.make("Slice", rows, _integers(0), _integers(count)))
-    graph.make("Reshape", planes, _integers(1, -1, height, width), out=out)
+    planes = graph.make("Transpose", graph.make("Slice", rows, integers(0), integers(count)))
+    graph.make("Reshape", planes, integers(1, -1, height, width), out=out)
 
 
 def _wanted_cells(graph: Editor, logits: str, reach: int) -> str:
@@ -73,7 +59,7 @@ def _wanted_cells(graph: Editor, logits: str, reach: int) -> str:
     if reach:
         logits = graph.make("MaxPool", logits, kernel_shape=[2 * reach + 1] * 2, pads=[reach] * 4)
     least = np.array(math.log(FAINTEST_SCORE), np.float32)  # a little under its logit, which allows for rounding
-    wanted = graph.make("Reshape", graph.make("Greater", logits, least), _integers(-1))
+    wanted = graph.make("Reshape", graph.make("Greater", logits, least), integers(-1))
     return graph.make("Transpose", graph.make("NonZero", wanted))
 
 
@@ -82,7 +68,3 @@ def _neighbours(height: int, width: int, side: int) -> NDArray[np.int32]:
     cells = np.arange(height * width, dtype=np.int32).reshape(height, width)
     padded = np.pad(cells, side // 2, constant_values=cells.size)
     return sliding_window_view(padded, (side, side)).reshape(cells.size, -1)
-
-
-def _integers(*values: int) -> NDArray[np.int64]:
-    return np.array(values, np.int64)

@@ -38,6 +38,7 @@ def for_cpu(graph: Graph, settings: Settings, class_count: int) -> bytes | None:
         shortcuts.convolve_instead_of_splitting(editor)
         shortcuts.add_instead_of_joining(editor)
         skip_empty_cells(editor)
+        shortcuts.pair_narrow_rows(editor)
         rewritten = editor.finished()
         pixels = whole_view(draw_check_picture(), settings.width_px, settings.height_px).pixels
         sessions = graph.session, Session(rewritten, Resources(provider="cpu"), str(graph.path))

@@ -6,53 +6,65 @@ from itertools import accumulate
 import numpy as np
 from onnx import TensorProto, helper
 
-from export.imports.editing import Editor, attributes
+from export.imports.editing import Editor, attributes, integers
+
+NARROW_CHANNELS = 8  # half of what AVX-512 works on at once
 
 
 def take_raw_pixels(graph: Editor) -> None:
     """Feed the first convolution rows of RGB bytes as one plane, with a kernel and a stride three times as wide."""
-    name, readers = graph.input.name, graph.readers(graph.input.name)
-    if len(readers) != 1 or not (found := graph.convolution(readers[0].output[0])):
+    readers = graph.readers(graph.input.name)
+    if len(readers) != 1 or not (layer := graph.convolution(readers[0].output[0])):
         return
-    node, weights, bias = found
+    pixels, weights, bias, given = layer
     _, _, height, width = (side.dim_value for side in graph.input.type.tensor_type.shape.dim)
-    graph.input = helper.make_tensor_value_info(name, TensorProto.UINT8, (1, 1, height, 3 * width))
+    graph.input = helper.make_tensor_value_info(pixels, TensorProto.UINT8, (1, 1, height, 3 * width))
     graph.make(
         "Conv",
-        graph.make("Cast", name, to=TensorProto.FLOAT),
+        graph.make("Cast", pixels, to=TensorProto.FLOAT),
         weights.transpose(0, 2, 3, 1).reshape(len(weights), 1, weights.shape[2], -1) / np.float32(255),
         bias,
-        out=node.output[0],
-        strides=np.multiply(attributes(node).get("strides", 1), (1, 3)).tolist(),
-        pads=np.multiply(attributes(node).get("pads", 0), (1, 3, 1, 3)).tolist(),
+        out=readers[0].output[0],
+        strides=np.multiply(given.get("strides", 1), (1, 3)).tolist(),
+        pads=np.multiply(given.get("pads", 0), (1, 3, 1, 3)).tolist(),
     )
 
 
 def convolve_instead_of_splitting(graph: Editor) -> None:
     """Give each part of a split its own convolution. Splitting leaves ONNX Runtime's blocked layout and returns."""
     for split in graph.nodes("Split"):
-        found = graph.convolution(graph.before_silu(split.input[0]) or "")
-        if found and attributes(split).get("axis") == 1 and graph.shapes.keys() >= set(split.output):
-            node, weights, bias = found
+        layer = graph.convolution(graph.before_silu(split.input[0]))
+        if layer and attributes(split).get("axis") == 1 and graph.shapes.keys() >= set(split.output):
             ends = list(accumulate(graph.shapes[part][1] for part in split.output))
-            for part, *own in zip(split.output, np.split(weights, ends), np.split(bias, ends), strict=False):
-                graph.silu(graph.make("Conv", node.input[0], *own, **attributes(node)), out=part)
+            for part, *own in zip(
+                split.output, np.split(layer.weights, ends), np.split(layer.bias, ends), strict=False
+            ):
+                graph.silu(graph.make("Conv", layer.source, *own, **layer.given), out=part)
 
 
 def add_instead_of_joining(graph: Editor) -> None:
     """Turn a 1x1 convolution of joined tensors into a sum over them, and convolve an enlarged one while it is small."""
     for name in [node.output[0] for node in graph.nodes("Conv")]:
-        if not (found := graph.convolution(name)):
+        layer = graph.grid_convolution(name)
+        if not (layer and layer.weights.shape[2] == 1 and (joined := graph.maker(layer.source, "Concat"))):
             continue
-        node, weights, bias = found
-        joined, given = graph.maker(node.input[0], "Concat"), attributes(node)
-        pointwise = max([*weights.shape[2:], *given.get("strides", [])]) == 1 and not any(given.get("pads", []))
-        if not (pointwise and joined and attributes(joined)["axis"] == 1 and graph.shapes.keys() >= set(joined.input)):
-            continue
-        ends, terms = list(accumulate(graph.shapes[part][1] for part in joined.input)), []
-        for part, own in zip(joined.input, np.split(weights, ends, 1), strict=False):
-            terms.append(_pointwise(graph, part, own, np.zeros_like(bias) if terms else bias))
-        graph.make("Identity", reduce(lambda total, term: graph.make("Add", term, total), terms), out=name)
+        if attributes(joined)["axis"] == 1 and graph.shapes.keys() >= set(joined.input):
+            ends = list(accumulate(graph.shapes[part][1] for part in joined.input))
+            parts = zip(joined.input, np.split(layer.weights, ends, 1), strict=False)
+            terms = [_pointwise(graph, *part, layer.bias * (place == 0)) for place, part in enumerate(parts)]
+            graph.make("Identity", reduce(lambda total, term: graph.make("Add", term, total), terms), out=name)
+
+
+def pair_narrow_rows(graph: Editor) -> None:
+    """Have a narrow 3x3 convolution give two rows at once as twice the channels, rather than be padded to that many."""
+    for name in [node.output[0] for node in graph.nodes("Mul")]:
+        layer, shape = graph.grid_convolution(graph.before_silu(name)), graph.shapes.get(name)
+        if layer and shape and shape[1] == NARROW_CHANNELS and layer.weights.shape[2] == 3 and shape[2] % 2 == 0:
+            shifted = [np.insert(layer.weights, row, 0, axis=2) for row in (3, 0)]
+            weights = np.stack(shifted, 1).reshape(2 * NARROW_CHANNELS, -1, 4, 3)
+            pairs = graph.make("Conv", layer.source, weights, layer.bias.repeat(2), strides=[2, 1], pads=[1] * 4)
+            pairs = graph.make("Reshape", graph.silu(pairs), integers(NARROW_CHANNELS, 2, -1, shape[3]))
+            graph.make("Reshape", graph.make("Transpose", pairs, perm=[0, 2, 1, 3]), integers(*shape), out=name)
 
 
 def _pointwise(graph: Editor, part: str, *weights_and_bias: np.ndarray) -> str:

@@ -32,12 +32,12 @@ def branch(made):
 class Small(nn.Module):
     def __init__(self):
         super().__init__()
-        self.stem, self.halves, self.down = layer(3, 8, 3, 2), layer(8, 12), layer(7, 6, 3, 2)
-        self.joined, self.cv2, self.cv3 = layer(18, 8), branch(4), branch(2)
+        self.stem, self.halves, self.down = layer(3, 8, 3, 2), layer(8, 12), layer(8, 6, 3, 2)
+        self.narrow, self.joined, self.cv2, self.cv3 = layer(7, 8, 3), layer(18, 8), branch(4), branch(2)
 
     def forward(self, rgb):
         first, second = self.halves(self.stem(rgb)).split([5, 7], 1)
-        coarse = nn.functional.interpolate(self.down(second), scale_factor=2.0)
+        coarse = nn.functional.interpolate(self.down(self.narrow(second)), scale_factor=2.0)
         features = self.joined(torch.cat([first, coarse, second], 1))
         return torch.cat([20 + self.cv2[0](features), self.cv3[0](features).sigmoid()], 1).flatten(2)
 
@@ -69,7 +69,7 @@ def test_every_score_and_every_box_that_can_be_reported_is_unchanged(tmp_path, m
     network, graph = small(scoring_share, opset, monkeypatch)
     rewritten = bundled(graph, tmp_path).member(CPU_GRAPH)
     operators = Counter(node.op_type for node in onnx.load_from_string(rewritten).graph.node)
-    assert (operators["Split"], operators["Gemm"], operators["Conv"]) == (0, 3, 10)  # 2 parts, 3 terms, and 5 as before
+    assert (operators["Split"], operators["Gemm"], operators["Conv"]) == (0, 3, 11)  # 2 parts, 3 terms, 6 others
     session = Session(rewritten, Resources(provider="cpu"), "test")
     for rgb in map(noise, range(3)):
         expected, found = network(planes(rgb))[0].numpy(), session.run(rgb.reshape(1, 1, HEIGHT, -1))[0][0]
