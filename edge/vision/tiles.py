@@ -10,6 +10,7 @@ from edge.vision.evidence import Region
 LONGEST_SIDE = 8192
 MOST_TILE_PIXELS = 2**24
 LEAST_FREE_PIXELS = 256 * 256
+SHARED_GROWTH = 1.75  # of the pixels in work at once, when threads share a tile's picture; their parts overlap
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,13 @@ class Tiling:
         if side < 2 * self.overlap or shape == (height, width) or shape[0] * shape[1] < LEAST_FREE_PIXELS:
             return None
         return replace(self, shapes=(*others, shape))
+
+    def shared_by(self, threads: int) -> "Tiling":
+        """Return tiles small enough that a picture which filled one now gives each thread some."""
+        tiling = self
+        while threads * tiling.working_mb > SHARED_GROWTH * self.working_mb and (smaller := tiling.smaller()):
+            tiling = smaller
+        return tiling
 
 
 class Tile(NamedTuple):

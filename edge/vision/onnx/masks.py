@@ -25,7 +25,8 @@ class MaskSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     margin_px: int
     zoom: float
     tile_px: tuple[int, int]  # the largest height and width
-    bytes_per_pixel: Annotated[float, msgspec.Meta(gt=0)]  # of the float graph; int8 needs a quarter
+    bytes_per_pixel: Annotated[float, msgspec.Meta(gt=0)]  # of the float graph
+    int8_bytes_per_pixel: Annotated[float, msgspec.Meta(gt=0)] | None = None  # if not a third of that
     strangest: float | None = None  # ground whose strangeness is above this is not seen
 
 
@@ -55,7 +56,9 @@ class MaskModel(PixelModel):
             is_int8 = INT8_GRAPH in bundle.members
             session = Session(bundle.member(INT8_GRAPH if is_int8 else FLOAT_GRAPH), alone, self.source)
             self._sessions = {}
-            self.tiling = replace(tiling, bytes_per_pixel=tiling.bytes_per_pixel / (4 if is_int8 else 1))
+            int8_bytes = settings.int8_bytes_per_pixel or settings.bytes_per_pixel / 3
+            tiling = replace(tiling, bytes_per_pixel=int8_bytes) if is_int8 else tiling
+            self.tiling = tiling.shared_by(resources.threads)
         bundle.require(len(session.output_shapes) == 2, "its graph does not give scores and strangeness")
         self._any_shape, self.provider, self._bundle = session, session.provider, bundle
 

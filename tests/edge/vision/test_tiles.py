@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,6 +54,12 @@ def test_tiles_shrink_step_by_step_to_a_least_size_that_still_works():
         sizes.append(tiling.working_mb)
         tiling = tiling.smaller()
     assert sizes == sorted(set(sizes), reverse=True) and sizes[-1] < sizes[0] / 10
+
+
+@pytest.mark.parametrize("threads", [1, 2, 4])
+def test_each_thread_gets_one_part_of_a_frame_that_one_tile_would_hold(threads):
+    tiling = Tiling(((3072, 4096),), margin=288, align=32, free=True).shared_by(threads)
+    assert len(plan_tiles(Region(0, 0, 4000, 3000), (4000, 3000), tiling)) == threads
 
 
 def test_tiles_that_are_all_margin_or_huge_are_faults():
