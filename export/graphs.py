@@ -65,8 +65,13 @@ def check_parity(network: nn.Module, graph: bytes, batch: NDArray[Any]) -> float
     return max(gaps)
 
 
-def quantise(graph: bytes, batches: Iterable[NDArray[Any]], keep_float: Sequence[str] = ()) -> bytes:
-    """Return the graph in int8, with ranges taken from `batches`. Nodes whose names hold a `keep_float` stay."""
+def quantise(
+    graph: bytes, batches: Iterable[NDArray[Any]], keep_float: Sequence[str] = (), pictures: Sequence[str] = ()
+) -> bytes:
+    """Return the graph in int8, with ranges taken from `batches`. Nodes whose names hold a `keep_float` stay.
+
+    Tensors named in `pictures` keep the whole range from 0 to 255, whatever the batches hold.
+    """
     model = onnx.load_from_string(graph)
     feeds = ({INPUT: batch} for batch in batches)
 
@@ -92,7 +97,7 @@ def quantise(graph: bytes, batches: Iterable[NDArray[Any]], keep_float: Sequence
                 extra_options={
                     "CalibMovingAverage": True,
                     "CalibMovingAverageConstant": 0.1,
-                    "TensorQuantOverrides": {name: [exact] for name in pixels},
+                    "TensorQuantOverrides": {name: [exact] for name in (*pixels, *pictures)},
                 },
             )
             return _without_float_pixels(onnx.load(result), pixels).SerializeToString()

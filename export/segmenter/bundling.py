@@ -17,6 +17,7 @@ from edge.vision.outlines import trace_classes
 from export import graphs
 from export.sealing import check_parity
 from export.segmenter.graph import FLOAT_NODES, OUTPUTS, Flying
+from export.segmenter.lean import HALVED
 from export.segmenter.weights import WEIGHTS, pack_weights, unpack_weights
 from models.datasets.legend import UNLABELLED
 from models.datasets.masks import read_mask_set
@@ -80,6 +81,7 @@ def bundle_of(network: Segmenter, course: Course) -> Bundle:
         zoom=course.zoom,
         tile_px=network.tile_px,
         bytes_per_pixel=network.bytes_per_pixel,
+        int8_bytes_per_pixel=network.int8_bytes_per_pixel,
     )
     training = {
         "device": torch.cuda.get_device_name() if course.device.type == "cuda" else "cpu",
@@ -97,7 +99,8 @@ def bundle_of(network: Segmenter, course: Course) -> Bundle:
         return MaskModel(bundle_with(members), Resources(provider="cpu"))
 
     members = {FLOAT_GRAPH: graph, WEIGHTS: pack_weights(network)}
-    int8 = graphs.quantise(graph, (_as_tile(batch) for batch in crops), FLOAT_NODES)
+    halved = [HALVED] if isinstance(network, Lean) else []
+    int8 = graphs.quantise(graph, (_as_tile(batch) for batch in crops), FLOAT_NODES, halved)
     pays, figures = graphs.int8_pays(
         graph, int8, example, lambda each: _mean_iou(model_with({FLOAT_GRAPH: each}), course.pieces)
     )

@@ -4,9 +4,8 @@ import copy
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.nn.utils import fuse_conv_bn_eval
 
+from export.segmenter.lean import FoldedLean
 from models.segmenter.familiarity import Strangeness
 from models.segmenter.lean import Lean
 from models.segmenter.network import Answer, Segmenter
@@ -20,36 +19,14 @@ class Flying(nn.Module):
 
     def __init__(self, network: Segmenter, strangeness: Strangeness) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()
-        self.stem = RowStem(self.network) if isinstance(network, Lean) else None
-        self.finish = Finish(strangeness)
+        network = copy.deepcopy(network).to(memory_format=torch.contiguous_format).eval()
+        self.network = FoldedLean(network) if isinstance(network, Lean) else network
+        self.pool, self.finish = _pooling(strangeness), Finish(strangeness)
 
     def forward(self, tile: Tensor) -> tuple[Tensor, Tensor]:
         rgb = tile.float()
-        first = self.stem(rgb) if self.stem else self.network.stem(rgb.permute(0, 3, 1, 2))
-        return self.finish(self.network.after_stem(first))
-
-
-class RowStem(nn.Module):
-    """The lean network's halving, standardising and first layer as one convolution over groups of four pixels.
-
-    ONNX Runtime gathers a convolution's input a pixel at a time, which with three channels costs more than the sums.
-    """
-
-    def __init__(self, network: Segmenter) -> None:
-        super().__init__()
-        standardise, (convolution, normalise, _) = network.stem
-        fused = fuse_conv_bn_eval(convolution, normalise).requires_grad_(False)
-        kernels = fused.weight * standardise.gain
-        unhalved = kernels.repeat_interleave(2, 2).repeat_interleave(2, 3) / 4  # 6×6, at a stride of 4
-        grouped = functional.pad(unhalved, (2, 0)).unflatten(3, (2, 4)).permute(0, 4, 1, 2, 3).flatten(1, 2)
-        self.layer = nn.Conv2d(12, len(kernels), (6, 2), (4, 1), (2, 1))
-        self.layer.weight.data = grouped.contiguous()
-        self.layer.bias.data = fused.bias - (kernels * standardise.mean).sum((1, 2, 3))
-
-    def forward(self, rgb: Tensor) -> Tensor:
-        groups = rgb.reshape(1, rgb.shape[1], -1, self.layer.in_channels).permute(0, 3, 1, 2)
-        return self.layer(groups).relu()[..., :-1]  # torch pads both sides, which gives one column too many
+        answer = self.network(rgb if isinstance(self.network, FoldedLean) else rgb.permute(0, 3, 1, 2))
+        return self.finish(answer._replace(shallow=self.pool(answer.shallow)))
 
 
 class Finish(nn.Module):
@@ -62,3 +39,11 @@ class Finish(nn.Module):
         odds = (answer.logits - answer.logits.amax(1, keepdim=True)).exp()
         scores = (odds * (255 / odds.sum(1, keepdim=True)) + 0.5).to(torch.uint8)
         return scores.flatten(0, 1), self.strangeness(answer).flatten(0, 2)
+
+
+def _pooling(strangeness: Strangeness) -> nn.Conv2d:
+    """Average the shallow features over each cell. As a convolution this stays in int8, and is ten times as fast."""
+    channels, side = strangeness.whiten.in_channels, strangeness.pool
+    layer = nn.Conv2d(channels, channels, side, side, groups=channels, bias=False)
+    nn.init.constant_(layer.weight, 1 / side**2)
+    return layer

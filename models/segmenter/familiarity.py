@@ -22,7 +22,8 @@ class Strangeness(nn.Module):
 
     def __init__(self, answers: Sequence[Answer]) -> None:
         super().__init__()
-        self._pool = answers[0].shallow.shape[2] // answers[0].strangeness.shape[2]
+        self.pool = answers[0].shallow.shape[2] // answers[0].strangeness.shape[2]
+        answers = [answer._replace(shallow=functional.avg_pool2d(answer.shallow, self.pool)) for answer in answers]
         samples = torch.cat([self._textures(answer).transpose(0, 1).flatten(1) for answer in answers], 1).double()
         variances, axes = torch.linalg.eigh(samples.cov())
         whitening = (axes / (variances.abs() + _RIDGE * variances.mean() + 1e-12).sqrt()).T
@@ -35,10 +36,11 @@ class Strangeness(nn.Module):
         self.combine.bias.copy_(-(means / (spreads + 1e-3)).sum())
 
     def forward(self, answer: Answer) -> Tensor:
+        """Take an answer whose shallow features are already averaged over squares of `pool`."""
         return self.combine(self._witnesses(answer))
 
     def _textures(self, answer: Answer) -> Tensor:
-        return _smooth(functional.avg_pool2d(answer.shallow, self._pool), _NEAR_CELLS)
+        return _smooth(answer.shallow, _NEAR_CELLS)
 
     def _witnesses(self, answer: Answer) -> Tensor:
         white = self.whiten(self._textures(answer))

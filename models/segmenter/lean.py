@@ -15,7 +15,8 @@ class Lean(Segmenter):
     """This backbone has only convolutions and ReLUs, which run fast in int8, and nothing that pools globally."""
 
     kind, stride, margin_px, shrink = "lean", 8, 288, 2
-    tile_px, bytes_per_pixel = (1792, 4032), 48  # two tiles hold a 12 MP frame, and its rows need no copying
+    tile_px = (3072, 4096)  # one holds a 12 MP frame, so none of that is classed twice
+    bytes_per_pixel, int8_bytes_per_pixel = 64, 9
 
     def __init__(self, classes: int, imagenet: bool = False) -> None:
         backbone = pretrained(BACKBONE) if imagenet else timm.create_model(BACKBONE)
@@ -26,6 +27,7 @@ class Lean(Segmenter):
         super().__init__(first, deep_channels=96)
         self.down8, self.down16, self.down32 = backbone.blocks[:3]
         self.narrow32 = convolution(96, 64, 1)
+        self.widen: nn.Module = _Double()
         self.up16 = Residual(64)
         self.narrow16 = convolution(64, 32, 1)
         self.up8 = convolution(32, 32, 1)
@@ -39,6 +41,11 @@ class Lean(Segmenter):
         at8 = self.down8(first)
         at16 = self.down16(at8)
         at32 = self.down32(at16)
-        at16 = self.up16(at16 + enlarge(self.narrow32(at32), 2, "nearest"))
+        at16 = self.up16(at16 + self.widen(self.narrow32(at32)))
         logits = self.classifier(self.up8(at8 + enlarge(self.narrow16(at16), 2)))
         return Answer(logits, self.stranger(at32), at8)
+
+
+class _Double(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return enlarge(features, 2, "nearest")

@@ -24,6 +24,7 @@ class Segmenter(nn.Module):
     shrink: ClassVar[int] = 1  # it first averages blocks of this side, so training can work on smaller pictures
     tile_px: ClassVar[tuple[int, int]] = (1024, 1024)
     bytes_per_pixel: ClassVar[float] = 600  # the exported float graph's peak memory
+    int8_bytes_per_pixel: ClassVar[float | None] = None
 
     def __init__(self, stem: nn.Module, deep_channels: int) -> None:
         super().__init__()

@@ -18,7 +18,8 @@ def test_nothing_beyond_the_margin_reaches_a_cell(kind):
     answer, start, stop = network(rgb.requires_grad_()), margin + 32, margin + 64
     # Outlines are traced with one more cell of scores on each side.
     scores = answer.logits[..., start // kind.stride - 1 : stop // kind.stride + 1]
-    (scores.sum() + strangeness(answer)[..., start // 32].sum()).backward()
+    pooled = answer._replace(shallow=nn.functional.avg_pool2d(answer.shallow, strangeness.pool))
+    (scores.sum() + strangeness(pooled)[..., start // 32].sum()).backward()
     reached = rgb.grad.abs().sum((0, 1, 2)).nonzero()
     assert start - margin <= reached.min() < start - margin / 2
     assert stop + margin / 2 < reached.max() < stop + margin
