@@ -38,7 +38,8 @@ class Canvas:
             if rows.size:
                 down = _pixels(rows + blocks[0].start, self.rgb.shape[0])
                 across = _pixels(columns + blocks[1].start, self.rgb.shape[1])
-                for row in range(down.start, down.stop, BAND_PX):
+                # Upwards, since a JPEG that was decoded down to one band holds those above it.
+                for row in reversed(range(down.start, down.stop, BAND_PX)):
                     part = slice(row, min(row + BAND_PX, down.stop)), across
                     self.rgb[part] = 0 if picture is None else picture[part]
                 self._stale[blocks] = False

@@ -10,14 +10,12 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
 import av
-import numpy as np
 import simplejpeg
 from av.container import InputContainer
-from numpy.typing import NDArray
 
 from edge.camera.decoded import Converter
 from edge.camera.live import CameraError, Shot
-from edge.errors import InputError
+from edge.camera.mjpeg import JpegFrame
 from edge.ground.optics import Lens
 
 # From linux/videodev2.h and linux/v4l2-controls.h.
@@ -91,7 +89,7 @@ def _shots(camera: InputContainer, shutter: Shutter) -> Iterator[Shot | None]:
         if not data:
             yield None
         elif decoder.name == "mjpeg":
-            yield Shot(stamp_s, partial(_jpeg, data), exposure_ms=shutter.exposure_ms)
+            yield Shot(stamp_s, partial(JpegFrame, data), exposure_ms=shutter.exposure_ms)
             if due:
                 shutter.meter(_jpeg_level(data))
         else:
@@ -105,16 +103,6 @@ def _shots(camera: InputContainer, shutter: Shutter) -> Iterator[Shot | None]:
 
 def _copied(packet: av.Packet) -> tuple[bytes, float]:
     return bytes(packet) if packet.size else b"", float((packet.pts or 0) * (packet.time_base or 0))
-
-
-def _jpeg(data: bytes) -> NDArray[np.uint8]:
-    try:
-        # Not strict, since many cameras pad their frames; one cut short lacks the closing marker.
-        if b"\xff\xd9" in data.rstrip(b"\0")[-64:]:
-            return simplejpeg.decode_jpeg(data, strict=False)
-    except ValueError:
-        pass
-    raise InputError("a frame came damaged. Try a shorter USB cable, or a port of its own.")
 
 
 def _jpeg_level(data: bytes) -> float:

@@ -13,7 +13,7 @@ from edge.ground.weed_map import WeedMap
 from edge.spray.planner import KEEP_OFF_M
 
 TICK_S = 0.02
-COMMAND_S = 2 * TICK_S  # a finding waits for a tick, and the lease then crosses the link
+COMMAND_S = 2 * TICK_S  # a finding may wait for a tick, and the lease then crosses the link
 DELIVERY_S = 0.02  # assumed from exposure to the frame's arrival, on top of the rig's camera delay
 PITCH_PER_M_S = 0.041  # tan(nose-down pitch) of a typical multirotor in still air
 SWAY_M = 0.05
@@ -80,10 +80,14 @@ def corridor_of(rig: Rig, latency_s: float, cycle_s: float) -> Corridor:
     )
 
 
-def largest_look(rig: Rig) -> Rectangle:
-    """Return the part of a frame that is classed when none of the boom's path has been seen yet."""
-    whole = (0, 0, rig.lens.width_px, rig.lens.height_px)
+def path_in_frame(rig: Rig) -> Rectangle:
+    """Return the part of a frame that shows the boom's path, or the whole frame if none does."""
     view = View(rig.lens, rig.mount, cruising(rig, rig.vehicle.speed_m_s))
     corridor = corridor_of(rig, 0.1, 1 / rig.camera.frames_per_s)._replace(nearest_s=0.0)
     first = corridor_needs(view, corridor, WeedMap(rig.aim.cell_m, 0.0), 0.0).first
-    return whole if first is None or rig.aim.look == "frames" else first
+    return first or (0, 0, rig.lens.width_px, rig.lens.height_px)
+
+
+def largest_look(rig: Rig) -> Rectangle:
+    """Return the part of a frame that is classed when none of the boom's path has been seen yet."""
+    return (0, 0, rig.lens.width_px, rig.lens.height_px) if rig.aim.look == "frames" else path_in_frame(rig)

@@ -46,9 +46,8 @@ class _Scrolling:
             for left in range(0, width, rgb.shape[1]):
                 part = self._pixels[top : top + rgb.shape[0], left : left + rgb.shape[1]]
                 part[:] = rgb[: part.shape[0], : part.shape[1]]
-        # A sensor's noise, where the flight checks for a frozen camera.
-        middle = self._pixels[height // 2 - 8 : height // 2 + SCROLL_PX + 8]
-        middle ^= chance.integers(0, 4, middle.shape, np.uint8)
+        # Rows differ as by a sensor's noise, or a plain picture would count as a frozen camera.
+        self._pixels ^= chance.integers(0, 4, (len(self._pixels), 1, 1), np.uint8)
         self._number = 0
 
     def newest(self, now_s: float) -> Frame:

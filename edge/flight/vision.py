@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from edge.camera.frames import Frame, FrameSource
 from edge.flight.findings import look_sightings, patches_of
-from edge.flight.geometry import corridor_of, speed_for
+from edge.flight.freezing import FreezeCheck
+from edge.flight.geometry import corridor_of, path_in_frame, speed_for
 from edge.flight.messages import Cue, Finding, Report
 from edge.flight.rig import Rig
 from edge.ground.looking import corridor_needs, swath_needs
@@ -25,8 +26,6 @@ IDLE_REPORT_S = 0.1
 POSE_WAIT_S = 0.12  # for the pose of an exposure, which often arrives after its frame
 CHOOSE_AHEAD_S = 0.15  # how far the newest pose is carried on to choose tiles
 PLACE_AHEAD_S = 0.025  # and to place findings; waiting for the next pose instead would cost a tick of latency
-FROZEN_BELOW = 0.25  # mean change in grey levels between two frames, less than any sensor's noise
-FROZEN_AFTER_M = 0.02
 SMOOTHING = 0.2
 SPARE_SHARE = 0.5  # of the time between frames, after which no optional look is begun
 SECOND_LOOK_EVERY_S = 0.5  # with its margins one costs as much as a first look, and it changes little
@@ -77,9 +76,7 @@ class Vision:
         self._reported_s = -np.inf
         self._latency_s, self._cycle_s = 0.1, 1 / rig.camera.frames_per_s
         self._last_exposed_s = self._second_look_s = -np.inf
-        self._fingerprint: tuple[complex, np.ndarray] | None = None
-        width, height = rig.lens.width_px, rig.lens.height_px
-        self._fingerprint_at = Region(3 * width // 8, height // 2 - 4, 5 * width // 8, height // 2 + 4)
+        self._freezing = FreezeCheck(path_in_frame(rig))
 
     @property
     def waiting(self) -> bool:
@@ -115,8 +112,6 @@ class Vision:
         pose = self._poses.at(exposed_s, CHOOSE_AHEAD_S)
         if pose is None or not pose.above_ground_m > max(rig.mount.down_m, 0.0):
             return nothing
-        if self._frozen(frame, pose.place):
-            return nothing._replace(hold=Hold.FROZEN)
         view = View(rig.lens, rig.mount, pose)
         asked, ahead_m = self._choose(view, exposed_s - rig.aim.trust_s / 2)
         size = (rig.lens.width_px, rig.lens.height_px)
@@ -135,6 +130,8 @@ class Vision:
                 evidence = self._model.look(frame.pixels(self._model.reads(size, regions, gsd_mm)), regions, gsd_mm)
                 patches += patches_of(evidence, [rectangle], 1000 * rig.aim.cell_m / gsd_mm)
         self._problem = ""
+        if self._freezing.frozen(frame, pose.place):  # last, when its rows are already decoded
+            return nothing._replace(hold=Hold.FROZEN)
         return nothing._replace(patches=patches, ahead_m=ahead_m, model_s=self._clock() - started_s)
 
     def _choose(self, view: View, since_s: float) -> tuple[list[Rectangle], float]:
@@ -150,15 +147,6 @@ class Vision:
             self._second_look_s = view.pose.time_s
             asked.append(needs.second)
         return asked, needs.ahead_m
-
-    def _frozen(self, frame: Frame, place: complex) -> bool:
-        """Return whether the picture stayed the same while the vehicle moved."""
-        left, top, right, bottom = self._fingerprint_at
-        strip = frame.pixels([self._fingerprint_at])[top:bottom, left:right, 1].astype(np.int16)
-        if self._fingerprint is not None and np.abs(strip - self._fingerprint[1]).mean() < FROZEN_BELOW:
-            return abs(place - self._fingerprint[0]) > FROZEN_AFTER_M
-        self._fingerprint = place, strip
-        return False
 
     def _finish(self, pending: _Pending, now_s: float) -> Finding | None:
         rig, exposed_s = self._rig, pending.exposed_s
