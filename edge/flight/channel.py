@@ -26,9 +26,13 @@ class Channel:
         if select.select([], [self.connection], [], 0)[1]:
             self.send(message)
 
+    def wait(self, seconds: float) -> bool:
+        """Wait at most this long for bytes to come, and return whether they did."""
+        return bool(select.select([] if self.closed else [self.connection], [], [], seconds)[0])
+
     def receive(self, wait_s: float = 0.0) -> list[Any]:
         """Return the messages that have come, waiting at most `wait_s` for the first bytes."""
-        while not self.closed and select.select([self.connection], [], [], wait_s)[0]:
+        while not self.closed and self.wait(wait_s):
             try:
                 data = self.connection.recv(65_536)
             except ConnectionError:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from edge.flight.control import Control
-from edge.flight.geometry import TICK_S
+from edge.flight.metronome import Metronome
 from edge.flight.rig import Rig
 from edge.flight.site import Site
 from edge.flight.status.page import StatusPage
@@ -52,19 +52,18 @@ def fly(
         _come_first()
         gc.freeze()  # what start-up built is never scanned again, so no collection takes a tick
 
-        deadline_s = time.monotonic()
+        # Only leases carry their own times. The other drivers switch on a tick, so theirs must stay even.
+        metronome = Metronome(vision.wait if vision and rig.valves.driver == "lua" else None)
         while not stop.is_set():
             now_s = time.monotonic()
-            cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - deadline_s)
+            cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - metronome.due_s)
             if vision:
                 vision.tell(cue)
             state[0] = control.explain(now_s)
             watchdog.feed(now_s, state[0])
             if page and control.tick:
                 page.post(control.tick, state[0])
-            # After a stall, go on from now: a burst of late ticks would decide nothing new.
-            deadline_s = max(deadline_s + TICK_S, now_s + TICK_S / 2)
-            time.sleep(max(deadline_s - time.monotonic(), 0.0))
+            metronome.rest(now_s)
 
 
 def _open_page(rig: Rig, folder: Path, wet: bool, say: Callable[[str], None]) -> StatusPage | None:

@@ -56,6 +56,10 @@ class VisionLink:
             self._start(now_s)
         return reports
 
+    def wait(self, seconds: float) -> bool:
+        """Wait at most this long for a report, and return whether one is coming."""
+        return self._channel.wait(seconds)
+
     def tell(self, cue: Cue) -> None:
         if cue.poses:
             self._channel.offer(cue)
