@@ -1,5 +1,6 @@
 """What is settled before a flight starts: the model that it uses, whether it may spray, and its log's header."""
 
+import shutil
 from importlib import metadata
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from edge.files import read_text
 from edge.flight.findings import targets_of
 from edge.flight.prescribing import keep_prescription
 from edge.flight.rig import FALLOW, Rig
-from edge.log.records import FORMAT_VERSION, Header, ModelNote
+from edge.log.records import CONTROL_NAME, FORMAT_VERSION, Header, ModelNote
 from edge.log.writer import new_flight_folder
 from firmware_bridge.mavlink import signing_key
 
@@ -75,6 +76,12 @@ def open_log(rig: Rig, note: ModelNote | None, *, wet: bool, simulated: bool) ->
     folder = new_flight_folder(Path(rig.log.folder), header_of(rig, note, wet=wet, simulated=simulated))
     keep_prescription(rig, folder)
     return folder
+
+
+def discard_unflown(folder: Path) -> None:
+    """Remove a log whose flight never started, or a service that keeps restarting would leave thousands."""
+    if not (folder / CONTROL_NAME).exists():
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def signing_key_of(rig: Rig) -> bytes | None:

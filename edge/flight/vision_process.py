@@ -92,12 +92,12 @@ def warm_model(job: VisionJob) -> Model:
     """Load the model and look once, so that nothing is compiled or allocated in flight."""
     model = load_model(job.rig.model, Resources(job.threads, job.memory_mb, job.provider))
     lens, gsd_mm = job.rig.lens, model.manifest.gsd_mm or 2.0
+    saving, megapixels = job.rig.log.frames_mb > 0, lens.width_px * lens.height_px / MB
+    others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
+    fit_budget(model, others_mb + (3 * FRAME_BUFFERS + SAVING_BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)
     black = np.zeros((lens.height_px, lens.width_px, 3), np.uint8)  # never written to, so it takes no memory
     model.look(black, [Region(*map(int, largest_look(job.rig)))], gsd_mm)
     model.look(black, [Region(0, 0, 64, 64)], gsd_mm / 2)  # resampled
-    saving, megapixels = job.rig.log.frames_mb > 0, job.rig.lens.width_px * job.rig.lens.height_px / MB
-    others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
-    fit_budget(model, others_mb + (3 * FRAME_BUFFERS + SAVING_BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)
     return model
 
 

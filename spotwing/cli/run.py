@@ -21,7 +21,7 @@ def command(
     from edge.flight.preflight import preflight
     from edge.flight.rig_file import read_rig
     from edge.flight.site import read_site
-    from edge.flight.starting import model_note, open_log, reason_not_to_spray, signing_key_of
+    from edge.flight.starting import discard_unflown, model_note, open_log, reason_not_to_spray, signing_key_of
     from edge.flight.vision_link import VisionJob
     from spotwing.cli.checks import check_geometry, check_lines
     from spotwing.cli.console import say
@@ -40,12 +40,7 @@ def command(
             raise typer.Exit(1)
     folder = open_log(settings, note, wet=spray, simulated=False)
     say(f"{'Spraying' if spray else 'Dry run'}, logged in {folder}. Ctrl-C stops.")
-    fly(
-        settings,
-        site,
-        folder,
-        job._replace(folder=folder) if job else None,
-        wet=spray,
-        signing_key=signing_key,
-        say=say,
-    )
+    try:
+        fly(settings, site, folder, job and job._replace(folder=folder), wet=spray, signing_key=signing_key, say=say)
+    finally:
+        discard_unflown(folder)

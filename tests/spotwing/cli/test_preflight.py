@@ -137,6 +137,13 @@ def test_run_refuses_to_spray_with_a_wrong_trim_but_waits_out_a_poor_fix(
     assert (status, flights) == (0, [True]) and "warn position" in said
 
 
+def test_a_run_that_cannot_start_leaves_no_flight_behind(rig, spotwing):
+    rig.write_text(RIG + "[status]\nport = 0\n")
+    status, _, said = spotwing("run")
+    assert status == 2 and "camera.source" in said
+    assert list((rig.parent / "flights").iterdir()) == []
+
+
 def test_the_preflight_brings_no_model_library_into_the_control_process():
     code = "import sys, edge.flight.preflight; print({'numba', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
