@@ -9,7 +9,18 @@ from bench.harness import Setup
 from bench.tables import plot_results, result_table
 
 # Each is a module here with `compare(setup)`, which yields titles with the results of a race, or with a finished table.
-COMPARISONS = ("field", "engines", "commands", "segmenter", "spn", "detector", "imports", "diseases", "training")
+COMPARISONS = (
+    "field",
+    "engines",
+    "sizes",
+    "commands",
+    "segmenter",
+    "spn",
+    "detector",
+    "imports",
+    "diseases",
+    "training",
+)
 
 
 def main() -> None:

@@ -46,6 +46,11 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
         "the same, `--threads 2`": ["scan", large, "--threads", 2],
         "`eval soybean`, 112 photos": ["eval", "soybean", setup.data / "soybean"],
     }
+    yield "Whole commands", time_commands(commands, setup)
+
+
+def time_commands(commands: dict[str, list[object]], setup: Setup) -> str:
+    """Run the commands in turn, the slow ones only twice, and return their table."""
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
     for _ in range(min(setup.rounds, MOST_RUNS)):
         for name, arguments in commands.items():
@@ -54,7 +59,7 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
     rows = [
         (name, f"{np.median(each, 0)[0]:.2f}", f"{np.max(each, 0)[1]:.0f}", len(each)) for name, each in runs.items()
     ]
-    yield "Whole commands", markdown(("`spotwing …`", "Median seconds", "Peak MB", "Runs"), rows)
+    return markdown(("`spotwing …`", "Median seconds", "Peak MB", "Runs"), rows)
 
 
 def _linked(photos: list[Path], count: int, folder: Path) -> Path:
@@ -70,5 +75,7 @@ def run_command(arguments: list[object]) -> tuple[float, float]:
     environment = {name: value for name, value in os.environ.items() if name not in THREAD_VARIABLES}
     start_s = time.perf_counter()
     command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, check=True, env=environment)
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode not in (0, 1) or "Traceback" in done.stderr:  # 1 is a failed check, as of doctor with no vehicle
+        raise RuntimeError(f"spotwing {arguments[0]} failed:\n{done.stderr}")
     return time.perf_counter() - start_s, int(done.stderr.split()[-1]) / 1024

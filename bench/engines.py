@@ -16,7 +16,6 @@ from edge.bundle.archive import read_bundle
 
 MODEL = "soybean"
 ALIGN_PX = 32
-STEM_PX = 4  # the first layer reads this many pixels of a row as one
 
 
 def compare(setup: Setup) -> Iterator[tuple[str, list[Result]]]:
@@ -28,7 +27,7 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result]]]:
             graph = setup.scratch / f"{MODEL}-{name}.onnx"
             graph.write_bytes(bundle.member(f"{name}.onnx"))
             field.append(Contender(f"ONNX Runtime, {name}", partial(_onnx_runtime, graph), accuracy=accuracy))
-    field.append(Contender("ncnn, float", partial(_ncnn, graph), accuracy=accuracy))
+    field.append(Contender("ncnn, float", partial(_ncnn, setup.scratch), accuracy=accuracy))
     yield "The same graph on a 4000×3000 frame", race(field, field_frames(setup), setup)
 
 
@@ -41,21 +40,22 @@ def _onnx_runtime(graph: Path, threads: int) -> Run:
     return partial(_whole_frame, lambda rgb: session.run(["scores"], {session.get_inputs()[0].name: rgb[None]})[0])
 
 
-def _ncnn(graph: Path, threads: int) -> Run:
-    """It gets the layers from the first convolution to the logits, so it is spared the test for unfamiliar ground."""
+def _ncnn(scratch: Path, threads: int) -> Run:
+    """It gets the plain network up to its logits, so it is spared the test for unfamiliar ground."""
+    import cv2
     import ncnn
 
     # Converted in another process, so that the converter's memory is not counted.
-    subprocess.run([sys.executable, "-m", __name__, graph], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", __name__, scratch], check=True, capture_output=True)
     net = ncnn.Net()
     net.opt.num_threads = threads
-    net.load_param(str(graph.with_name("layers.ncnn.param")))
-    net.load_model(str(graph.with_name("layers.ncnn.bin")))
+    net.load_param(str(scratch / "logits.ncnn.param"))
+    net.load_model(str(scratch / "logits.ncnn.bin"))
 
     def logits(rgb: np.ndarray) -> np.ndarray:
-        planes = rgb.reshape(len(rgb), -1, 3 * STEM_PX).transpose(2, 0, 1).astype(np.float32, order="C")
+        halved = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         with net.create_extractor() as extractor:
-            extractor.input("in0", ncnn.Mat(planes))
+            extractor.input("in0", ncnn.Mat.from_pixels(halved, ncnn.Mat.PixelType.PIXEL_RGB, *halved.shape[1::-1]))
             return np.array(extractor.extract("out0")[1])
 
     return partial(_whole_frame, logits)
@@ -71,25 +71,22 @@ def _whole_frame(score: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray) -> 
     return cv2.resize(classes, padded.shape[1::-1], interpolation=cv2.INTER_NEAREST)[:height, :width]
 
 
-def _convert_for_ncnn(graph: Path) -> None:
-    import onnx
+def _convert_for_ncnn(scratch: Path) -> None:
     import pnnx
+    import torch
 
-    model = onnx.load(graph)
-    first = next(node for node in model.graph.node if node.op_type == "Conv")
-    last = next(node for node in model.graph.node if node.op_type == "ReduceMax")
-    # The first layer gives a column too many, and the converter loses the cut. Padding one side only does the same.
-    for cut in (node for node in model.graph.node if node.name == "/stem/Slice"):
-        cut.op_type = "Identity"
-        del cut.input[1:]
-        next(attribute for attribute in first.attribute if attribute.name == "pads").ints[-1] = 0
-    model = onnx.shape_inference.infer_shapes(model)
-    onnx.save(
-        onnx.utils.Extractor(model).extract_model(first.input[:1], last.input[:1]), graph.with_name("layers.onnx")
-    )
-    shapes = [f"[1,{3 * STEM_PX},{side},{side // STEM_PX}]" for side in (256, 512)]  # two, so that the size stays free
-    converter = [Path(pnnx.__file__).with_name("pnnx"), "layers.onnx", "fp16=0"]
-    subprocess.run([*converter, f"inputshape={shapes[0]}", f"inputshape2={shapes[1]}"], cwd=graph.parent, check=True)
+    from export.segmenter.weights import unpack_weights
+    from models.segmenter.lean import Lean
+
+    class Logits(Lean):
+        def forward(self, halved: torch.Tensor) -> torch.Tensor:
+            return self.on_shrunk(halved).logits
+
+    bundle = read_bundle(MODEL)
+    network = Logits(len(bundle.manifest.classes)).eval()
+    network.load_state_dict(unpack_weights(bundle, network))
+    examples = [torch.rand(1, 3, side, side) for side in (256, 512)]  # two, so that the size stays free
+    pnnx.export(network, str(scratch / "logits.pt"), *examples, fp16=False)
 
 
 if __name__ == "__main__":

@@ -18,14 +18,14 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from edge.camera.frames import Frame
 from edge.flight.control import Control
 from edge.flight.site import Site
 from edge.flight.vision import Vision
 from edge.vision.model import Resources
 from spotwing.cli.console import print_table
-from spotwing.sim import flying
+from spotwing.sim import camera, flying
 from spotwing.sim.fields import data_scenario
-from spotwing.sim.rendering import Renderer
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.scoring import percentile
 from spotwing.sim.session import in_scratch, simulate
@@ -79,7 +79,7 @@ def cost(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
         return timed
 
     Control.step, Vision.step = counted(Control.step, 1), counted(Vision.step, 1)
-    Renderer.render = counted(Renderer.render, -1)
+    camera.Frame = lambda number, stamp_s, pixels: Frame(number, stamp_s, counted(pixels, -1))
     rows = []
     for model, look in itertools.product(models, ("boom", "frames")):
         scenario = _looking(data_scenario(data, model, split=split, speed_m_s=speed_m_s), look)

@@ -10,7 +10,7 @@ from edge.errors import InputError
 from edge.files import find_files
 from edge.vision.model import Picture
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".h264", ".ts", ".mts"})
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".h264", ".h265", ".mjpeg", ".ts", ".mts"})
 OUTPUT_FOLDERS = ("masks", "overlays")
 
 

@@ -16,6 +16,7 @@ from edge.ground.origin import Origin
 from edge.ground.weed_map import Ground
 from models.datasets.masks import read_mask_set
 from models.evaluation.masks import USUAL_GSD_MM
+from models.options import CROP_NAMES
 from spotwing.sim import drawn
 from spotwing.sim.field import Field, ribbon_of
 from spotwing.sim.oracle import oracle_note
@@ -23,7 +24,6 @@ from spotwing.sim.reference import SPEED_M_S, reference_rig
 from spotwing.sim.scenario import Scenario, one_pass
 from spotwing.sim.truth import HOME
 
-CROP_NAMES = ("crop", "soybean")
 DEMO_FRAMES = 26
 
 
