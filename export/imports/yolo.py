@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.vision.onnx.detector.layouts import as_table, layouts_that_fit
-from edge.vision.onnx.detector.settings import ALIGN_PX, Layout, Settings
+from edge.vision.onnx.detector.settings import ALIGN_PX, FIT_SHARE, Layout, Settings
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
 
-FIT_SHARE = 1.25
 # Labelling services export photos at this size whatever a model then shrinks them to, so they are whole pictures.
 LEAST_FIT_PX = 640
 _LEAST_SPREAD_PX = 10  # shares of the picture, or offsets within a cell, stay below this

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from edge.errors import InputError
 from edge.vision.onnx.detector import layouts
-from edge.vision.onnx.detector.settings import ALIGN_PX, Settings
+from edge.vision.onnx.detector.boxes import Floats
+from edge.vision.onnx.detector.settings import ALIGN_PX, FIT_SHARE, Settings
 from edge.vision.tiles import round_up
 from models.datasets.labels import ShapeSample
 from models.datasets.splits import DataSet
@@ -32,7 +33,6 @@ SHRUNK_BOX_PX = 11.5
 PAPER_SIDE_PX = 416
 PAPER_TILE_PX = 1000
 PAPER_AUGMENTATION = Augmentation((0.75, 1.25), hue_turns=0.05)
-FIT_SHARE = 1.25  # a photo this much larger than a tile loses less by shrinking than by being cut
 MOST_VALIDATION_CHIPS = 400
 
 
@@ -46,12 +46,13 @@ class Trained:
 
 def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
     _check(data, options)
+    torch.set_num_threads(options.threads)
     device, is_paper = best_device(), options.recipe == "paper"
     settings = choose_settings(data, options)
     chips, held_out = cut_chips(data.train, settings, DETAIL), cut_chips(data.val, settings)
     torch.manual_seed(options.seed)
     if is_paper:
-        xyxy = np.concatenate([truth.xyxy[~truth.ignored] for truth in chips.truths]) / DETAIL
+        xyxy = _boxes_as_input(chips)
         network = Yolov2(len(data.classes), cluster_anchors(xyxy[:, 2:] - xyxy[:, :2]))
     else:
         network = LeanDetector(len(data.classes), transfer=options.recipe == "default")
@@ -102,9 +103,13 @@ def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settin
 
 def lean_augmentation(chips: Chips) -> Augmentation:
     """Shrink pictures only as far as leaves small objects large enough to tell their class."""
-    xyxy = np.concatenate([truth.xyxy[~truth.ignored] for truth in chips.truths]) / DETAIL
     least, most = LEAN_AUGMENTATION.zooms
-    return replace(LEAN_AUGMENTATION, zooms=(float(np.clip(SHRUNK_BOX_PX / small_side(xyxy), least, 0.8)), most))
+    wanted = SHRUNK_BOX_PX / small_side(_boxes_as_input(chips))
+    return replace(LEAN_AUGMENTATION, zooms=(float(np.clip(wanted, least, 0.8)), most))
+
+
+def _boxes_as_input(chips: Chips) -> Floats:
+    return np.concatenate([truth.xyxy[~truth.ignored] for truth in chips.truths]) / DETAIL
 
 
 def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:

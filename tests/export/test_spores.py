@@ -80,6 +80,11 @@ def test_a_scale_in_the_wrong_unit_is_refused(model):
         model.scan(field([ROUND]), gsd_mm=0.25)
 
 
+def test_a_grey_array_is_refused_with_its_shape(model):
+    with pytest.raises(InputError, match=r"shape \(180, 260\)"):
+        model.scan(field([ROUND])[..., 0])
+
+
 def test_a_slide_without_spores_gives_no_boxes_and_no_class(model):
     assert model.scan(field([])).boxes == []
     assert model.scan(micrograph(FIELD, []), whole=True).class_name == "unknown"

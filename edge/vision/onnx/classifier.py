@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.vision.findings import UNKNOWN, Findings
-from edge.vision.model import Model, Picture, Resources
+from edge.vision.model import Model, Picture, Resources, check_picture
 from edge.vision.onnx.session import Session
 from edge.vision.resizing import crop_centre, stretch
 
@@ -42,13 +42,13 @@ class WholePictureModel(Model):
         """Return each class's probability, and whether the picture is like the training."""
 
     def reduction(self, size: tuple[int, int], gsd_mm: float | None) -> int:
-        return next((factor for factor in (8, 4, 2) if min(size) / factor >= SPARE_DETAIL * self.side_px), 1)
+        return reduction_for(size, self.side_px)
 
     def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
         return 0.0  # only a few times the network's own pixels are ever copied
 
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
-        scores, familiar = self.judge(rgb)
+        scores, familiar = self.judge(check_picture(rgb))
         if scores.shape != (len(self.classes),) or not np.isfinite(scores).all():
             raise InputError(
                 f"{self.source}: the graph does not give a number for each of its {len(self.classes)} classes. "
@@ -82,6 +82,11 @@ class Classifier(WholePictureModel):
         resize = stretch if self.settings.fit == "stretch" else crop_centre
         pixels = resize(rgb, self.settings.width_px, self.settings.height_px)
         return self._session.run(as_input(pixels, self.settings, self._session.input_dtype))
+
+
+def reduction_for(size: tuple[int, int], side_px: int) -> int:
+    """Return by how much a photo is reduced as it is read, for a network that takes pictures of this side."""
+    return next((factor for factor in (8, 4, 2) if min(size) / factor >= SPARE_DETAIL * side_px), 1)
 
 
 def as_input(pixels: Picture, settings: Settings, dtype: np.dtype) -> NDArray[np.generic]:

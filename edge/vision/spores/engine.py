@@ -10,7 +10,7 @@ from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.files import MB
 from edge.vision.findings import UNKNOWN, Box, Findings
-from edge.vision.model import Model, Picture, Resources
+from edge.vision.model import Model, Picture, Resources, check_picture
 from edge.vision.onnx.session import Session
 
 try:
@@ -42,7 +42,7 @@ class SporeNetwork(Model):
         bundle.require(self._session.output_shapes[0][1:] == (len(self.classes),), "it does not score each class")
 
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
-        zoom = self._zoom(gsd_mm)
+        rgb, zoom = check_picture(rgb), self._zoom(gsd_mm)
         spores = find_spores(rgb, self.settings.typical_px / zoom)
         if not whole:
             return Findings(boxes=[self._examine(rgb, spore, gsd_mm, guess)[0] for spore in spores])

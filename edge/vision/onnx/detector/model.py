@@ -68,29 +68,29 @@ class Detector(TiledModel):
 
     def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
         rgb, thresholds = check_picture(rgb), self.thresholds
-        found, not_seen = self.detect(rgb, float(thresholds.min()), gsd_mm, whole, guess)
+        found, unseen = self.detect(rgb, float(thresholds.min()), gsd_mm, whole, guess)
         found = found.take(np.flatnonzero(found.scores >= thresholds[found.labels]))
         rows = zip(found.labels.tolist(), found.scores.tolist(), found.xyxy.tolist(), strict=True)
         boxes = [Box(self.object_classes[label], score, tuple(xyxy)) for label, score, xyxy in rows]
+        if self.manifest.weeds:  # off the field, a plain black or white backdrop is a background like any other
+            unseen |= ~exposed(rgb, *unseen.shape)
         if not self._masks:
-            return Findings(boxes=boxes, not_seen=not_seen)
-        mask = painting.class_mask(found, (rgb.shape[1], rgb.shape[0]))
+            return Findings(boxes=boxes, not_seen=float(unseen.mean()))
+        mask = painting.class_mask(found, unseen, (rgb.shape[1], rgb.shape[0]))
         shares = dict.fromkeys(self.classes, 0.0)
-        if not_seen:  # only a blank picture, since segmenting detectors are imported and have no guard
-            return Findings(cover=shares, not_seen=1.0, mask=np.full_like(mask, NOT_SEEN), boxes=boxes)
-        for label in np.unique(found.labels).tolist():
-            shares[self.object_classes[label]] = np.count_nonzero(mask == label + 1) / mask.size
-        shares[BACKGROUND] = 1 - np.count_nonzero(mask) / mask.size
-        return Findings(cover=shares, not_seen=0.0, mask=mask, boxes=boxes)
+        for label in {0, *(found.labels + 1).tolist()}:
+            shares[self.classes[label]] = np.count_nonzero(mask == label) / mask.size
+        not_seen = np.count_nonzero(mask == NOT_SEEN) / mask.size
+        return Findings(cover=shares, not_seen=not_seen, mask=mask, boxes=boxes)
 
     def detect(
         self, rgb: Picture, least_score: float, gsd_mm: float | None = None, whole: bool = False, guess: bool = False
-    ) -> tuple[Detections, float]:
-        """Return each object that scores at least this, best first, and the share of the picture that was not seen."""
+    ) -> tuple[Detections, NDArray[np.bool_]]:
+        """Return each object that scores at least this, best first, and a grid that is set where it was not seen."""
         height, width, _ = rgb.shape
         scaled, size = self.scaled(rgb, gsd_mm), (width, height)
         if is_blank(rgb):
-            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp)), 1.0
+            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.intp)), np.ones((1, 1), np.bool_)
         fitted = whole or (self.manifest.gsd_mm is None and max(size) <= self.settings.fit_px)
         unseen = np.zeros([math.ceil(side * scaled.zoom / ALIGN_PX) for side in (height, width)], np.bool_)
         marking = threading.Lock()
@@ -112,7 +112,7 @@ class Detector(TiledModel):
         found = seams.merge(sightings, size) if len(sightings) > 1 else sightings[0].found
         columns, rows = ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2 / size * unseen.shape[::-1]).astype(np.intp).T
         seen = ~unseen.take(rows * unseen.shape[1] + columns, mode="clip")
-        return found.take(np.flatnonzero((found.scores >= least_score) & seen)), float(unseen.mean())
+        return found.take(np.flatnonzero((found.scores >= least_score) & seen)), unseen
 
     def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
         if not self.manifest.works_at(gsd_mm):
@@ -182,6 +182,7 @@ class Detector(TiledModel):
         has_guard = len(shapes) == 2 and len(shapes[1]) == 2 and min(shapes[1]) > 0
         fits = self.settings.layout in fitting and (has_guard or not self.settings.guarded)
         self._require(fits, f"its graph gives outputs of shape {shapes}")
-        if np.isnan(outputs[0]).any():  # finding nothing would pass for clean ground
+        # Finding nothing would pass for clean ground.
+        if any(np.isnan(output).any() for output in outputs[: 1 + self._masks]):
             raise InputError(f"{self.source}: the graph gave NaN on {self.provider}. Export it again in float32.")
         return outputs

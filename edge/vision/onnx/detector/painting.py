@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edge.vision.evidence import Region
+from edge.vision.findings import NOT_SEEN
 from edge.vision.onnx.detector.boxes import Detections, Floats, Outline
 from edge.vision.onnx.detector.views import View
 
@@ -14,12 +15,14 @@ _BAND_ROWS = 128  # an outline that fills a large picture would take nine bytes 
 _Patch = tuple[tuple[slice, slice], NDArray[np.bool_] | bool]
 
 
-def class_mask(found: Detections, size: tuple[int, int]) -> NDArray[np.uint8]:
+def class_mask(found: Detections, unseen: NDArray[np.bool_], size: tuple[int, int]) -> NDArray[np.uint8]:
     """Return each pixel's class, counted from 1, where the better of two objects wins; 0 is the background."""
     mask = np.zeros(size[::-1], np.uint8)
     for row in np.argsort(found.scores, kind="stable"):
         for cells, inside in _patches(found, row, Region(0, 0, *size), mask.shape):
             np.copyto(mask[cells], np.uint8(found.labels[row] + 1), where=inside)
+    if unseen.any():
+        mask[np.asarray(Image.fromarray(unseen).resize(size, Image.Resampling.NEAREST))] = NOT_SEEN
     return mask
 
 

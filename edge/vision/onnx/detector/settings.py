@@ -12,6 +12,7 @@ GRAPH = "net.onnx"
 CPU_GRAPH = "cpu.onnx"  # an imported graph, rewritten in ways that would not suit a GPU
 BACKGROUND = "background"  # the first class of a segmenting detector: all that no object covers
 ALIGN_PX = 32  # the coarsest stride of a YOLO
+FIT_SHARE = 1.25  # a photo this much larger than a tile loses less by shrinking than by being cut
 MARGIN_SHARE = 0.1  # of a tile's side, so that neighbours overlap by a fifth
 
 

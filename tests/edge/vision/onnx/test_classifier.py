@@ -51,6 +51,11 @@ def test_a_graph_with_more_outputs_than_classes_is_refused():
         channel_means(classes=("a", "b")).scan(ORANGE)
 
 
+def test_an_array_that_is_no_rgb_picture_is_refused_with_its_shape():
+    with pytest.raises(InputError, match=r"float64 values of shape \(30, 50, 3\)"):
+        channel_means().scan(ORANGE / 255)
+
+
 def test_a_photo_is_decoded_smaller_only_while_the_network_loses_no_detail():
     sizes = [(4000, 3000), (4000, 100), (60, 50), (20, 20)]
     assert [channel_means().reduction(size, None) for size in sizes] == [8, 4, 2, 1]

@@ -92,6 +92,18 @@ def test_a_black_or_blown_out_picture_is_not_seen_and_has_no_boxes(model, segmen
     assert not any(piece.seen.any() for piece in model.look(rgb, [Region(0, 0, 200, 200)], 2.0))
 
 
+@pytest.mark.parametrize("masks", [False, True])
+@pytest.mark.parametrize(("weeds", "not_seen"), [(("red",), 0.25), ((), 0)])
+def test_black_ground_in_a_scan_for_weeds_is_not_seen_rather_than_clean(tmp_path, masks, weeds, not_seen):
+    rgb = drawn(128, 128, red=(8, 8, 40, 40))
+    rgb[96:] = 0
+    found = imported(yolo("v8", masks), tmp_path, weeds=weeds).scan(rgb)
+    assert (list(corners(found)), found.not_seen) == (["red"], not_seen)
+    if masks:
+        assert (found.mask[96:] == (NOT_SEEN if weeds else 0)).all()
+        assert found.cover["background"] == pytest.approx(1 - 1 / 16 - not_seen, abs=0.002)
+
+
 def painted(evidence, size, label):
     """Return one class's scores for each pixel of the frame; -1 where there is no evidence."""
     scores = np.full(size[::-1], -1)
