@@ -7,17 +7,16 @@ from onnxmltools.convert.common.data_types import FloatTensorType
 from torch import Tensor, nn
 
 from edge.bundle.archive import Bundle
-from edge.camera.photos import read_photo
 from edge.files import MB
 from edge.vision.model import Resources
 from edge.vision.onnx.ensemble import TREES, Member, Settings
 from edge.vision.onnx.session import Session
-from edge.vision.resizing import stretch
 from export.graphs import to_onnx
 from export.sealing import check_parity
 from models.datasets.folders import ClassSample
 from models.datasets.splits import DataSet
 from models.ensemble.comparison import compare
+from models.ensemble.features import read_square
 from models.ensemble.stacking import Candidate, Stack
 from models.options import TrainOptions
 
@@ -26,10 +25,11 @@ TREES_OPSET = 15  # the newest that onnxmltools 1.12 writes
 
 def stack_bundle(stack: Stack, data: DataSet[ClassSample], options: TrainOptions) -> Bundle:
     graphs, members = {TREES: _trees_graph(stack)}, []
-    example = read_photo(data.val[0].image)
     for candidate in stack.members:
         name, size_px = f"{candidate.backbone.name}.onnx", candidate.backbone.size_px
-        graphs[name] = to_onnx(_Member(candidate), stretch(example, size_px, size_px)[None].copy(), ["probabilities"])
+        graphs[name] = to_onnx(
+            _Member(candidate), read_square(data.val[0].image, size_px)[None].copy(), ["probabilities"]
+        )
         members.append(Member(name, size_px, len(graphs[name]) / MB))
     title = "On the test split" if data.test else "On the validation split, which also chose the members"
     manifest = options.manifest(

@@ -10,15 +10,15 @@ import torch
 from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
-from edge.camera.photos import find_photos, read_photo
+from edge.camera.photos import find_photos
 from edge.errors import InputError
 from edge.vision.onnx.classifier import GRAPH, Settings
-from edge.vision.resizing import stretch
 from export.graphs import check_parity, to_onnx
 from models.datasets.folders import ClassSample
 from models.datasets.splits import DataSet
 from models.ensemble.calibration import Calibrated
 from models.ensemble.distilling import STEPS, Lessons, Pictures, distil
+from models.ensemble.features import read_square
 from models.ensemble.stacking import labels_of
 from models.ensemble.student import DESIGN, Student
 from models.options import TrainOptions
@@ -81,5 +81,5 @@ def student_bundle(
 def _read(photos: Sequence[Path], size_px: int) -> Pictures:
     pictures = np.empty((len(photos), size_px, size_px, 3), np.uint8)
     for picture, photo in zip(pictures, photos, strict=True):
-        picture[:] = stretch(read_photo(photo), size_px, size_px)
+        picture[:] = read_square(photo, size_px)
     return pictures

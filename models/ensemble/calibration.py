@@ -63,7 +63,7 @@ def fit_temperature(logits: Tensor, labels: Tensor, pictures: int) -> float:
 
 def _turned(student: Student, pictures: Pictures, labels: NDArray[np.int64]) -> tuple[Answer, Tensor]:
     """Answer each picture upright and on its side, as leaves come either way."""
-    answers = [answer_all(student, view) for view in (pictures, np.rot90(pictures, axes=(1, 2)).copy())]
+    answers = [answer_all(student, view) for view in (pictures, np.rot90(pictures, axes=(1, 2)))]
     return Answer(*map(torch.cat, zip(*answers, strict=True))), torch.tensor(labels).repeat(2)
 
 

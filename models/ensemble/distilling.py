@@ -73,7 +73,8 @@ def has_bfloat16(device: torch.device) -> bool:
 @torch.no_grad()
 def answer_all(student: nn.Module, pictures: Pictures) -> Answer:
     device = next(student.parameters()).device
-    batches = torch.as_tensor(pictures).permute(0, 3, 1, 2).split(BATCH)
+    parts = (pictures[start : start + BATCH].copy() for start in range(0, len(pictures), BATCH))
+    batches = (torch.from_numpy(part).permute(0, 3, 1, 2) for part in parts)
     return Answer(*map(torch.cat, zip(*(student(batch.to(device).float()) for batch in batches), strict=True)))
 
 

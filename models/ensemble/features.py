@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torchvision.transforms import v2
 
-from edge.camera.photos import read_photo
+from edge.camera.photos import photo_size, read_photo
 from edge.files import cache_folder, replacing
+from edge.vision.model import Picture
+from edge.vision.onnx.classifier import reduction_for
 from edge.vision.resizing import stretch
 from models.ensemble.backbones import Backbone
 from models.ensemble.distilling import has_bfloat16
@@ -21,6 +23,11 @@ from models.training.loop import best_device
 
 CACHE = "features-1"  # raise the number when the views or the pooling change
 TRAINING_VIEWS = 4  # the picture, and the paper's three augmented copies
+
+
+def read_square(photo: Path, size_px: int) -> Picture:
+    """Return a photo as `scan` will show it to a network."""
+    return stretch(read_photo(photo, reduction_for(photo_size(photo), size_px)), size_px, size_px)
 
 
 def frozen_features(backbone: Backbone, photos: Sequence[Path], views: int = 1) -> NDArray[np.float32]:
@@ -44,7 +51,7 @@ def frozen_features(backbone: Backbone, photos: Sequence[Path], views: int = 1) 
 
 
 def _views(photo: Path, size_px: int, views: int, seed: int) -> Tensor:
-    rgb = torch.tensor(stretch(read_photo(photo), size_px, size_px)).permute(2, 0, 1) / 255
+    rgb = torch.tensor(read_square(photo, size_px)).permute(2, 0, 1) / 255
     contrast = v2.RandomApply([v2.ColorJitter(contrast=0.3)], 0.3)
     turn = v2.RandomRotation(72, v2.InterpolationMode.BILINEAR, fill=rgb.mean((1, 2)).tolist())
     vary = v2.Compose([contrast, v2.RandomHorizontalFlip(), turn])

@@ -40,9 +40,9 @@ def train_heads(
     heads, out_of_fold = [], np.empty((*features.shape[:2], classes), np.float32)
     for fold in range(FOLDS):
         held = folds == fold
-        rows, targets = features[~held].reshape(-1, features.shape[2]), labels[~held].repeat(features.shape[1])
+        rows, targets = torch.from_numpy(features[~held]).flatten(0, 1), labels[~held].repeat(features.shape[1])
         schedule = Schedule(STEPS, seed=seed, checks=1)
-        heads.append(_train_head(torch.tensor(rows), torch.tensor(targets), classes, schedule, f"{label} {fold + 1}"))
+        heads.append(_train_head(rows, torch.tensor(targets), classes, schedule, f"{label} {fold + 1}"))
         out_of_fold[held] = Heads(heads[-1:]).predict(features[held])
     return Heads(heads), out_of_fold
 
@@ -51,7 +51,7 @@ def _train_head(rows: Tensor, labels: Tensor, classes: int, schedule: Schedule, 
     mean, spread = rows.mean(0), rows.std(0)
     spread += 0.05 * spread.mean() + 1e-6  # a channel that hardly fires in training must not be magnified
     spread /= INPUT_SPREAD
-    rows = (rows - mean) / spread
+    rows.sub_(mean).div_(spread)  # in place, since they are the largest thing in memory
     head = nn.Linear(rows.shape[1], classes)
     for parameter in head.parameters():
         nn.init.zeros_(parameter)

@@ -11,10 +11,13 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.files import natural_order
 from edge.vision.model import Picture
-from edge.vision.spores.features import Group, describe
+from edge.vision.spores.features import Group, read_groups
+from edge.vision.spores.measures import measure_spore
 from edge.vision.spores.outlines import Mask, Outline, find_spores
 from models.datasets.folders import ClassSample
 from models.datasets.splits import DataSet
+
+SIZING_PICTURES = 40  # of each class, at most
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +40,8 @@ def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...], den
     random = np.random.default_rng(0)
     # Nothing here is stopped early or tuned on a validation split, so none is held back unless the folder names one.
     samples = data.train if "val" in data.given else sorted(data.train + data.val, key=lambda s: natural_order(s.image))
-    widths_px: dict[int, list[float]] = {}
-    for sample in samples:
-        for spore in find_spores(read_photo(sample.image)):
-            widths_px.setdefault(sample.label, []).append(spore.diameter_px)
-    # Weighted by area, so that a picture of nothing but specks does not outvote the spores.
-    typical_px = min((_median_by_area(widths) for widths in widths_px.values()), default=0.0)
-
+    by_class = ([sample.image for sample in samples if sample.label == label] for label in range(len(data.classes)))
+    typical_px = min(filter(None, map(_typical_width_px, by_class)), default=0.0)
     rows, labels, empty, widest_px = [], [], [], typical_px
     for sample in samples:
         rgb = read_photo(sample.image)
@@ -52,7 +50,8 @@ def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...], den
             empty.append(sample.image)
         for spore in spores:
             views = [(spore.pixels(rgb), spore.mask), *(_dented(spore, rgb, random) for _ in range(dents))]
-            rows.append([[describe(*view, [group])[0] for view in views] for group in groups])
+            by_view = [read_groups(*view, measure_spore(*view), groups) for view in views]
+            rows.append(list(zip(*by_view, strict=True)))
             labels.append(sample.label)
             widest_px = max(widest_px, spore.diameter_px)
     for label, name in enumerate(data.classes):
@@ -75,7 +74,9 @@ def _dented(spore: Outline, rgb: Picture, random: np.random.Generator) -> tuple[
     return spore.pixels(rgb)[box], mask[box]
 
 
-def _median_by_area(widths_px: list[float]) -> float:
-    ordered = np.sort(widths_px)
-    areas = np.cumsum(ordered**2)
-    return float(ordered[np.searchsorted(areas, areas[-1] / 2)])
+def _typical_width_px(pictures: list[Path]) -> float | None:
+    """Return the median by area, so that a picture of nothing but specks does not outvote the spores."""
+    spread_out = pictures[:: len(pictures) // SIZING_PICTURES + 1]
+    widths_px = np.sort([spore.diameter_px for path in spread_out for spore in find_spores(read_photo(path))])
+    areas = np.cumsum(widths_px**2)
+    return float(widths_px[np.searchsorted(areas, areas[-1] / 2)]) if len(areas) else None

@@ -146,7 +146,7 @@ def test_features_are_computed_once_and_again_only_for_a_changed_picture(tmp_pat
     data = read_class_set(write_set(tmp_path))
     first = train_stack(data, ["a"], 0).members[0].out_of_fold
     read, real = [], features.read_photo
-    monkeypatch.setattr(features, "read_photo", lambda path: read.append(path) or real(path))
+    monkeypatch.setattr(features, "read_photo", lambda path, reduction: read.append(path) or real(path, reduction))
     assert np.array_equal(train_stack(data, ["a"], 0).members[0].out_of_fold, first)
     Image.fromarray(leaf((1, 2, 3), 0)).save(data.train[0].image)
     features.frozen_features(backbones.Backbone("a"), [sample.image for sample in data.train], features.TRAINING_VIEWS)

@@ -31,6 +31,10 @@ def describe(
     if zoom != 1:
         pixels, mask = _zoomed(pixels, mask, zoom)
         measures = measure_spore(pixels, mask)
+    return np.concatenate(read_groups(pixels, mask, measures, groups)), as_seen
+
+
+def read_groups(pixels: Picture, mask: Mask, measures: Measures, groups: Sequence[Group]) -> list[NDArray[np.float32]]:
     inner = _inner(mask)
     readers: dict[Group, Callable[[], ArrayLike]] = {
         "six": lambda: measures,
@@ -39,7 +43,7 @@ def describe(
         "patterns": lambda: binary_patterns(np.rint(pixels @ LUMA), inner),
         "colour": lambda: _colour(pixels[inner]),
     }
-    return np.concatenate([readers[group]() for group in groups]).astype(np.float32), as_seen
+    return [np.array(readers[group](), np.float32) for group in groups]
 
 
 def binary_patterns(grey: NDArray[np.floating], mask: Mask) -> NDArray[np.float64]:
