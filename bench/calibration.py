@@ -19,9 +19,8 @@ from spotwing.calibration.sightings import poses_of, saved_looks, sightings_in
 from spotwing.sim.fields import data_scenario
 from spotwing.sim.reference import reference_rig
 from spotwing.sim.session import simulate
-from tests.spotwing.calibration.marker_flight import fly_over_markers
+from tests.spotwing.calibration.marker_flight import SPEEDS_M_S, fly_over_markers
 
-SPEEDS_M_S = (2, 2, 6, 6) * 2
 A4_MARKER_PX = 24
 
 

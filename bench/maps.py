@@ -1,15 +1,11 @@
 """The figures of docs/maps.md: `python -m bench.maps cost|photos|mosaic|accuracy|mission DATA [MODEL...]`.
 
-Pictures are made of the labelled frames of DATA's test split. Times are processor times of the whole command.
+Pictures are made of the labelled frames of DATA's test split. Times are those of the whole command.
 """
 
 import argparse
 import dataclasses
-import json
 import math
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -22,6 +18,7 @@ import shapely
 from msgspec.structs import replace
 from scipy.interpolate import CubicSpline
 
+from bench.commands import run_command
 from edge.flight.site import read_site
 from edge.ground.optics import Lens
 from edge.vision.loading import load_model
@@ -41,26 +38,12 @@ LENS = Lens(4000, 3000, 2900.0, None, (-0.11, 0.01, 0.0, 0.0, -0.02))  # bent ab
 GSD_M = 0.0024
 HEIGHT_M = LENS.focal_px * GSD_M
 ORACLE = "oracle"  # in place of a model: the photos show the true masks
-SIDE_PX = 512  # of a GeoTIFF's tile
+TILE_PX = 512  # of a GeoTIFF
 
 
-def run(*arguments: object) -> tuple[float, float, str]:
-    """Return a command's processor seconds, peak megabytes and output."""
-    # A child inherits its parent's peak, so it is started from a small one.
-    relay = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
-    )
-    command = [sys.executable, "-c", relay, sys.executable, "-m", "spotwing", *map(str, arguments)]
-    *lines, usage = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
-    seconds, kilobytes = map(float, usage.split())
-    return seconds, kilobytes / 1024, "\n".join(lines)
-
-
-def run_map(source: Path, model: str, *options: object) -> tuple[float, float, dict]:
+def run_map(source: Path, model: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as out:
-        seconds, peak_mb, text = run("map", source, "--model", model, "--out", out, "--rate", 150, "--json", *options)
-    return seconds, peak_mb, json.loads(text)
+        return run_command(["map", source, "--model", model, "--out", out, "--rate", 150])
 
 
 def frames(data: Path) -> list[np.ndarray]:
@@ -90,12 +73,13 @@ def write_survey(folder: Path, data: Path, count: int, overlap: float) -> Path:
 
 
 def cost(scratch: Path, data: Path, models: list[str], count: int = 49) -> None:
-    """Map and scan the same photos by turns, and keep each one's best of two."""
+    """Map and scan the same photos by turns, and keep each one's best of three."""
     rows = []
     for overlap in (0.0, 0.75):
         photos = write_survey(scratch / f"{overlap}", data, count, overlap)
         for model in models:
-            pairs = [(run("scan", photos, "--model", model, "--jsonl")[0], run_map(photos, model)[0]) for _ in range(2)]
+            scan = ["scan", photos, "--model", model, "--jsonl"]
+            pairs = [(run_command(scan)[0], run_map(photos, model)[0]) for _ in range(3)]
             scan_s, map_s = np.min(pairs, axis=0).tolist()
             rows.append((model, f"{overlap:.0%}", count, scan_s, map_s, map_s / scan_s))
     print_table(("model", "overlap", "photos", "scan s", "map s", "ratio"), rows)
@@ -106,34 +90,34 @@ def photos(scratch: Path, data: Path, models: list[str]) -> None:
     for count in (100, 1000):
         folder = write_survey(scratch / f"{count}", data, count, 0.0)
         for model in models:
-            seconds, peak_mb, summary = run_map(folder, model)
-            rows.append((model, count, sum(summary["hectares"].values()), seconds, 1000 * seconds / count, peak_mb))
-    print_table(("model", "photos", "ha", "s", "ms a photo", "peak MB"), rows)
+            seconds, peak_mb = run_map(folder, model)
+            rows.append((model, count, seconds, 1000 * seconds / count, peak_mb))
+    print_table(("model", "photos", "s", "ms a photo", "peak MB"), rows)
+
+
+def write_orthomosaic(folder: Path, data: Path, side_px: int) -> Path:
+    tiles = [rgb[:TILE_PX, :TILE_PX].transpose(2, 0, 1).copy() for rgb in frames(data)]
+    place = "EPSG:32722", rasterio.Affine(GSD_M, 0, 500_000, 0, -GSD_M, 7_200_000)
+    layout = {"tiled": True, "blockxsize": TILE_PX, "blockysize": TILE_PX}
+    packing = {"compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 90}
+    with (
+        rasterio.Env(GDAL_CACHEMAX=2**25),
+        rasterio.open(
+            folder / "field.tif", "w", "GTiff", side_px, side_px, 3, *place, "uint8", **layout, **packing
+        ) as file,
+    ):
+        for number, (_, window) in enumerate(file.block_windows()):
+            file.write(tiles[number % len(tiles)], window=window)
+    return folder / "field.tif"
 
 
 def mosaic(scratch: Path, data: Path, models: list[str]) -> None:
-    tiles, rows = [rgb[:SIDE_PX, :SIDE_PX].transpose(2, 0, 1).copy() for rgb in frames(data)], []
-    for side in (28, 88):
-        path, size = scratch / f"{side}.tif", side * SIDE_PX
-        transform = rasterio.Affine(GSD_M, 0, 500_000, 0, -GSD_M, 7_200_000)
-        options = {
-            "tiled": True,
-            "blockxsize": SIDE_PX,
-            "blockysize": SIDE_PX,
-            "compress": "jpeg",
-            "photometric": "ycbcr",
-        }
-        with (
-            rasterio.Env(GDAL_CACHEMAX=2**25),
-            rasterio.open(
-                path, "w", "GTiff", size, size, 3, "EPSG:32722", transform, "uint8", jpeg_quality=90, **options
-            ) as file,
-        ):
-            for number, (_, window) in enumerate(file.block_windows()):
-                file.write(tiles[number % len(tiles)], window=window)
+    rows = []
+    for side_px in (28 * TILE_PX, 88 * TILE_PX):
+        path, gigapixels = write_orthomosaic(scratch, data, side_px), side_px**2 / 1e9
         for model in models:
-            seconds, peak_mb, _ = run_map(path, model)
-            rows.append((model, size**2 / 1e9, seconds, seconds / (size**2 / 1e9), peak_mb))
+            seconds, peak_mb = run_map(path, model)
+            rows.append((model, gigapixels, seconds, seconds / gigapixels, peak_mb))
     print_table(("model", "gigapixels", "s", "s a gigapixel", "peak MB"), rows)
 
 
@@ -211,7 +195,6 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="labelled frames of 640x640 pixels")
     parser.add_argument("models", nargs="*", default=["soybean"])
     arguments = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         measures[arguments.measure](Path(scratch), arguments.data, arguments.models)
 

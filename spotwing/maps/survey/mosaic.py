@@ -1,7 +1,7 @@
 """Maps a GeoTIFF orthomosaic, a window at a time."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -86,12 +86,11 @@ def _parts(mosaic: Orthomosaic, band: Region) -> Iterator[tuple[Picture, Region,
 
 
 def _cut(region: Region, across: int, down: int) -> list[Region]:
+    """Cut one margin late, so that windows start on the edges of the file's own tiles, and fewer are decoded twice."""
     left, top, right, bottom = region
-    return [
-        Region(x, y, min(x + across, right), min(y + down, bottom))
-        for y in range(top, bottom, down)
-        for x in range(left, right, across)
-    ]
+    columns = [left, *range(left + MARGIN_PX + across, right, across), right]
+    rows = [top, *range(top + MARGIN_PX + down, bottom, down), bottom]
+    return [Region(x0, y0, x1, y1) for y0, y1 in pairwise(rows) for x0, x1 in pairwise(columns)]
 
 
 def _with_margin(region: Region, size: tuple[int, int]) -> Region:

@@ -22,6 +22,7 @@ from spotwing.sim.truth import DRAG_PER_M_S, SWAY_HZ, SWAY_RAD, State
 GSD_M = 0.0072
 REACH_M = 6.0
 TURN_S = 1.5
+SPEEDS_M_S = (2, 2, 6, 6) * 2
 MARKERS_M = ((0.0, 0.0), (0.6, -1.0), (-0.6, 1.0))  # along and across
 
 

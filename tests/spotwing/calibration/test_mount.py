@@ -16,11 +16,10 @@ from spotwing.calibration.editing import edit_rig
 from spotwing.calibration.mount import fit_mount
 from spotwing.calibration.sightings import Sighting
 from spotwing.sim.session import simulate
-from tests.spotwing.calibration.marker_flight import MARKERS_M, fly_over_markers, shuttle
+from tests.spotwing.calibration.marker_flight import MARKERS_M, SPEEDS_M_S, fly_over_markers, shuttle
 from tests.spotwing.setup.calling import spotwing
 from tests.spotwing.sim.scenes import SMALL_RIG, scene
 
-SPEEDS_M_S = (2, 2, 6, 6) * 2
 HIDDEN = Mount(roll_deg=-3.0, pitch_deg=3.0, yaw_deg=3.0)
 
 

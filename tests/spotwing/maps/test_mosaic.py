@@ -49,7 +49,7 @@ def write_mosaic(path, crs, longitude, latitude, gsd_m=0.005, **options):
     ],
 )
 def test_weeds_of_an_orthomosaic_are_mapped_in_place(run_map, tmp_path, monkeypatch, crs, longitude, latitude, options):
-    monkeypatch.setattr(mosaic, "SIDE_PX", 700)  # a seam runs through the middle tuft
+    monkeypatch.setattr(mosaic, "SIDE_PX", 700 - mosaic.MARGIN_PX)  # a seam runs through the middle tuft
     places = write_mosaic(tmp_path / "field.tif", crs, longitude, latitude, **options)
     status, summary, _ = run_map(tmp_path / "field.tif", "--model", "painted", "--threads", 2)
     assert status == 0 and summary["buffer_m"] > 2
