@@ -75,6 +75,7 @@ def _convert_for_ncnn(scratch: Path) -> None:
     import pnnx
     import torch
 
+    from export.graphs import to_onnx
     from export.segmenter.weights import unpack_weights
     from models.segmenter.lean import Lean
 
@@ -85,8 +86,10 @@ def _convert_for_ncnn(scratch: Path) -> None:
     bundle = read_bundle(MODEL)
     network = Logits(len(bundle.manifest.classes)).eval()
     network.load_state_dict(unpack_weights(bundle, network))
-    examples = [torch.rand(1, 3, side, side) for side in (256, 512)]  # two, so that the size stays free
-    pnnx.export(network, str(scratch / "logits.pt"), *examples, fp16=False)
+    graph = to_onnx(network, np.zeros((1, 3, 256, 256), np.float32), ["logits"], {2: "height", 3: "width"})
+    (scratch / "logits.onnx").write_bytes(graph)
+    shapes = ["inputshape=[1,3,256,256]", "inputshape2=[1,3,512,512]"]  # two, so that the size stays free
+    subprocess.run([Path(pnnx.__file__).with_name("pnnx"), "logits.onnx", "fp16=0", *shapes], cwd=scratch, check=True)
 
 
 if __name__ == "__main__":
