@@ -13,7 +13,8 @@ from edge.ground.boundaries import read_features
 from edge.ground.weed_map import LOOKED
 from edge.ground.zones import Zones
 from spotwing.maps.exports import terminals, vectors
-from spotwing.maps.ground import Window
+from spotwing.maps.exports.layers import weed_layer
+from spotwing.maps.ground import State, Window, quietly
 from spotwing.maps.publishing import Place, publish
 from spotwing.maps.request import Request
 from tests.spotwing.maps.grounds import CHART, ground_with
@@ -140,3 +141,12 @@ def test_a_speckled_map_stays_valid_and_is_coarsened_to_fit_a_terminal(tmp_path,
         assert shapely.is_valid(shapes).all()
         area_m2 = sum(abs(GEOD.geometry_area_perimeter(shape)[0]) for shape in shapes[columns["state"] == "weed"])
         assert area_m2 == pytest.approx(len(weeds) * 0.05**2, rel=0.01)
+
+
+def test_an_outline_that_touches_itself_becomes_a_polygon_with_a_hole(monkeypatch):
+    square = [(5, 5), (6, 5), (6, 6), (5, 6), (5, 5)]
+    touching = [(0, 0), (3, 0), (3, 2), (2, 2), (2, 1), (1, 1), (1, 2), (2, 2), (2, 3), (0, 3), (0, 0)]
+    traced = [({"coordinates": [ring]}, State.CLEAN) for ring in (square, touching)]
+    monkeypatch.setattr("rasterio.features.shapes", lambda *_: traced)
+    (batch,) = weed_layer(ground_with(Window(0, 0, 8, 8), {}), quietly)
+    assert shapely.is_valid(batch.polygons).all() and shapely.get_num_interior_rings(batch.polygons).tolist() == [0, 1]
