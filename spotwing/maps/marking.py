@@ -1,6 +1,7 @@
 """A model's scores as marks on a map: the flight's own placing and thresholds, with a flag for each weed class."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,7 @@ class Marking:
     def __init__(self, classes: Sequence[str], *levels: Mapping[str, float]) -> None:
         self.weeds = list(levels[0])
         self._planes = [classes.index(name) for name in self.weeds]
-        stand_ins = [Product(name, (name,), (1,), threshold=level[name]) for level in levels for name in self.weeds]
-        self._targets = Targets(stand_ins, self.weeds, {}, None)
+        self._levels = levels
         self._least = np.array([int(255 * min(level[name] for level in levels)) for name in self.weeds], np.uint8)
 
     def weed_scores(self, scores: Scores) -> Scores:
@@ -36,6 +36,14 @@ class Marking:
     ) -> Marks:
         """`scores` come from `weed_scores`."""
         return self._targets.marks(place(scores, seen, spans, within, view, cell_m))
+
+    @cached_property
+    def _targets(self) -> Targets:
+        """Made late, since flags overflow for the many classes that a map refuses."""
+        stand_ins = [
+            Product(name, (name,), (1,), threshold=level[name]) for level in self._levels for name in self.weeds
+        ]
+        return Targets(stand_ins, self.weeds, {}, None)
 
 
 def pick_classes(wanted: Sequence[str], classes: Sequence[str], source: str) -> list[str]:

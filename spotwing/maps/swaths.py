@@ -5,14 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from edge.ground.grid import Indices
-from edge.ground.pose import Points
 from edge.ground.scanlines import cells_inside
 
 BATCH_M = 15.0
 MOST_PIECES = 500
 LONGEST_STEP_M = 5.0  # between two places of a strip; a longer one is a jump of the position estimate
 
-Ends = Callable[[float], Points | None]  # the strip's left and right end at a time, if that is known
+Ends = list[complex] | None  # a strip's left and right end, if they are known
 
 
 class Swath:
@@ -21,15 +20,15 @@ class Swath:
     def __init__(self, cell_m: float, paint: Callable[[Indices, Indices], None]) -> None:
         self._cell_m, self._paint = cell_m, paint
         self._corners: list[tuple[complex, ...]] = []
-        self._last: tuple[float, Points | None] = (-np.inf, None)
+        self._last: tuple[float, Ends] = (-np.inf, None)
 
-    def sweep(self, from_s: float, to_s: float, ends_at: Ends) -> bool:
+    def sweep(self, from_s: float, to_s: float, ends_at: Callable[[float], Ends]) -> bool:
         """Add a short stretch, and return whether it could be placed."""
         # Going on from the last ends leaves no slivers between poses that disagree by millimetres.
         first = self._last[1] if abs(self._last[0] - from_s) < 1e-6 else ends_at(from_s)
         second = ends_at(to_s)
         self._last = to_s, second
-        if first is None or second is None or not all(abs(step) < LONGEST_STEP_M for step in (second - first).tolist()):
+        if not (first and second and all(abs(second[end] - first[end]) < LONGEST_STEP_M for end in (0, 1))):
             return False
         if self._corners and (len(self._corners) >= MOST_PIECES or abs(self._corners[0][0] - first[0]) > BATCH_M):
             self.flush()

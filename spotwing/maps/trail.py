@@ -3,19 +3,19 @@
 import bisect
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from edge.flight.rig import Rig
 from edge.ground.grid import Grid, Indices
 from edge.ground.origin import Origin
-from edge.ground.pose import Points, Pose
+from edge.ground.pose import Pose
 from edge.ground.zones import Zones
 from edge.log.records import Tick
 from edge.spray.planner import Planner
 from spotwing.maps.ground import PASSED, GroundMap, add_bits
-from spotwing.maps.swaths import Swath
+from spotwing.maps.swaths import Ends, Swath
 
 REPORT_SPAN_S = 0.06  # the longest that one report of the outputs speaks for, before and after itself
 POSE_SPAN_S = 0.5
@@ -39,7 +39,7 @@ class Trail:
         )
         self._passed = Swath(ground.cell_m, passing)
         self._poses: list[Pose] = []
-        self._landings: dict[float, Points | None] = {}  # by time, with the present poses
+        self._landings: dict[float, Sequence[Ends]] = {}  # by time, with the present poses
         self._shifted: tuple[complex, complex] = (complex(math.inf), 0j)
         self._fix_changes_s: list[float] = []
 
@@ -80,11 +80,11 @@ class Trail:
         if not (were_open or are_open) or not to_s > from_s:
             return
         half_s = min((to_s - from_s) / 2, REPORT_SPAN_S)
+        early, late = (from_s, from_s + half_s), (to_s - half_s, to_s)
+        both = [(from_s, to_s)] if half_s < REPORT_SPAN_S else [early, late]
+        spans = [[[], [late]], [[early], both]]  # by whether the output was open, and whether it is
         for section, swath in enumerate(self._wetted):
-            spans = [(from_s, from_s + half_s)] * (were_open >> section & 1) + [(to_s - half_s, to_s)] * (
-                are_open >> section & 1
-            )
-            for start_s, end_s in [(from_s, to_s)] if len(spans) == 2 and half_s < REPORT_SPAN_S else spans:
+            for start_s, end_s in spans[were_open >> section & 1][are_open >> section & 1]:
                 self.open_s[self._rig.products[self._planner.product_of[section]].name] += end_s - start_s
                 if not swath.sweep(start_s, end_s, functools.partial(self._ends, section)):
                     self.unplaced_s += end_s - start_s
@@ -96,17 +96,18 @@ class Trail:
             return False
         return bool(self._zones.in_field(np.array([pose.place + self.shift(pose.place)]))[0])
 
-    def _ends(self, section: int, time_s: float) -> Points | None:
+    def _ends(self, section: int, time_s: float) -> Ends:
         if time_s not in self._landings:
             self._landings[time_s] = self._landing(time_s)
-        return None if (ends := self._landings[time_s]) is None else ends[section]
+        return self._landings[time_s][section]
 
-    def _landing(self, time_s: float) -> Points | None:
-        """Return (strips, 2): the left and right end of each section's spray, and then of the whole boom's."""
+    def _landing(self, time_s: float) -> Sequence[Ends]:
+        """Return the ends of each section's spray, and then of the whole boom's."""
         pose = min(self._poses, key=lambda pose: abs(pose.time_s - time_s), default=None)
         if pose is None or abs(pose.time_s - time_s) > POSE_SPAN_S:
-            return None
-        return self._planner.landing(self._rights_m, pose, np.array([time_s])).reshape(-1, 2) + self.shift(pose.place)
+            return [None] * (len(self._rights_m) // 2)
+        places = self._planner.landing(self._rights_m, pose, np.array([time_s])) + self.shift(pose.place)
+        return places.reshape(-1, 2).tolist()
 
     def _wet(self, grid: Grid, bit: int, rows: Indices, columns: Indices) -> None:
         add_bits(grid, rows, columns, bit)

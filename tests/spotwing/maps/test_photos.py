@@ -129,6 +129,12 @@ def test_photos_too_coarse_for_the_model_are_refused_with_the_height_to_fly(run_
     assert not (tmp_path / "maps").exists()
 
 
+def test_a_model_with_more_weeds_than_a_map_holds_is_refused(run_map, survey, monkeypatch):
+    names = tuple(f"weed {number}" for number in range(80))
+    monkeypatch.setattr(Painted, "manifest", replace(Painted.manifest, classes=names, weeds=names, crop=None))
+    assert "at most 24 weed classes" in run_map(survey, "--model", "painted")[2]
+
+
 def test_earlier_maps_are_never_replaced(run_map, survey, tmp_path):
     (tmp_path / "maps").mkdir()
     (tmp_path / "maps/prescription.geojson").write_text("edited")
