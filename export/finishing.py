@@ -15,7 +15,7 @@ from models.datasets.folders import read_class_set
 from models.datasets.masks import read_mask_set
 from models.evaluation.evaluating import evaluate, has_masks
 from models.evaluation.masks import ground_scale_mm, labelled_pairs
-from models.evaluation.spraying import choose_thresholds
+from models.evaluation.spraying import Patches, choose_thresholds, patches_of
 
 
 def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None = None) -> Bundle:
@@ -26,9 +26,9 @@ def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None 
         thresholds = model.manifest.thresholds | dict.fromkeys(model.manifest.weeds, spray_threshold)
         bundle = _with(bundle, thresholds=thresholds)
     elif model.manifest.weeds and has_masks(model, data):
-        data_set = read_mask_set(data, model.classes)
-        pairs = labelled_pairs(model, data_set, data_set.val)
-        bundle = _with(bundle, thresholds=choose_thresholds(model, pairs, ground_scale_mm(model, None)))
+        data_set, gsd_mm = read_mask_set(data, model.classes), ground_scale_mm(model, None)
+        parts = (patches_of(model, *pair, gsd_mm) for pair in labelled_pairs(model, data_set, data_set.val))
+        bundle = _with(bundle, thresholds=choose_thresholds(model.manifest, Patches.joined(parts)))
     model = load_model(bundle, Resources(provider="cpu"))
     # Spores are too few to hold any out, unless the data set itself does.
     if model.manifest.task != "spores" or "val" in read_class_set(data).given:

@@ -1,6 +1,6 @@
 """Average precision of boxes, by the rules of Pascal VOC 2007 and of COCO."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ COCO_RECALLS = np.linspace(0, 1, 101)
 VOC_RECALLS = np.arange(11) / 10
 COCO_MOST_BOXES = 100  # of a class in a picture
 _WRONG, _RIGHT, _IGNORED = 0, 1, -1
+_BOXES_AT_ONCE = 256  # bounds the memory for a photo of thousands of objects
 
 
 class Truth(NamedTuple):
@@ -114,13 +115,8 @@ def _judge(xyxy: Floats, truth: Truth) -> NDArray[np.int8]:
     """
     verdicts = np.full((len(xyxy), 1 + len(COCO_IOUS)), _WRONG, np.int8)
     taken_voc, taken_coco = np.zeros(len(truth.xyxy), bool), np.zeros((len(COCO_IOUS), len(truth.xyxy)), bool)
-    for box, verdict in zip(xyxy.astype(float), verdicts, strict=True):
-        overlaps = np.where(
-            truth.crowd, area(clip(box, truth.xyxy)) / np.maximum(area(box), 1e-12), iou(box, truth.xyxy)
-        )
-        if overlaps.max(initial=0) < COCO_IOUS[0]:
-            continue
-        nearest = overlaps.argmax()
+    for row, overlaps in _near_truth(xyxy.astype(float), truth):
+        verdict, nearest = verdicts[row], overlaps.argmax()
         verdict[0] = _IGNORED if truth.ignored[nearest] else _WRONG if taken_voc[nearest] else _RIGHT
         taken_voc[nearest] = True
         free = (overlaps >= COCO_IOUS[:, None]) & (~taken_coco | truth.crowd)
@@ -129,3 +125,13 @@ def _judge(xyxy: Floats, truth: Truth) -> NDArray[np.int8]:
         verdict[1 + levels] = np.where(truth.ignored[matches], _IGNORED, _RIGHT)
         taken_coco[levels, matches] = True
     return verdicts
+
+
+def _near_truth(xyxy: Floats, truth: Truth) -> Iterator[tuple[int, Floats]]:
+    """Yield the row of each box that could be right, with its overlaps. A young model gives thousands that cannot."""
+    for first in range(0, len(xyxy), _BOXES_AT_ONCE):
+        boxes = xyxy[first : first + _BOXES_AT_ONCE, None]
+        overlaps = iou(boxes, truth.xyxy)
+        overlaps[:, truth.crowd] = area(clip(boxes, truth.xyxy[truth.crowd])) / np.maximum(area(boxes), 1e-12)
+        for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= COCO_IOUS[0]).tolist():
+            yield first + row, overlaps[row]

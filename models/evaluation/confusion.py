@@ -7,17 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Counts = NDArray[np.int64]
-CHUNK = 2**18  # np.bincount widens its input to eight bytes
+CHUNK = 2**18  # bounds the memory where every pixel differs from the last
 
 
 def confusion(truth: ArrayLike, predicted: ArrayLike, classes: int) -> Counts:
     """Count pairs of class indexes. A truth of `classes` or more is unlabelled, and such a prediction is not seen."""
-    truth, predicted, side = np.ravel(truth), np.ravel(predicted), classes + 1
-    counts = np.zeros(side * side, np.int64)
-    for at in range(0, len(truth), CHUNK):
-        rows, columns = (np.minimum(part[at : at + CHUNK].astype(np.intp), classes) for part in (truth, predicted))
-        counts += np.bincount(rows * side + columns, minlength=side * side)
-    return counts.reshape(side, side)[:classes]
+    return count_pairs(truth, predicted, (classes + 1, classes + 1))[:classes]
+
+
+def count_pairs(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> Counts:
+    """Count how often each row goes with each column. Indexes beyond the last count as the last."""
+    rows, columns, counts = np.ravel(rows), np.ravel(columns), np.zeros(shape[0] * shape[1])
+    for at in range(0, len(rows), CHUNK):
+        down, across = rows[at : at + CHUNK], columns[at : at + CHUNK]
+        # Masks are long runs of one value, so each run is counted at once.
+        ends = np.flatnonzero(np.append((down[1:] != down[:-1]) | (across[1:] != across[:-1]), True))
+        places = np.ravel_multi_index((down[ends], across[ends]), shape, mode="clip")
+        counts += np.bincount(places, np.diff(ends, prepend=-1), len(counts))
+    return counts.astype(np.int64).reshape(shape)
 
 
 def scores_by_class(counts: Counts) -> dict[str, NDArray[np.float64]]:

@@ -14,27 +14,27 @@ from models.datasets.splits import DataSet
 from models.evaluation.confusion import confusion, mask_scores, scores_by_class
 from models.evaluation.report import Confusion, Report
 from models.evaluation.segments import segment_confusion, segment_scores
+from models.evaluation.spraying import Patches, patches_of, spray_report
 
 USUAL_GSD_MM = 2.4  # lays a boom over pictures whose scale nobody gave
 
 
 def evaluate(model: Model, data: Path, split: str | None, gsd_mm: float | None) -> Report:
     data_set, count = read_mask_set(data, model.classes), len(model.classes)
-    samples = data_set.to_score(split)
     pixels, segments = np.zeros((2, count, count + 1), np.int64)
-    for rgb, truth in labelled_pairs(model, data_set, samples):
+    patches = []
+    for rgb, truth in labelled_pairs(model, data_set, data_set.to_score(split)):
         mask = model.scan(rgb, gsd_mm=gsd_mm).mask
         assert mask is not None
         pixels += confusion(truth, mask, count)
         if model.manifest.weeds:
             segments += segment_confusion(rgb, truth, mask, count)
+            patches.append(patches_of(model, rgb, truth, ground_scale_mm(model, gsd_mm)))
     metrics = mask_scores(pixels) | {"not_seen": float(pixels[:, -1].sum() / max(pixels.sum(), 1))}
     columns, plots = scores_by_class(pixels), {}
     if model.manifest.weeds:
-        from models.evaluation.spraying import spray_report
-
         overall, each = segment_scores(segments)
-        spraying = spray_report(model, labelled_pairs(model, data_set, samples), ground_scale_mm(model, gsd_mm))
+        spraying = spray_report(model.manifest, Patches.joined(patches))
         metrics, columns, plots = metrics | overall | spraying.metrics, columns | each, spraying.plots
     by_class = {
         name: {key: float(values[at]) for key, values in columns.items()} for at, name in enumerate(model.classes)
@@ -54,7 +54,7 @@ def labelled_pairs(
     numbers[: len(data_set.classes)] = class_numbers(model, data_set.classes, data_set.folder)
     for sample in samples:
         rgb, truth = sample.read()
-        yield rgb, numbers[truth]
+        yield rgb, numbers.take(truth)
 
 
 def class_numbers(model: Model, classes: Sequence[str], data: Path) -> list[int]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.vision.model import Picture
-from models.evaluation.confusion import Counts, class_scores, confusion, scores_by_class
+from models.evaluation.confusion import Counts, class_scores, confusion, count_pairs, scores_by_class
 
 SEGMENT_PX = 48  # the paper's are 200 px across, larger than most weeds in a frame
 COMPACTNESS = 10.0
@@ -21,14 +21,11 @@ def segment_confusion(rgb: Picture, truth: NDArray[np.uint8], mask: NDArray[np.u
     if not (height and width):
         return confusion([], [], classes)
     cells = slic(cielab(rgb[:height, :width]), SEGMENT_PX // CELL_PX, COMPACTNESS, ROUNDS)
-    firsts, size = cells * (classes + 1), (cells.max() + 1) * (classes + 1)
+    owners, shape = cells.repeat(CELL_PX, axis=1), (int(cells.max()) + 1, classes + 1)
 
     def votes(labels: NDArray[np.uint8]) -> Counts:
-        counts = np.zeros(size, np.int64)
-        for line in range(CELL_PX):  # a line of each cell at a time, which bounds the memory
-            in_cells = np.minimum(labels[line:height:CELL_PX, :width], classes).reshape(*cells.shape, CELL_PX)
-            counts += np.bincount((firsts[..., None] + in_cells).ravel(), minlength=size)
-        return counts.reshape(-1, classes + 1)
+        lines = (labels[line:height:CELL_PX, :width] for line in range(CELL_PX))  # one of each cell, to save memory
+        return np.sum([count_pairs(owners, line, shape) for line in lines], axis=0)
 
     true = votes(truth)
     pure = true.max(axis=1) > PURE_FROM * true.sum(axis=1)

@@ -4,11 +4,12 @@ Each weed class has its own product. `sim` adds what this leaves out: motion, de
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.bundle.manifest import Manifest
 from edge.spray.targets import DEFAULT_THRESHOLD
 from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Model, Picture
@@ -20,22 +21,24 @@ REACH_STEPS = 2  # a valve opens this much before a finding, and closes this muc
 REACH_ACROSS_MM = 10
 LEVELS = 256
 # What a threshold aims at. With few weeds to judge by, the last of them could cost the whole field.
-WANTED_HIT = 0.96  # a flight adds to this, since it looks at most ground more than once
+WANTED_HIT = 0.94  # a flight adds one to three points, since it looks at some ground twice and sprays with margins
+AREA_COST = 0.5  # the share of weeds that wetting all the ground must gain; a flight wets up to twice this estimate
 MOST_EXTRA_AREA = 0.2  # over what a perfect model sprays
 MOST_PRODUCT = 1.3  # times the area sprayed
 LOWEST_THRESHOLD = 0.02
 
-Pairs = Iterable[tuple[Picture, NDArray[np.uint8]]]  # pictures, and true masks in the model's class indexes
 
-
-@dataclass(frozen=True, slots=True)
-class Patches:
+class Patches(NamedTuple):
     """The ground, in patches of one section by one step."""
 
     scores: NDArray[np.uint8]  # (patches, weed classes): the highest that would open this patch's valve
     weed_px: NDArray[np.int64]  # (patches, weed classes)
     area_px: NDArray[np.int64]  # (patches,)
     needed: NDArray[np.bool_]  # (patches,): sprayed by a perfect model
+
+    @classmethod
+    def joined(cls, parts: Iterable["Patches"]) -> "Patches":
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def shares(self, levels: NDArray[np.integer]) -> dict[str, float]:
         """Return what is sprayed when each class opens its valve from this score on."""
@@ -61,27 +64,24 @@ class Patches:
         )
 
 
-def choose_thresholds(model: Model, pairs: Pairs, gsd_mm: float) -> dict[str, float]:
-    """Return the highest threshold that hits enough weeds, or the lowest that the limits on waste allow.
+def choose_thresholds(manifest: Manifest, patches: Patches) -> dict[str, float]:
+    """Return the threshold whose weeds are best worth their spray, within the limits on waste.
 
     All weed classes share it, since a validation split seldom has enough of the rarer ones.
     """
-    patches = survey(model, pairs, gsd_mm)
     hit, area, product = patches.curves()
     most_area = patches.area_px[patches.needed].sum() / patches.area_px.sum() + MOST_EXTRA_AREA
-    level = _level(DEFAULT_THRESHOLD)
-    while patches.weed_px.any() and hit[level] < WANTED_HIT and (lower := level - 1) >= _level(LOWEST_THRESHOLD):
-        if area[lower] > most_area or product[lower] > max(MOST_PRODUCT * area[lower], product[level]):
+    levels = [_level(DEFAULT_THRESHOLD)]
+    for lower in range(levels[0] - 1, _level(LOWEST_THRESHOLD) - 1, -1):
+        if area[lower] > most_area or product[lower] > max(MOST_PRODUCT * area[lower], product[lower + 1]):
             break
-        level = lower
-    # Going lower is only worth its spray as far as it found more weeds.
-    level = max(at for at in range(level, _level(DEFAULT_THRESHOLD) + 1) if hit[at] >= hit[level])
-    return dict.fromkeys(model.manifest.weeds, round(level / (LEVELS - 1), 3))
+        levels.append(lower)
+    best = max(levels, key=lambda level: min(hit[level], WANTED_HIT) - AREA_COST * area[level])
+    return dict.fromkeys(manifest.weeds, round(best / (LEVELS - 1), 3))
 
 
-def spray_report(model: Model, pairs: Pairs, gsd_mm: float) -> Report:
+def spray_report(manifest: Manifest, patches: Patches) -> Report:
     """Return the shares at the bundle's own thresholds, and the curve over all of them."""
-    patches, manifest = survey(model, pairs, gsd_mm), model.manifest
     levels = np.array([_level(manifest.thresholds.get(name, DEFAULT_THRESHOLD)) for name in manifest.weeds])
     metrics = patches.shares(levels)
     if not patches.weed_px.any():
@@ -94,21 +94,18 @@ def spray_report(model: Model, pairs: Pairs, gsd_mm: float) -> Report:
     return Report(metrics, plots={"hit-against-area": curves})
 
 
-def survey(model: Model, pairs: Pairs, gsd_mm: float) -> Patches:
+def patches_of(model: Model, rgb: Picture, truth: NDArray[np.uint8], gsd_mm: float) -> Patches:
+    """`truth` is the picture's mask, in the model's class indexes."""
     weeds = [model.classes.index(name) for name in model.manifest.weeds]
-    parts = []
-    for rgb, truth in pairs:
-        height, width = truth.shape
-        rows, columns = _edges(height, STEP_MM / gsd_mm), _edges(width, SECTION_MM / gsd_mm)
-        scores = np.zeros((len(rows) - 1, len(columns) - 1, len(weeds)), np.uint8)
-        for evidence in model.look(rgb, [Region(0, 0, width, height)], gsd_mm):
-            _gather(evidence, weeds, rows, columns, REACH_ACROSS_MM / gsd_mm, scores)
-        weed_px = np.stack([_totals(truth == weed, rows, columns) for weed in weeds], axis=2)
-        area_px = np.outer(np.diff(rows), np.diff(columns))
-        needed = _widened(weed_px.sum(axis=2) > 0)
-        by_class = (-1, len(weeds))
-        parts.append((_widened(scores).reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel()))
-    return Patches(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    height, width = truth.shape
+    rows, columns = _edges(height, STEP_MM / gsd_mm), _edges(width, SECTION_MM / gsd_mm)
+    scores = np.zeros((len(rows) - 1, len(columns) - 1, len(weeds)), np.uint8)
+    for evidence in model.look(rgb, [Region(0, 0, width, height)], gsd_mm):
+        _gather(evidence, weeds, rows, columns, REACH_ACROSS_MM / gsd_mm, scores)
+    weed_px = np.stack([_totals(truth == weed, rows, columns) for weed in weeds], axis=2)
+    area_px, needed = np.outer(np.diff(rows), np.diff(columns)), _widened(weed_px.sum(axis=2) > 0)
+    by_class = (-1, len(weeds))
+    return Patches(_widened(scores).reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel())
 
 
 def _level(threshold: float) -> int:
@@ -149,6 +146,6 @@ def _touching(edges: NDArray[np.int64], start: int, stop: int, cells: int, reach
     return [(int(part), slice(firsts[part], lasts[part])) for part in np.flatnonzero(lasts > firsts)]
 
 
-def _widened(patches: NDArray[np.generic]) -> NDArray[np.generic]:
+def _widened(patches: NDArray[Any]) -> NDArray[Any]:
     padded = np.pad(patches, [(REACH_STEPS, REACH_STEPS)] + [(0, 0)] * (patches.ndim - 1))
     return np.max([padded[shift : shift + len(patches)] for shift in range(2 * REACH_STEPS + 1)], axis=0)
