@@ -1,5 +1,6 @@
 """What `train` tells every kind of model."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from edge.errors import InputError
 GROUND_NAMES = {"soil", "background", "ground", "bare soil", "residue", "straw"}
 CROP_NAMES = {"crop", "soybean", "soy", "maize", "corn", "sugar beet", "sugarbeet", "cotton", "carrot", "sunflower"}
 WEED_KINDS = {"grass", "broadleaf"}  # grass alone could be the crop
+NOT_WEED = re.compile(r"\b(no|non|not|without) ?weed|weed ?(free|less)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,12 +41,14 @@ class TrainOptions:
                 raise InputError(f"--crop or --weed {name}: no such class. The data has {', '.join(classes)}.")
         if self.crop in self.weeds:
             raise InputError(f"--crop and --weed both name {self.crop}. Give each class one role.")
-        others = [name for name in classes if name != self.crop and name.lower() not in GROUND_NAMES]
-        kinds = [name for name in others if name.lower() in WEED_KINDS]
-        known = [name for name in others if name.lower() in CROP_NAMES and name not in self.weeds]
+        words = {name: re.sub(r"[\W_]+", " ", name.lower()).strip() for name in classes}
+        others = [name for name in classes if name != self.crop and words[name] not in GROUND_NAMES]
+        kinds = [name for name in others if words[name] in WEED_KINDS]
+        known = [name for name in others if words[name] in CROP_NAMES and name not in self.weeds]
         if not (self.crop or known or len(kinds) == len(WEED_KINDS)):
             kinds = []
-        weeds = self.weeds or tuple(name for name in others if name in kinds or "weed" in name.lower())
+        named = [name for name in others if "weed" in words[name] and not NOT_WEED.search(words[name])]
+        weeds = self.weeds or tuple(name for name in others if name in kinds + named)
         crops = known or [name for name in others if name not in weeds]
         return self.crop or (crops[0] if weeds and len(crops) == 1 else None), weeds
 

@@ -13,11 +13,12 @@ from edge.vision.spn.features import describe
 from edge.vision.spn.head import softmax
 from export.sealing import check_parity
 from export.spn.compiler import compile_head
+from models.datasets.masks import GALLERY_ENDING
 from models.options import TrainOptions
 from models.spn.frames import Frames, read_frames
 from models.spn.gallery import draw_gallery
 from models.spn.network import count_parameters
-from models.spn.recipes import train_spn
+from models.spn.recipes import RECIPES, train_spn
 from models.spn.trained import TrainedSpn
 from models.spn.views import plain_view
 
@@ -26,6 +27,8 @@ PARITY = 2e-3  # of a probability: half a step of the stored scores
 
 def train_bundle(data: Path, options: TrainOptions) -> Bundle:
     """Train and compile. With `options.out`, samples from the networks are drawn beside it."""
+    if options.recipe not in RECIPES:
+        raise InputError(f"--recipe {options.recipe}: an SPN has no such recipe. Choose {' or '.join(RECIPES)}.")
     if options.start_from:
         raise InputError(f"{options.start_from}: an SPN always learns from scratch, in minutes. Leave this option out.")
     if options.compactness is not None and not 0 < options.compactness <= 1000:
@@ -36,7 +39,7 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
     spn = train_spn(frames, options, rng)
     bundle = to_bundle(spn, frames, options)
     if options.out:
-        with replacing(options.out.with_name(f"{options.out.stem}-samples.png")) as path:
+        with replacing(options.out.with_name(options.out.stem + GALLERY_ENDING)) as path:
             draw_gallery(spn, frames, rng).save(path)
     return bundle
 

@@ -42,6 +42,13 @@ def read_class_set(folder: Path) -> DataSet[ClassSample]:
     return make_data_set(folder, [spellings[key] for key in keys], given, group=lambda sample: sample.label)
 
 
+def other_photos(folder: Path) -> list[Path]:
+    """Return the photos that `--others` names."""
+    if not (photos := find_photos(folder)):
+        raise InputError(f"--others {folder}: no photos there. Give a folder of things that are none of the classes.")
+    return photos
+
+
 def _photos_by_class(folder: Path) -> dict[str, dict[str, list[Path]]]:
     found: dict[str, dict[str, list[Path]]] = {}
     for split, parent in (split_folders(folder) or {"": folder}).items():

@@ -56,7 +56,9 @@ class Legend:
                     f"({', '.join(self.classes)}). Correct the mask, or list the class in classes.txt."
                 )
             table[place] = UNLABELLED if label is None else label
-        return table[values.places]
+        if table[values.used].tolist() == values.used:  # the usual case, at a tenth of the cost
+            return values.places.astype(np.uint8)
+        return table.take(values.places)
 
 
 def read_mask_values(path: Path) -> MaskValues:

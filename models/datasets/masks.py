@@ -19,6 +19,7 @@ from models.datasets.splits import SPLITS, DataSet, make_data_set
 MASK_FOLDERS = {"masks", "mask", "labels", "annotations", "gt", "segmentationclass"}
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "photos", "jpegimages"}
 MASK_ENDING = re.compile(r"[_.-](mask|label|annotation|gt)$")
+GALLERY_ENDING = "-samples.png"  # `train spn` writes this beside its bundle, which may be inside the data set
 
 
 class MaskSample(Protocol):
@@ -88,6 +89,7 @@ def _pair_up(folder: Path) -> list[tuple[Path, Path]]:
             paths.remove(painted[0])
     if not masks:
         return []
+    images = {key: paths for key, paths in images.items() if key in masks or not paths[0].name.endswith(GALLERY_ENDING)}
     if not images:
         raise InputError(f"{folder}: has masks but no pictures. Put the pictures in a folder named images.")
     for key, paths in images.items():

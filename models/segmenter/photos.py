@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge.camera.photos import find_photos, photo_size, read_photo
+from edge.camera.photos import photo_size, read_photo
 from edge.errors import InputError
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
@@ -18,6 +18,7 @@ from edge.vision.onnx.masks import CELL_PX
 from edge.vision.outlines import trace_classes
 from edge.vision.scaling import Scaled
 from edge.vision.tiles import round_up
+from models.datasets.folders import other_photos
 from models.datasets.legend import UNLABELLED
 from models.datasets.masks import MaskSample
 from models.datasets.splits import DataSet
@@ -109,8 +110,7 @@ def validation_pieces(photos: Sequence[Photo], zoom: float) -> list[tuple[Pictur
 
 
 def _read_others(folder: Path) -> list[Photo]:
-    if not (paths := find_photos(folder)):
-        raise InputError(f"--others {folder}: no photos there. Give a folder of ground that must not be sprayed.")
+    paths = other_photos(folder)
     pixels = sum(int(np.prod(photo_size(path))) for path in paths)
     return [np.pad(read_photo(path), ((0, 0), (0, 0), (0, 1))) for path in paths[:: 1 + pixels // _MOST_OTHER_PIXELS]]
 

@@ -1,7 +1,7 @@
 """The two recipes of `train spn`."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from models.spn.thresholds import balance_classes
 from models.spn.trained import TrainedHead, TrainedSpn
 from models.spn.tunable_words import TunableWords
 from models.spn.tuning import Schedule, tune
-from models.spn.views import VIEW_PX, View, Views, plain_view
+from models.spn.views import VIEW_PX, Frame, View, Views, plain_view
+
+RECIPES = ("default", "paper")
 
 PAPER_SEGMENTS = 300  # in a frame
 PAPER_SEGMENT_PX = 200
@@ -37,26 +39,41 @@ PATCHES = 10_000  # that a dictionary is learned from
 def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -> TrainedSpn:
     paper, count = options.recipe == "paper", len(frames.classes)
     layout = (_paper_layout if paper else _default_layout)(frames, options.compactness)
-    train, val = ([plain_view(frame, count, layout) for frame in split] for split in (frames.train, frames.val))
-    for name, cells in zip(frames.classes, np.sum([view.truth.sum(axis=0) for view in train], axis=0), strict=True):
-        if cells < 1:
-            raise InputError(f"{frames.folder}: the training pictures show no {name}. Label some, or drop the class.")
+
+    def views_of(pictures: Sequence[Frame]) -> Iterator[View]:
+        return (plain_view(frame, count, layout) for frame in pictures)
+
+    _require_classes(frames, views_of(frames.train))
+    val = list(views_of(frames.val))
     if not any(view.truth.any() for view in val):
         raise InputError(f"{frames.folder}: the validation pictures are black or unlabelled. Label some.")
     try:
         with np.errstate(over="raise", invalid="raise"):
-            dictionaries, head = _paper(train, layout, rng) if paper else _default(frames, layout, options, rng)
+            if paper:
+                dictionaries, head = _paper(list(views_of(frames.train)), layout, rng)
+            else:
+                dictionaries, head = _default(frames, layout, options, rng)
             guard = train_guard(frames, layout, dictionaries, rng)
     except (FloatingPointError, np.linalg.LinAlgError) as error:
         raise InputError(f"{frames.folder}: training diverged. Nothing was written. Try another --seed.") from error
     # Validation alone holds too few weeds to place their thresholds, so as much of the training joins it.
-    judges = val + train[:: max(1, len(train) // len(val))]
+    judges = [*val, *views_of(frames.train[:: max(1, len(frames.train) // len(val))])]
     log_joint = np.hstack([head.log_joint(describe(view.segments, layout, dictionaries)) for view in judges])
     head = balance_classes(head, log_joint, np.concatenate([view.truth for view in judges]))
     source = Views(frames.val, count, layout, rng)
     shaken = (source.draw(2 * VIEW_PX) for _ in val)
     bounds = least_familiarity(guard, layout, dictionaries, itertools.chain(val, shaken))
     return TrainedSpn(layout, dictionaries, head, guard, bounds)
+
+
+def _require_classes(frames: Frames, views: Iterator[View]) -> None:
+    cells = np.zeros(len(frames.classes))
+    for view in views:
+        cells += view.truth.sum(axis=0)
+        if cells.min() >= 1:
+            return
+    name = frames.classes[cells.argmin()]
+    raise InputError(f"{frames.folder}: the training pictures show no {name}. Label some, or drop the class.")
 
 
 def _paper_layout(frames: Frames, compactness: float | None) -> Layout:

@@ -108,7 +108,11 @@ class _Run:
 
     def step(self, next_loss: Callable[[], Tensor]) -> Tensor:
         schedule, outcome = self.schedule, self.outcome
-        torch.manual_seed(int(hashlib.sha256(f"{schedule.seed} {outcome.steps}".encode()).hexdigest()[:15], 16))
+        seed = int(hashlib.sha256(f"{schedule.seed} {outcome.steps}".encode()).hexdigest()[:15], 16)
+        # torch.manual_seed would also queue a call for each kind of GPU that is absent, at a small step's whole cost.
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed_all(seed)
         for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * schedule.rate(schedule.done(outcome.steps, outcome.seconds))
         loss = next_loss()

@@ -50,6 +50,7 @@ def command(
     threads: Threads = CORES,
 ) -> None:
     """Train a model on labelled photos, check its export, and write it as one bundle file."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # NumPy reads it once, as it is imported
     import importlib
     import shutil
 

@@ -98,6 +98,11 @@ def test_a_class_that_is_never_shown_is_named(field, tmp_path):
         train_bundle(folder, TrainOptions())
 
 
+def test_a_mistyped_recipe_is_refused_rather_than_taken_for_the_default(field):
+    with pytest.raises(InputError, match="Choose default or paper"):
+        train_bundle(field, TrainOptions(recipe="papr"))
+
+
 def test_a_diverging_run_is_a_message(field, monkeypatch):
     monkeypatch.setattr("models.spn.tuning.LEARNING_RATE", 1e6)
     with pytest.raises(InputError, match="diverged"):

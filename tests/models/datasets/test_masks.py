@@ -146,6 +146,12 @@ def test_a_picture_without_a_mask_is_named(tmp_path):
         read_mask_set(tmp_path)
 
 
+@pytest.mark.parametrize("layout", [{}, {"image": "{}.jpg", "name": "{}_mask.png"}])
+def test_the_picture_that_training_leaves_in_a_data_set_is_no_part_of_it(tmp_path, layout):
+    Image.new("RGB", (9, 9)).save(write_set(tmp_path, **layout) / "mine-samples.png")
+    assert [sample.image.name for sample in read_mask_set(tmp_path).split("all")] == ["a.jpg", "b.jpg"]
+
+
 def test_coco_polygons_and_yolo_segments_paint_exactly_their_pixels(tmp_path):
     outlines = [[4, 2, 12, 2, 12, 10, 4, 10], [10, 12, 25, 12, 25, 18, 10, 18]]
     for layout in ("coco", "yolo"):

@@ -53,6 +53,8 @@ def test_the_papers_segments_are_read_and_each_class_is_validated(data):
         ("background leaf lesion", {}, (None, ())),
         ("soil ryegrass dock", {}, (None, ())),
         ("soil grass weed", {}, ("grass", ("weed",))),
+        ("_background_ onion weed", {}, ("onion", ("weed",))),
+        ("soil sugar_beet Non-Weed no_weeds weedfree knotweed", {}, ("sugar_beet", ("knotweed",))),
         ("soil grass dock", {"crop": "grass", "weeds": ("dock",)}, ("grass", ("dock",))),
     ],
 )
