@@ -14,6 +14,7 @@ COMPARISONS = (
     "engines",
     "sizes",
     "commands",
+    "groundwork",
     "segmenter",
     "spn",
     "detector",

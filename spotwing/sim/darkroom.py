@@ -13,23 +13,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.flight.channel import Channel
+from edge.flight.geometry import path_in_frame
 from edge.vision.evidence import Region
-from spotwing.sim.camera import Exposure, Shutter
-from spotwing.sim.rendering import Renderer
+from spotwing.sim.autopilot import MockAutopilot
+from spotwing.sim.camera import Exposure
+from spotwing.sim.world import World
 
 SPARE_PX = 64
+OPENING_SPARE_PX = 256  # for a model's margin too
+OPENING_S = (0.25, 0.35, 0.45, 0.55)  # when a flight has its first pose, and looks at all of the boom's path at once
 
 
 class Darkroom:
     """A real camera's pixels are there on delivery. So that the flight's latency holds as little rendering as
-    can be, each frame's likely part is rendered between its exposure and its delivery.
+    can be, each frame's likely part is rendered beforehand.
     """
 
-    def __init__(self, address: str, shutter: Shutter, renderer: Renderer, zero_s: Callable[[], float]) -> None:
+    def __init__(self, address: str, world: World, zero_s: Callable[[], float]) -> None:
+        shutter, renderer, rig = world.shutter, world.renderer, world.scenario.rig
         self._shutter, self._renderer, self._zero_s = shutter, renderer, zero_s
         self._asked: list[Region] = []
-        self._ready: tuple[float, Region, NDArray[np.uint8]] | None = None
-        self._next = 0
+        self._ready: dict[float, tuple[Region, NDArray[np.uint8]]] = {}  # by the time of exposure
+        self._next, self._early_s = 0, 0.0
+        if isinstance(world.autopilot, MockAutopilot):  # only its track is known before it is flown
+            self._early_s = 0.5 / rig.camera.frames_per_s
+            path = self._widened(Region(*map(int, path_in_frame(rig))), OPENING_SPARE_PX)
+            for time_s in {shutter.exposed_s(int(time_s * rig.camera.frames_per_s)) for time_s in OPENING_S}:
+                self._ready[time_s] = path, renderer.render(time_s, path)
         renderer.render(0.0, Region(0, 0, 16, 16))  # compiles the kernel
         # Buffers are filled now, since the first touch of a page costs more than rendering it.
         self._shared, self._room = os.memfd_create("pixels"), np.ones(3 * math.prod(renderer.size), np.uint8)
@@ -52,7 +62,7 @@ class Darkroom:
                     socket.send_fds(connection, [b"."], [self._shared])
                     channel = Channel(connection)
                     while not channel.closed:
-                        wait_s = self._shutter.exposed_s(self._next) + self._zero_s() - time.monotonic()
+                        wait_s = self._shutter.exposed_s(self._next) - self._early_s + self._zero_s() - time.monotonic()
                         requests = channel.receive(min(max(wait_s, 0.0), 1.0) if self._asked else 1.0)
                         for kind, *arguments in requests:
                             channel.send(self._newest() if kind == "newest" else self._deliver(*arguments))
@@ -75,19 +85,19 @@ class Darkroom:
 
     def _pixels(self, exposed_s: float, region: Region) -> NDArray[np.uint8]:
         self._asked.append(region)
-        if self._ready is not None and self._ready[0] == exposed_s:
-            _, (left, top, right, bottom), pixels = self._ready
+        if exposed_s in self._ready:
+            (left, top, right, bottom), pixels = self._ready[exposed_s]
             if left <= region.left and top <= region.top and region.right <= right and region.bottom <= bottom:
                 return pixels[region.top - top : region.bottom - top, region.left - left : region.right - left]
         return self._renderer.render(exposed_s, region, self._tray)
 
     def _render_ahead(self) -> None:
-        left, top, right, bottom = max(self._asked, key=lambda box: (box.right - box.left) * (box.bottom - box.top))
-        (width, height), exposed_s = self._renderer.size, self._shutter.exposed_s(self._next)
-        likely = Region(
-            max(left - SPARE_PX, 0),
-            max(top - SPARE_PX, 0),
-            min(right + SPARE_PX, width),
-            min(bottom + SPARE_PX, height),
-        )
-        self._asked, self._ready = [], (exposed_s, likely, self._renderer.render(exposed_s, likely, self._room))
+        largest = max(self._asked, key=lambda box: (box.right - box.left) * (box.bottom - box.top))
+        likely, exposed_s = self._widened(largest, SPARE_PX), self._shutter.exposed_s(self._next)
+        self._asked, self._ready = [], {time_s: each for time_s, each in self._ready.items() if time_s >= exposed_s}
+        if exposed_s not in self._ready:
+            self._ready[exposed_s] = likely, self._renderer.render(exposed_s, likely, self._room)
+
+    def _widened(self, region: Region, by_px: int) -> Region:
+        (left, top, right, bottom), (width, height) = region, self._renderer.size
+        return Region(max(left - by_px, 0), max(top - by_px, 0), min(right + by_px, width), min(bottom + by_px, height))

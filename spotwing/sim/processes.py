@@ -34,7 +34,7 @@ class ProcessFlight:
         self._world, self._resources = world, resources
         self._scratch = tempfile.TemporaryDirectory(prefix="spotwing-")
         self._address = f"{self._scratch.name}/camera"
-        self._darkroom = Darkroom(self._address, world.shutter, world.renderer, lambda: self.zero_s)
+        self._darkroom = Darkroom(self._address, world, lambda: self.zero_s)
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
             self._port = probe.getsockname()[1]
