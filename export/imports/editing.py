@@ -32,6 +32,7 @@ class Editor:
         shapes = {one.name: [side.dim_value for side in one.type.tensor_type.shape.dim] for one in inferred}
         self.shapes = {name: shape for name, shape in shapes.items() if shape and all(shape)}
         self._makers = {name: node for node in graph.node for name in node.output if name}
+        self._defaults: dict[str, onnx.ValueInfoProto] = {}
         taken = {*self._makers, *self._weights, given.name}
         self._names = (name for number in itertools.count() if (name := f"rewritten{number}") not in taken)
 
@@ -85,6 +86,12 @@ class Editor:
         self._makers[out] = helper.make_node(operator, names, [out], out, **given)
         return out
 
+    def default(self, name: str, value: float) -> str:
+        """Add a number that each run may replace, and return its name."""
+        self._weights[name] = numpy_helper.from_array(np.array(value, np.float32), name)
+        self._defaults[name] = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ())
+        return name
+
     def silu(self, name: str, out: str | None = None) -> str:
         return self.make("Mul", name, self.make("Sigmoid", name), out=out)
 
@@ -92,7 +99,8 @@ class Editor:
         nodes, model = self.nodes(), self._model
         used = {name for node in nodes for name in _reads(node)} | {output.name for output in model.graph.output}
         weights = [tensor for name, tensor in self._weights.items() if name in used]
-        graph = helper.make_graph(nodes, model.graph.name, [self.input], model.graph.output, weights)
+        inputs = [self.input, *self._defaults.values()]
+        graph = helper.make_graph(nodes, model.graph.name, inputs, model.graph.output, weights)
         versions = {"opset_imports": model.opset_import, "ir_version": max(model.ir_version, 4)}
         return helper.make_model(graph, functions=model.functions, **versions).SerializeToString()
 

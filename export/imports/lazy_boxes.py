@@ -1,15 +1,14 @@
-"""Works out an Ultralytics head's boxes only in the cells whose class score could be reported, which are few."""
+"""Works out an Ultralytics head's boxes only in the cells whose class score reaches `least_score`, which are few."""
 
-import math
 import re
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from edge.vision.onnx.detector.model import USUAL_THRESHOLD
 from export.imports.editing import Editor, Layer, integers
 
-FAINTEST_SCORE = 0.002  # below what `eval` counts, and what a flight's scores of one byte can hold
 # The last layer of a branch at one stride: cv2 gives boxes, cv3 class logits and cv4 the coefficients of masks.
 _LAST_LAYER = re.compile(r"(.*)cv([234])(\.\d+)\.2\.weight")
 _LAYERS = 3
@@ -19,7 +18,7 @@ def skip_empty_cells(graph: Editor) -> None:
     named = ((_LAST_LAYER.fullmatch(node.input[1]), node.output[0]) for node in graph.nodes("Conv"))
     ends = {match.groups(): name for match, name in named if match}
     for (head, branch, level), name in ends.items():
-        logits = ends.get((head, "3", level))
+        logits = ends.get((head, "3", level), "")
         if branch != "3" and logits in graph.shapes and (layers := _branch(graph, name)):
             _only_where_wanted(graph, layers, logits, name)
 
@@ -40,8 +39,10 @@ def _only_where_wanted(graph: Editor, layers: list[Layer], logits: str, out: str
     rows = graph.make("Transpose", layers[0].source, perm=[0, 2, 3, 1])
     rows = graph.make("Reshape", rows, integers(count, channels))
     rows = graph.make("Concat", rows, np.zeros((1, channels), np.float32), axis=0)
-    axes = ((integers(1),), {}) if graph.opset >= 18 else ((), {"axes": [1]})
-    best = graph.make("ReduceMax", logits, *axes[0], **axes[1])
+    if graph.opset >= 18:
+        best = graph.make("ReduceMax", logits, integers(1))
+    else:
+        best = graph.make("ReduceMax", logits, axes=[1])
     for index, (_, weights, bias, _) in enumerate(layers):
         reach = sum(later.weights.shape[2] // 2 for later in layers[index + 1 :])
         cells = _wanted_cells(graph, best, reach)
@@ -58,7 +59,8 @@ def _wanted_cells(graph: Editor, logits: str, reach: int) -> str:
     """Return a column of the cells within `reach` of one that scores enough."""
     if reach:
         logits = graph.make("MaxPool", logits, kernel_shape=[2 * reach + 1] * 2, pads=[reach] * 4)
-    least = np.array(math.log(FAINTEST_SCORE), np.float32)  # a little under its logit, which allows for rounding
+    # A score's logarithm is a little under its logit, which allows for rounding.
+    least = graph.make("Log", graph.default("least_score", USUAL_THRESHOLD))
     wanted = graph.make("Reshape", graph.make("Greater", logits, least), integers(-1))
     return graph.make("Transpose", graph.make("NonZero", wanted))
 

@@ -17,7 +17,7 @@ from edge.vision.onnx.session import Session
 from export.imports import shortcuts
 from export.imports.editing import Editor
 from export.imports.graph import Graph
-from export.imports.lazy_boxes import FAINTEST_SCORE, skip_empty_cells
+from export.imports.lazy_boxes import skip_empty_cells
 from export.sealing import draw_check_picture
 
 LEAST_OPSET = 11  # the first with GatherND and ScatterND
@@ -42,7 +42,8 @@ def for_cpu(graph: Graph, settings: Settings, class_count: int) -> bytes | None:
         rewritten = editor.finished()
         pixels = whole_view(draw_check_picture(), settings.width_px, settings.height_px).pixels
         sessions = graph.session, Session(rewritten, Resources(provider="cpu"), str(graph.path))
-        expected, found = (session.run(as_batch(pixels, session.input_dtype)) for session in sessions)
+        all_boxes = np.array(0, np.float32)
+        expected, found = (one.run(as_batch(pixels, one.input_dtype), least_score=all_boxes) for one in sessions)
         if _agree(expected, found, settings, class_count):
             return rewritten
     return None
@@ -52,10 +53,9 @@ def _agree(expected: Sequence[Floats], found: Sequence[Floats], settings: Settin
     """Compare the best candidates. Rounding may reorder them, so each is sought among all the rows."""
     tables = [as_table(outputs[0], settings.layout) for outputs in (expected, found)]
     (rows, scores, _), (_, new_scores, _) = (candidates(table, settings.layout, class_count, 0) for table in tables)
-    rows = rows[scores >= FAINTEST_SCORE][:COMPARED_ROWS]
     return (
         tables[0].shape == tables[1].shape
         and np.allclose(new_scores[:COMPARED_ROWS], scores[:COMPARED_ROWS], TOLERANCE, 1e-6)
-        and all(np.abs(tables[1] - row).max(1).min() <= TOLERANCE for row in tables[0][rows])
+        and all(np.abs(tables[1] - row).max(1).min() <= TOLERANCE for row in tables[0][rows[:COMPARED_ROWS]])
         and all(np.allclose(new, old, atol=TOLERANCE) for new, old in zip(found[1:], expected[1:], strict=True))
     )

@@ -50,7 +50,7 @@ def add_instead_of_joining(graph: Editor) -> None:
             continue
         if attributes(joined)["axis"] == 1 and graph.shapes.keys() >= set(joined.input):
             ends = list(accumulate(graph.shapes[part][1] for part in joined.input))
-            parts = zip(joined.input, np.split(layer.weights, ends, 1), strict=False)
+            parts = _without_residual(graph, list(zip(joined.input, np.split(layer.weights, ends, 1), strict=False)))
             terms = [_pointwise(graph, *part, layer.bias * (place == 0)) for place, part in enumerate(parts)]
             graph.make("Identity", reduce(lambda total, term: graph.make("Add", term, total), terms), out=name)
 
@@ -65,6 +65,15 @@ def pair_narrow_rows(graph: Editor) -> None:
             pairs = graph.make("Conv", layer.source, weights, layer.bias.repeat(2), strides=[2, 1], pads=[1] * 4)
             pairs = graph.make("Reshape", graph.silu(pairs), integers(NARROW_CHANNELS, 2, -1, shape[3]))
             graph.make("Reshape", graph.make("Transpose", pairs, perm=[0, 2, 1, 3]), integers(*shape), out=name)
+
+
+def _without_residual(graph: Editor, parts: list[tuple[str, np.ndarray]]) -> list[tuple[str, np.ndarray]]:
+    """Where the last two parts are x and x + y, as after a bottleneck, take x and y so that the sum is never made."""
+    residual = graph.maker(parts[-1][0], "Add")
+    if len(parts) < 2 or not residual or residual.input[0] != parts[-2][0]:
+        return parts
+    *others, (x, of_x), (_, of_sum) = parts
+    return [*others, (x, of_x + of_sum), (residual.input[1], of_sum)]
 
 
 def _pointwise(graph: Editor, part: str, *weights_and_bias: np.ndarray) -> str:

@@ -19,7 +19,6 @@ from edge.vision.onnx.detector.model import USUAL_THRESHOLD
 from edge.vision.onnx.detector.settings import BACKGROUND, CPU_GRAPH, GRAPH
 from export.imports import plain, yolo
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
-from export.imports.lazy_boxes import FAINTEST_SCORE
 from export.imports.rewriting import for_cpu
 from export.sealing import seal
 from models.options import TrainOptions
@@ -61,7 +60,7 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
             raise graph.refusal("a YOLO takes RGB from 0 to 1. Leave out --mean, --std and --bgr.")
         task, engine, settings = "boxes", "detector", yolo.yolo_settings(graph, feed, outputs, len(classes))
         if rewritten := for_cpu(graph, settings, len(classes)):
-            members[CPU_GRAPH], settings = rewritten, msgspec.structs.replace(settings, faintest_score=FAINTEST_SCORE)
+            members[CPU_GRAPH] = rewritten
         if yolo.has_masks(outputs):
             task, classes = "mask", _distinct([BACKGROUND, *classes])
         thresholds = dict.fromkeys(classes[task == "mask" :], USUAL_THRESHOLD)

@@ -32,6 +32,7 @@ def command(
 ) -> None:
     """Wrap your own ONNX model as a bundle."""
     from edge.bundle.archive import write_bundle
+    from edge.vision.onnx.detector.settings import CPU_GRAPH
     from export.imports.wrapping import Description, import_bundle
     from models.options import TrainOptions
 
@@ -50,7 +51,7 @@ def command(
         "bundle": out,
         "task": manifest.task,
         "layout": settings.get("layout", "plain"),
-        "rewritten": "for CPUs" if settings.get("faintest_score") else None,
+        "rewritten": "for CPUs" if CPU_GRAPH in bundle.members else None,
         "input": f"{settings['width_px']}x{settings['height_px']}",
         "mean": ", ".join(f"{value:.3g}" for value in settings.get("mean", ())),
         "std": ", ".join(f"{value:.3g}" for value in settings.get("std", ())),
@@ -71,7 +72,7 @@ def _names(classes: str | None) -> list[str]:
     else:
         names = [name.strip() for name in classes.split(",")]
     if not (names and all(names)):
-        raise InputError(f"--classes {classes}: a name is empty. Write them like soil,crop,weed.")
+        raise InputError(f"--classes {classes}: a name is missing. Write them like soil,crop,weed.")
     return names
 
 

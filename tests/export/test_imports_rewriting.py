@@ -1,6 +1,7 @@
 """The graph for CPUs, against torch's own answers for a small network of Ultralytics' build."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -8,17 +9,17 @@ import pytest
 import torch
 from torch import nn
 
-from edge.vision.loading import load_model
+from edge.vision.loading import build_model, load_model
 from edge.vision.model import Resources
 from edge.vision.onnx.detector import model as engine
 from edge.vision.onnx.detector.settings import CPU_GRAPH, GRAPH
 from edge.vision.onnx.session import Session
 from export import graphs
 from export.imports import shortcuts
-from export.imports.lazy_boxes import FAINTEST_SCORE
 from tests.edge.vision.onnx.detector.graphs import bundled
 
 HEIGHT, WIDTH = 64, 96
+LEAST_SCORE = 0.002
 
 
 def layer(given, made, kernel=1, stride=1):
@@ -33,12 +34,13 @@ class Small(nn.Module):
     def __init__(self):
         super().__init__()
         self.stem, self.halves, self.down = layer(3, 8, 3, 2), layer(8, 12), layer(8, 6, 3, 2)
-        self.narrow, self.joined, self.cv2, self.cv3 = layer(7, 8, 3), layer(18, 8), branch(4), branch(2)
+        self.narrow, self.joined, self.cv2, self.cv3 = layer(7, 8, 3), layer(25, 8), branch(4), branch(2)
+        self.bottleneck = layer(7, 7, 3)
 
     def forward(self, rgb):
         first, second = self.halves(self.stem(rgb)).split([5, 7], 1)
         coarse = nn.functional.interpolate(self.down(self.narrow(second)), scale_factor=2.0)
-        features = self.joined(torch.cat([first, coarse, second], 1))
+        features = self.joined(torch.cat([first, coarse, second, second + self.bottleneck(second)], 1))
         return torch.cat([20 + self.cv2[0](features), self.cv3[0](features).sigmoid()], 1).flatten(2)
 
 
@@ -51,13 +53,13 @@ def planes(rgb):
 
 
 def small(scoring_share, opset, monkeypatch):
-    """Return the network and its graph. About this share of its cells score above the faintest on noise."""
+    """Return the network and its graph. About this share of its cells score LEAST_SCORE or more on noise."""
     torch.manual_seed(0)
     network = Small().requires_grad_(False)
     for convolution in (one for one in network.modules() if isinstance(one, nn.Conv2d)):
         nn.init.kaiming_normal_(convolution.weight)
     logits = network(planes(noise(0)))[0, 4:].logit().amax(0)
-    network.cv3[0][2].bias += np.log(FAINTEST_SCORE) - np.quantile(logits, 1 - scoring_share) - (scoring_share == 0)
+    network.cv3[0][2].bias += np.log(LEAST_SCORE) - np.quantile(logits, 1 - scoring_share) - (scoring_share == 0)
     monkeypatch.setattr(graphs, "OPSET", opset)
     graph = onnx.load_from_string(graphs.to_onnx(network, planes(noise(0)).numpy(), ["output0"]))
     onnx.helper.set_model_props(graph, {"names": "['dock', 'nettle']"})
@@ -69,27 +71,33 @@ def test_every_score_and_every_box_that_can_be_reported_is_unchanged(tmp_path, m
     network, graph = small(scoring_share, opset, monkeypatch)
     rewritten = bundled(graph, tmp_path).member(CPU_GRAPH)
     operators = Counter(node.op_type for node in onnx.load_from_string(rewritten).graph.node)
-    assert (operators["Split"], operators["Gemm"], operators["Conv"]) == (0, 3, 11)  # 2 parts, 3 terms, 6 others
+    assert (operators["Split"], operators["Gemm"], operators["Conv"]) == (0, 3, 13)  # 2 parts, 4 terms, 7 others
     session = Session(rewritten, Resources(provider="cpu"), "test")
     for rgb in map(noise, range(3)):
-        expected, found = network(planes(rgb))[0].numpy(), session.run(rgb.reshape(1, 1, HEIGHT, -1))[0][0]
-        scoring = expected[4:].max(0) >= FAINTEST_SCORE
+        expected = network(planes(rgb))[0].numpy()
+        found = session.run(rgb.reshape(1, 1, HEIGHT, -1), least_score=np.array(LEAST_SCORE, np.float32))[0][0]
+        scoring = expected[4:].max(0) >= LEAST_SCORE
         assert scoring.mean() == pytest.approx(scoring_share, abs=0.02)
+        assert (found[:4] == 20).all(0).mean() == pytest.approx(1 - scoring_share, abs=0.02)  # left at nothing
         np.testing.assert_allclose(found[4:], expected[4:], rtol=1e-3)
         np.testing.assert_allclose(found[:4, scoring], expected[:4, scoring], atol=1e-3)
 
 
-def test_a_box_that_was_never_worked_out_is_never_reported(tmp_path, monkeypatch):
-    model = load_model(bundled(small(0, 17, monkeypatch)[1], tmp_path))
-    model.least_score = 1e-9
-    assert model.scan(noise(1)).boxes == []
+@pytest.mark.parametrize("least_score", [LEAST_SCORE, 1e-9])
+def test_a_scan_at_any_threshold_gives_the_boxes_of_the_users_own_graph(tmp_path, monkeypatch, least_score):
+    bundle, scans = bundled(small(0.03, 17, monkeypatch)[1], tmp_path), []
+    for members in (bundle.members, {GRAPH: bundle.member(GRAPH)}):
+        model = build_model(replace(bundle, members=members))
+        model.least_score = least_score
+        scans.append(np.array([box.xyxy for box in model.scan(noise(1)).boxes[:3]]))
+    assert len(scans[0]) and scans[0] == pytest.approx(scans[1], abs=1e-3)
 
 
 def test_a_rewrite_that_changes_the_answer_is_left_out(tmp_path, monkeypatch):
     right = shortcuts._pointwise
     monkeypatch.setattr(shortcuts, "_pointwise", lambda graph, part, weights, bias: right(graph, part, -weights, bias))
     bundle = bundled(small(0.03, 17, monkeypatch)[1], tmp_path)
-    assert CPU_GRAPH not in bundle.members and bundle.manifest.settings["faintest_score"] == 0
+    assert CPU_GRAPH not in bundle.members
 
 
 @pytest.mark.parametrize(("provider", "member"), [("cpu", CPU_GRAPH), ("tensorrt", GRAPH)])

@@ -58,9 +58,11 @@ class Session:
                         f"{source}: ONNX Runtime cannot start this graph on {self.provider}: {_first_line(error)}"
                     ) from error
 
-    def run(self, batch: NDArray[Any]) -> list[NDArray[Any]]:
+    def run(self, batch: NDArray[Any], **hints: NDArray[Any]) -> list[NDArray[Any]]:
+        """Each hint takes the place of the graph's default of that name, if it has one."""
+        feed = {name: value for name, value in hints.items() if name in self._defaults}
         try:
-            return self._session.run(None, {self._input_name: batch})
+            return self._session.run(None, {self._input_name: batch, **feed})
         except Exception as error:
             raise InputError(f"{self.source}: the graph failed on {self.provider}: {_first_line(error)}") from error
 
@@ -76,6 +78,7 @@ class Session:
             raise RuntimeError(f"it takes {len(session.get_inputs())} inputs. Export it with a single one.")
         (given,) = session.get_inputs()
         self._session, self._input_name = session, given.name
+        self._defaults = {default.name for default in session.get_overridable_initializers()}
         self.input_shape: tuple[int | str | None, ...] = tuple(given.shape)
         element = given.type.removeprefix("tensor(").removesuffix(")")
         self.input_dtype = np.dtype("float32" if element == "float" else element)

@@ -42,7 +42,7 @@ def decode(
 ) -> Detections:
     """Return a tile's objects, best first. `mask_size` is the tile's width and height, if outlines are wanted."""
     table = as_table(outputs[0], settings.layout)
-    rows, scores, labels = candidates(table, settings.layout, class_count, max(least_score, settings.faintest_score))
+    rows, scores, labels = candidates(table, settings.layout, class_count, least_score)
     xyxy, scores = table[rows, :4].astype(np.float32), scores.astype(np.float32)
     if settings.layout != "end2end":
         xyxy = np.concatenate([xyxy[:, :2] - xyxy[:, 2:] / 2, xyxy[:, :2] + xyxy[:, 2:] / 2], 1)

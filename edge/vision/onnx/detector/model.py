@@ -123,7 +123,7 @@ class Detector(TiledModel):
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         # Candidates change places when rounding reorders them, but the sorted scores stay put.
-        outputs = self._run(self._whole(rgb).pixels)
+        outputs = self._run(self._whole(rgb).pixels, USUAL_THRESHOLD)
         scores = layouts.best_scores(outputs[0], self.settings.layout, len(self.object_classes))
         return np.log(np.maximum(scores, 1e-4), dtype=np.float32)
 
@@ -170,13 +170,15 @@ class Detector(TiledModel):
         """Return a view's objects and, from a guarded graph, which of its cells are unlike the training."""
         settings, (height, width, _) = self.settings, view.pixels.shape
         mask_size = (width, height) if self._masks else None
-        outputs = self._run(view.pixels)
+        outputs = self._run(view.pixels, least_score)
         found = layouts.decode(outputs, settings, len(self.object_classes), least_score, mask_size)
         strange = ~(outputs[1] <= 0) if settings.guarded else None  # written so that NaN is strange
         return found.placed(view.gain, view.shift, view.window), strange
 
-    def _run(self, pixels: Picture) -> list[Floats]:
-        outputs = self._session.run(as_batch(pixels, self._session.input_dtype))
+    def _run(self, pixels: Picture, least_score: float) -> list[Floats]:
+        """Return the graph's outputs. A rewritten graph gives true boxes only for scores of at least this."""
+        batch = as_batch(pixels, self._session.input_dtype)
+        outputs = self._session.run(batch, least_score=np.array(least_score, np.float32))
         shapes = [np.shape(output) for output in outputs]
         fitting = layouts.layouts_that_fit(shapes, len(self.object_classes), self._masks)
         has_guard = len(shapes) == 2 and len(shapes[1]) == 2 and min(shapes[1]) > 0

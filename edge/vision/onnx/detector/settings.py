@@ -23,7 +23,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     zoom: float = 1.0  # pixels of the input to one of a picture that is cut into tiles
     fit_px: int = 0  # a picture of unknown scale with no longer side than this is fitted into one tile
     overlap: float = 0.7  # of two boxes of a class that overlap by more, the weaker is dropped
-    faintest_score: float = 0.0  # the graph works out no box for a weaker one
     voting: bool = False  # the dropped boxes help to place the one that stays
     guarded: bool = False  # a second output, in cells of ALIGN_PX, is above 0 on ground unlike the training
     largest_px: int | None = None  # if set, the graph also takes any multiple of ALIGN_PX up to this

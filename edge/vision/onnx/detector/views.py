@@ -26,9 +26,10 @@ class View(NamedTuple):
 
 def tile_view(scaled: Scaled, window: Region, size: tuple[int, int]) -> View:
     """Return a window of a (width, height) picture, of which `scaled` may hold a shrunken copy."""
-    gain = np.tile(np.divide(size, scaled.rgb.shape[1::-1]), 2) / scaled.zoom
+    height, width, _ = scaled.rgb.shape
+    gain = np.array([size[0] / width, size[1] / height] * 2) / scaled.zoom
     shown = np.minimum(window * gain, size * 2)
-    return View(scaled.cut(window, fill=PADDING), gain, np.tile(shown[:2], 2), shown)
+    return View(scaled.cut(window, fill=PADDING), gain, shown[[0, 1, 0, 1]], shown)
 
 
 def whole_view(rgb: Picture, width_px: int, height_px: int, align: int | None = None) -> View:
