@@ -41,6 +41,15 @@ def test_tiles_and_threads_leave_no_seams(tiling, gsd_mm):
     assert (one == many)[24:-24, 24:-24].all()
 
 
+@pytest.mark.parametrize("gsd_mm", [2.0, 1.0, 1.3, 4.0])
+def test_bands_leave_no_seams(gsd_mm, monkeypatch):
+    rgb, model = noise(333, 210), ColourModel(reach=1)
+    whole = model.scan(rgb, gsd_mm=gsd_mm, guess=True)
+    monkeypatch.setattr("edge.vision.painting.BAND_PIXELS", 1)
+    banded = model.scan(rgb, gsd_mm=gsd_mm, guess=True)
+    assert (banded.mask == whole.mask).all() and banded.cover == whole.cover
+
+
 @given(st.integers(1, 300), st.integers(1, 300), st.sampled_from([None, 0.13, 0.7, 1.0, 2.1, 3.3, 5.0]), st.booleans())
 def test_any_size_and_scale_gives_a_full_mask_whose_shares_are_the_cover(height, width, gsd_mm, free):
     findings = ColourModel(Tiling(((96, 128),), 16, 16, free)).scan(noise(height, width), gsd_mm=gsd_mm, guess=True)

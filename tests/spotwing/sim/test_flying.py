@@ -14,7 +14,7 @@ from edge.log.reader import FlightLog
 from edge.spray.boom import Boom, Product, Section
 from edge.spray.interlocks import Hold
 from spotwing.sim import virtual
-from spotwing.sim.faults import FAULTS
+from spotwing.sim.faults import FAULTS, Fault
 from spotwing.sim.flying import fly_virtual
 from spotwing.sim.oracle import Oracle
 from spotwing.sim.session import simulate
@@ -116,7 +116,14 @@ def test_the_other_drivers_fly_too(driver):
 
 def test_the_pump_runs_only_while_nothing_holds():
     rig = replace(SMALL_RIG, valves=replace(SMALL_RIG.valves, pump_output=5))
-    assert simulate(scene(rig=rig, metres=4)).figures["weed_hit"] > 0.95
+    pumping = []
+
+    def leave_the_mission(world, flight, on):
+        pumping.append(5 in world.autopilot.open_outputs())
+        FAULTS["rtl"].switch(world, flight, on)
+
+    simulate(scene(stripe, 16, rig), fault=Fault(leave_the_mission))
+    assert pumping == [True, False]
 
 
 def test_a_rover_hits_weeds_through_a_turn():
