@@ -10,11 +10,9 @@ import torch
 from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
-from edge.camera.photos import find_photos
-from edge.errors import InputError
 from edge.vision.onnx.classifier import GRAPH, Settings
 from export.graphs import check_parity, to_onnx
-from models.datasets.folders import ClassSample
+from models.datasets.folders import ClassSample, other_photos
 from models.datasets.splits import DataSet
 from models.ensemble.calibration import Calibrated
 from models.ensemble.distilling import STEPS, Lessons, Pictures, distil
@@ -30,14 +28,7 @@ PARITY_PICTURES = 8
 
 
 def find_others(folders: Sequence[Path]) -> list[Path]:
-    others: list[Path] = []
-    for folder in folders:
-        if not (photos := find_photos(folder)):
-            raise InputError(
-                f"--others {folder}: no photos there. Give a folder of things that are none of the classes."
-            )
-        others += photos[:: -(-len(photos) // MOST_OTHERS)]
-    return others
+    return [photo for photos in map(other_photos, folders) for photo in photos[:: -(-len(photos) // MOST_OTHERS)]]
 
 
 def train_student(

@@ -18,7 +18,7 @@ from models.detector.chips import Chips, as_input, choose_zoom, cut_chips, small
 from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.yolov2 import Yolov2, cluster_anchors
-from models.evaluation.average_precision import LEAST_SCORE, class_curves, overall
+from models.evaluation.average_precision import COCO_MOST_BOXES, LEAST_SCORE, class_curves, overall
 from models.options import TrainOptions
 from models.training.checkpoints import Checkpoints
 from models.training.loop import Outcome, Schedule, best_device, fit
@@ -132,6 +132,8 @@ def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: in
         rows = rows[:: -(-len(rows) // MOST_VALIDATION_CHIPS)]
     found = []
     for batch in np.array_split(rows, -(-len(rows) // 16)):
-        for output in network(as_input(chips.pixels[batch]).to(device)).cpu().numpy():
-            found.append(layouts.decode([output[None]], settings, class_count, LEAST_SCORE))
+        for row, output in zip(batch, network(as_input(chips.pixels[batch]).to(device)).cpu().numpy(), strict=True):
+            # A young network scores everywhere, and sorting out all of its boxes would take longer than running it.
+            most = COCO_MOST_BOXES + len(chips.truths[row].xyxy)
+            found.append(layouts.decode([output[None]], settings, class_count, LEAST_SCORE, most=most))
     return overall(class_curves(found, [chips.truths[row] for row in rows]))

@@ -39,6 +39,7 @@ def decode(
     class_count: int,
     least_score: float,
     mask_size: tuple[int, int] | None = None,
+    most: int = MOST_BOXES,
 ) -> Detections:
     """Return a tile's objects, best first. `mask_size` is the tile's width and height, if outlines are wanted."""
     table = as_table(outputs[0], settings.layout)
@@ -49,7 +50,7 @@ def decode(
     sound = np.isfinite(xyxy).all(1) & (xyxy[:, 2:] > xyxy[:, :2]).all(1)
     rows, xyxy, scores, labels = rows[sound], xyxy[sound], scores[sound], labels[sound]
     if settings.layout != "end2end":
-        kept = suppress(xyxy, labels, settings.overlap, MOST_BOXES)
+        kept = suppress(xyxy, labels, settings.overlap, most)
         xyxy = vote(xyxy, scores, labels, kept, settings.overlap) if settings.voting else xyxy[kept]
         rows, scores, labels = rows[kept], scores[kept], labels[kept]
     outlines = None
