@@ -1,6 +1,5 @@
 """A picture into superpixels, and each superpixel into a row of numbers. Training runs this same code."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -10,7 +9,8 @@ import numpy as np
 from msgspec import Meta
 
 from edge.vision.kernel import kernel
-from edge.vision.spn.affine import Floats
+from edge.vision.spn.affine import Floats, aligned
+from edge.vision.spn.lanes import LANES, load, root, spread, store
 from edge.vision.spn.planes import CELL_PX, LEVELS, Bytes, lit_cells, reduce
 from edge.vision.spn.superpixels import Labels, cielab, seed_grid, slic
 from edge.vision.spn.words import add_words
@@ -51,7 +51,8 @@ def segment(rgb: Bytes, layout: Layout) -> Segments:
     colours = cielab(rgb) if layout.colours == "cielab" else levels[-1] * PLANE_WEIGHTS
     labels = slic(colours, layout.step_cells, layout.compactness, layout.rounds)
     down, across = seed_grid(labels.shape[0], labels.shape[1], layout.step_cells)
-    voters = np.where(lit_cells(levels), labels, np.int32(down * across))
+    lit = lit_cells(levels)
+    voters = labels if lit.all() else np.where(lit, labels, np.int32(down * across))
     sizes = np.bincount(voters.reshape(-1), minlength=down * across + 1)[:-1]
     return Segments(levels, labels, voters, sizes.astype(np.float32).reshape(down, across, 1))
 
@@ -62,16 +63,18 @@ def describe(segments: Segments, layout: Layout, dictionaries: Sequence[Floats])
     The root is near enough a logarithm that a linear projection can weigh one word against another.
     """
     down, across, _ = segments.sizes.shape
-    sums = np.zeros((down * across + 1, sum(words.shape[1] for words in dictionaries)), np.float32)
+    sums = aligned(down * across + 1, sum(words.shape[1] for words in dictionaries))
+    sums.fill(0)
     first = 0
     for planes, side, dictionary in zip(segments.levels, layout.patch_sides, dictionaries, strict=False):
         add_words(planes, side, dictionary, segments.voters, sums, first)
         first += dictionary.shape[1]
-    grid = sums[:-1].reshape(down, across, -1)
-    features = np.empty((down * across, 1 + len(layout.context_steps), first), np.float32)
+    features = aligned(down * across, 1 + len(layout.context_steps), first)
     for ring, steps in enumerate((0, *layout.context_steps)):
-        sizes = sum_around(segments.sizes, steps).reshape(-1)
-        _root_of_mean(sum_around(grid, steps).reshape(-1, first), sizes, features, ring)
+        shares = 1 / np.maximum(sum_around(segments.sizes, steps), 1)
+        line = aligned((across + 2 * steps) * first)
+        line.fill(0)
+        _root_of_mean(sums[:-1].reshape(down, -1), steps, shares, line, features, ring)
     return features
 
 
@@ -79,7 +82,7 @@ def sum_around(grid: Floats, steps: int) -> Floats:
     """Return the sum over the square within `steps` of each place of grid (down, across, values)."""
     if not steps:
         return grid
-    out = np.empty_like(grid)
+    out = np.zeros_like(grid)
     down, across, values = grid.shape
     line = np.zeros((across + 2 * steps) * values, np.float32)
     _sum_around(grid.reshape(down, -1), steps, values, line, out.reshape(down, -1))
@@ -87,30 +90,41 @@ def sum_around(grid: Floats, steps: int) -> Floats:
 
 
 @kernel
-def _sum_around(grid: Floats, steps: int, values: int, line: Floats, out: Floats) -> None:
-    """grid, out (down, across * values); line: zeros, `steps` places longer at each end."""
+def _sum_down(grid: Floats, y: int, steps: int, out: Floats) -> None:
+    """Write the sum of the rows of grid (down, length) that are within `steps` of y."""
     down, length = grid.shape
-    inner = line[steps * values :]
-    for y in range(down):
-        row = out[y]
+    source = grid[max(y - steps, 0)]
+    for at in range(length):
+        out[at] = source[at]
+    for other in range(max(y - steps, 0) + 1, min(y + steps + 1, down)):
+        source = grid[other]
         for at in range(length):
-            inner[at] = 0
-            row[at] = 0
-        for other in range(max(y - steps, 0), min(y + steps + 1, down)):
-            source = grid[other]
-            for at in range(length):
-                inner[at] += source[at]
+            out[at] += source[at]
+
+
+@kernel
+def _sum_around(grid: Floats, steps: int, values: int, line: Floats, out: Floats) -> None:
+    """grid, out (down, across * values); out and line start as zeros, and line is `steps` places longer at each end."""
+    for y in range(len(grid)):
+        _sum_down(grid, y, steps, line[steps * values :])
         for shift in range(2 * steps + 1):
-            source = line[shift * values :]
-            for at in range(length):
+            source, row = line[shift * values :], out[y]
+            for at in range(len(row)):
                 row[at] += source[at]
 
 
 @kernel
-def _root_of_mean(sums: Floats, sizes: Floats, features: Floats, ring: int) -> None:
-    """sums (superpixels, words); sizes (superpixels,); writes features[:, ring]."""
-    for index in range(len(sums)):
-        share = np.float32(1) / max(sizes[index], np.float32(1))
-        source, target = sums[index], features[index, ring]
-        for word in range(len(source)):
-            target[word] = math.sqrt(math.sqrt(source[word] * share + np.float32(SOFTENING)))
+def _root_of_mean(sums: Floats, steps: int, shares: Floats, line: Floats, features: Floats, ring: int) -> None:
+    """Write features[:, ring]. sums and line are as for `_sum_around`; shares (down, across, 1) are one over sizes."""
+    down, across, _ = shares.shape
+    _, rings, words = features.shape
+    for y in range(down):
+        _sum_down(sums, y, steps, line[steps * words :])
+        for x in range(across):
+            index = y * across + x
+            for word in range(0, words, LANES):
+                total = load(line, x * words + word)
+                for shift in range(1, 2 * steps + 1):
+                    total = total + load(line, (x + shift) * words + word)
+                mean = total * spread(shares, index) + SOFTENING
+                store(features, (index * rings + ring) * words + word, root(root(mean)))

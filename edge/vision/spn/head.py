@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.bundle.archive import Bundle, pack_array
-from edge.vision.spn.affine import Floats, project
+from edge.vision.spn.affine import Floats, padded, project
 from edge.vision.spn.network import FlatNetworks
 
 MOST_COLUMNS = 512  # of a dictionary or a projection
@@ -42,7 +42,7 @@ def read_affine(bundle: Bundle, name: str, inputs: int, multiple: int = 1) -> Fl
     weights = bundle.array(name, np.float32, shape=(inputs + 1, None))
     columns = weights.shape[1]
     bundle.require(0 < columns <= MOST_COLUMNS and not columns % multiple, f"{name} has {columns} columns")
-    return weights
+    return padded(weights, *weights.shape)  # for its alignment
 
 
 def to_variables(features: Floats, projections: Sequence[Floats]) -> Floats:

@@ -9,12 +9,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
+from numba.core.cgutils import get_or_insert_function
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDEST = 32  # arrays are padded to this, so that a bundle runs on any processor
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-# Four vectors of sums must fit in the registers.
+# Six vectors of sums must fit in the registers.
 LANES = WIDEST if "+avx512f" in _FEATURES else 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -77,6 +78,17 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
         builder.store(arguments[2], address, align=4)
 
     return (types.void(array, at, vector), build) if _is_flat(array) else None
+
+
+@intrinsic
+def root(_: Any, vector: Any) -> Any:
+    """Return the square root of each lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32"), arguments)
+
+    return (_TYPE(vector), build) if vector == _TYPE else None
 
 
 def _define(operation: Callable[..., Any], emit: Callable[..., Any]) -> None:

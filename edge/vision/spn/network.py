@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle, pack_array
 from edge.vision.kernel import kernel
-from edge.vision.spn.affine import Floats, padded
+from edge.vision.spn.affine import Floats, aligned, padded
 from edge.vision.spn.lanes import LANES, WIDEST, load, spread, store
+from edge.vision.tiles import round_up
 
 Indices = NDArray[np.int32]
 
@@ -34,8 +35,8 @@ class FlatNetworks:
 
     def log_density(self, rows: Floats) -> Floats:
         """Return (networks, rows) for rows of variables."""
-        variables = padded(rows.T, 1, WIDEST)
-        values = np.empty((len(variables) + len(self.kinds), LANES), np.float32)
+        variables = padded(rows.T, rows.shape[1], round_up(len(rows), WIDEST))
+        values = aligned(len(variables) + len(self.kinds), LANES)
         out = np.empty((len(self.roots), variables.shape[1]), np.float32)
         _run(variables, self.kinds, self.biases, self.starts, self.children, self.weights, self.roots, values, out)
         return out[:, : len(rows)]

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.vision.kernel import kernel
-from edge.vision.spn.affine import BLOCK, Floats, affine
+from edge.vision.spn.affine import BLOCK, Floats, affine, aligned
 from edge.vision.spn.lanes import LANES, load, store
 from edge.vision.spn.planes import Bytes
 from edge.vision.spn.superpixels import Labels
+from edge.vision.tiles import round_up
 
 Offsets = NDArray[np.int64]
 
@@ -19,7 +20,7 @@ Offsets = NDArray[np.int64]
 def add_words(planes: Bytes, side: int, dictionary: Floats, labels: Labels, sums: Floats, first: int) -> None:
     """Add each cell's code to sums[label, first:]. dictionary: (3 * side**2 + 1, words)."""
     band, offsets = _band_for(planes, side, labels.shape[1])
-    codes = np.empty((-(-labels.shape[1] // BLOCK) * BLOCK, dictionary.shape[1]), np.float32)
+    codes = aligned(round_up(labels.shape[1], BLOCK), dictionary.shape[1])
     _add_words(planes, band, offsets, dictionary, labels, codes, sums, first)
 
 
