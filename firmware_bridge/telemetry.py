@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 
 from firmware_bridge.clock import BootClock
 from firmware_bridge.mavlink import Message, dialect
@@ -23,8 +24,8 @@ _ESTIMATE_NEEDS = dialect.EKF_ATTITUDE | dialect.EKF_VELOCITY_HORIZ | dialect.EK
 _ESTIMATE_FAULTS = dialect.EKF_CONST_POS_MODE | 1024 | 32768  # 32768 is ArduPilot's GPS glitch
 _ESTIMATE_LIFE_S = 1.5
 
-_SERVO_FIELDS = tuple(f"servo{number}_raw" for number in range(1, 17))
-_RC_FIELDS = tuple(f"chan{number}_raw" for number in range(1, 19))
+_SERVO_PULSES = attrgetter(*(f"servo{number}_raw" for number in range(1, 17)))
+_RC_PULSES = attrgetter(*(f"chan{number}_raw" for number in range(1, 19)))
 
 
 class Telemetry:
@@ -36,6 +37,8 @@ class Telemetry:
         self._last_port = max(((output.number - 1) // 16 for output in outputs), default=0)
         self._tank_battery = tank_battery
         self._pwm_us = [0] * 32
+        self._reported_us: tuple[int, ...] = ()
+        self._open: tuple[bool, ...] = ()
         self._newest_s: dict[str, float] = {}
         self._fix_stamp: int | None = None
         self._estimate_s = -math.inf
@@ -107,11 +110,13 @@ class Telemetry:
         port = message.port
         if port > self._last_port:
             return None
-        self._pwm_us[16 * port : 16 * port + 16] = [getattr(message, name) for name in _SERVO_FIELDS]
+        self._pwm_us[16 * port : 16 * port + 16] = _SERVO_PULSES(message)
         if port < self._last_port or (time_s := self._time(message, now_s)) is None:
             return None
         pwm_us = tuple([self._pwm_us[output.number - 1] for output in self._outputs])
-        return Outputs(time_s, pwm_us, tuple(map(Output.is_open, self._outputs, pwm_us)))
+        if pwm_us != self._reported_us:
+            self._reported_us, self._open = pwm_us, tuple(map(Output.is_open, self._outputs, pwm_us))
+        return Outputs(time_s, pwm_us, self._open)
 
     def _heartbeat(self, message: Message, now_s: float) -> None:
         firmware, vehicle = _FIRMWARES.get(message.autopilot), _VEHICLES.get(message.type)
@@ -141,7 +146,7 @@ class Telemetry:
             self.status = replace(self.status, estimator_ok=healthy)
 
     def _rc(self, message: Message, now_s: float) -> None:
-        channels_us = tuple([getattr(message, name) % 65535 for name in _RC_FIELDS[: message.chancount]])  # unused: 0
+        channels_us = tuple([pulse_us % 65535 for pulse_us in _RC_PULSES(message)[: message.chancount]])  # unused: 0
         self.status = replace(self.status, rc=Rc(now_s, channels_us))
 
     def _system_time(self, message: Message, now_s: float) -> None:

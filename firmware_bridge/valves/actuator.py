@@ -9,6 +9,7 @@ from firmware_bridge.outputs import Window
 from firmware_bridge.valves.untimed import TICK_S, UntimedDriver
 
 SET_ACTUATOR = 187  # MAV_CMD_DO_SET_ACTUATOR, which only the newest pymavlink names
+_REST_S = 0.75 * TICK_S  # a close must last about a servo pulse, however soon the next tick comes
 
 
 class ActuatorDriver(UntimedDriver):
@@ -19,25 +20,29 @@ class ActuatorDriver(UntimedDriver):
         self._outputs = autopilot.setup.outputs
         self._longest_s = (autopilot.setup.max_on_s or 0.0) - 2 * TICK_S
         self._opened_s: list[float | None] = [None] * len(self._outputs)
+        self._closed_s = [-math.inf] * len(self._outputs)
 
     def command(self, windows: Sequence[Window | None], now_s: float) -> None:
-        opened_s = [self._next(since_s, window, now_s) for since_s, window in zip(self._opened_s, windows, strict=True)]
-        changed, self._opened_s = opened_s != self._opened_s, opened_s
-        if self._is_due(changed, 0.1, now_s):
+        before = list(self._opened_s)
+        for index, window in zip(range(len(before)), windows, strict=True):
+            self._follow(index, window, now_s)
+        if self._is_due(self._opened_s != before, 0.1, now_s):
             self._send_states(now_s)
 
     def close_all(self, now_s: float) -> None:
-        self._opened_s = [None] * len(self._outputs)
+        for index in range(len(self._outputs)):
+            self._follow(index, None, now_s)
         self._is_due(True, 0.0, now_s)
         self._send_states(now_s)
 
-    def _next(self, opened_s: float | None, window: Window | None, now_s: float) -> float | None:
-        if not self._is_open(window, now_s):
-            return None
+    def _follow(self, index: int, window: Window | None, now_s: float) -> None:
+        opened_s, wanted = self._opened_s[index], self._is_open(window, now_s)
         if opened_s is None:
-            return now_s
-        # A long spray closes for one tick, which restarts the valve's own timer before it runs out.
-        return opened_s if now_s - opened_s < self._longest_s else None
+            if wanted and now_s - self._closed_s[index] >= _REST_S:
+                self._opened_s[index] = now_s
+        # A long spray closes for a moment, which restarts the valve's own timer before it runs out.
+        elif not wanted or now_s - opened_s >= self._longest_s:
+            self._opened_s[index], self._closed_s[index] = None, now_s
 
     def _send_states(self, now_s: float) -> None:
         # Every valve is stated every time, since what NaN does depends on the version. Zero would be half open.

@@ -44,8 +44,9 @@ class DeadManDriver:
         autopilot.listeners.append(self._hear)
 
     def command(self, windows: Sequence[Window | None], now_s: float) -> None:
-        wanted = [window if self._is_due(window, now_s) else None for window in windows]
-        if any(self._differs(held, window, now_s) for held, window in zip(self._held, wanted, strict=True)):
+        wanted = [window if window and self._is_due(window, now_s) else None for window in windows]
+        pairs = zip(self._held, wanted, strict=True)
+        if any(self._differs(held, window, now_s) for held, window in pairs if held or window):
             self._repeats = _REPEATS
         elif self._repeats:
             self._repeats -= 1
@@ -71,11 +72,9 @@ class DeadManDriver:
             )
         return "The valve script does not answer: it may have crashed. Read the autopilot's messages and restart it."
 
-    def _is_due(self, window: Window | None, now_s: float) -> bool:
+    def _is_due(self, window: Window, now_s: float) -> bool:
         # Written so that NaN closes.
-        return (
-            window is not None and window.open_s <= now_s + self.lookahead_s and window.open_s < window.close_s > now_s
-        )
+        return window.open_s <= now_s + self.lookahead_s and window.open_s < window.close_s > now_s
 
     def _differs(self, held: Window | None, wanted: Window | None, now_s: float) -> bool:
         """Whether the script's plan is wrong from now on. A close beyond the lease is left to the renewals."""

@@ -2,6 +2,7 @@ import math
 import random
 import struct
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from firmware_bridge.errors import LinkError
 from firmware_bridge.outputs import Output, ValveSetup, Window
 from firmware_bridge.valves.lease import seal
+from spotwing.sim.autopilot import Wire
 from spotwing.sim.autopilot.script import ValveScript
 from tests.firmware_bridge.bench import THREE_VALVES, MockBench, held_open, planned
 from tests.firmware_bridge.lua_board import LuaScript
@@ -122,6 +124,17 @@ def test_on_px4_a_long_spray_outlives_the_on_time_but_a_dead_companion_does_not(
     assert bench.mock.servos.pwm_us[9:12] == [2000, 1000, 1100]  # the outputs themselves have latched
     assert sum(end - start for start, end in bench.spans(0)) > 1.8
     assert bench.spans(0)[-1][1] - died_s < 0.33
+
+
+def test_on_px4_the_rest_in_a_long_spray_is_not_cut_short_by_an_early_tick():
+    bench = MockBench(PX4, wire=Wire(delay_s=0.001, jitter_s=0))
+    bench.get_ready()
+    for _ in range(500):
+        bench.now_s += 0.002
+        bench.mock.step(bench.now_s)
+        bench.driver.command(held_open(0)(bench.now_s), bench.now_s)
+    rests_s = [after[0] - before[1] for before, after in pairwise(bench.spans(0))]
+    assert len(rests_s) == 3 and all(0.012 < rest_s < 0.025 for rest_s in rests_s)
 
 
 @pytest.mark.parametrize("setup", [ONE_VALVE, PX4], ids=["repeat-servo", "px4"])
