@@ -61,6 +61,8 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
                     runs.append(_measure(learn, train, test))
                 except RuntimeError as error:  # SPFlow's independence test fails on some slices of rows
                     print(f"{name} failed on one draw: {error}")
+        if not runs:
+            continue
         learn_ms, infer_ms = np.median(runs, axis=0)[:2]
         recall, parameters = np.mean(runs, axis=0)[2:]
         recalls = f"{recall:.3f} ± {np.std(runs, axis=0)[2]:.3f}"

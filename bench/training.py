@@ -23,7 +23,7 @@ KINDS: dict[str, tuple[str, int, list[object]]] = {
     "spn": ("soybean", 3, ["--gsd-mm", 2.4, "--steps", 20]),
     "segmenter": ("soybean", 3, ["--gsd-mm", 2.4, "--steps", 2]),
     "detector": ("citrus", 3, ["--steps", 2]),
-    "ensemble": ("blackgram-diseases", 18, ["--steps", 2]),
+    "ensemble": ("blackgram-diseases", 16, ["--steps", 2]),
     "spores": ("pollen", 1, []),
 }
 # A model trained for a few steps finds noise everywhere, which no user's evaluation would have to count.
@@ -51,7 +51,7 @@ def kind_rows(kind: str, setup: Setup) -> list[list[object]]:
                 (training, len(photos) - tested, ["train", kind, data, "--out", out, "--threads", 1, *options]),
                 (evaluating, tested, ["eval", BUILT_IN.get(kind, out), data]),
             ):
-                seconds, peak_mb = run_command(arguments)
+                seconds, peak_mb = run_command([*arguments])
                 row += [count, f"{seconds:.1f}", f"{peak_mb:.0f}"]
     return [training, evaluating]
 

@@ -76,7 +76,8 @@ def choose_thresholds(manifest: Manifest, patches: Patches) -> dict[str, float]:
         if area[lower] > most_area or product[lower] > max(MOST_PRODUCT * area[lower], product[lower + 1]):
             break
         levels.append(lower)
-    best = max(levels, key=lambda level: min(hit[level], WANTED_HIT) - AREA_COST * area[level])
+    worth = np.minimum(hit, WANTED_HIT) - AREA_COST * area
+    best = levels[worth[levels].argmax()]
     return dict.fromkeys(manifest.weeds, round(best / (LEVELS - 1), 3))
 
 

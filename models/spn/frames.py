@@ -10,6 +10,7 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.spn.planes import CELL_PX
 from models.datasets.folders import ClassSample, is_class_set, other_photos, read_class_set
+from models.datasets.legend import UNLABELLED
 from models.datasets.masks import MaskSample, read_mask_set
 from models.spn.views import Frame
 
@@ -63,6 +64,8 @@ def _read(samples: Sequence[ClassSample | MaskSample], most_pixels: int, rng: np
 def _around_rarest_class(mask: np.ndarray, side: int, rng: np.random.Generator) -> tuple[slice, ...]:
     coarse = mask[::CELL_PX, ::CELL_PX]
     labels, counts = np.unique(coarse, return_counts=True)
-    middle = rng.choice(np.argwhere(coarse == labels[counts.argmin()])) * CELL_PX
+    middle = (
+        rng.choice(np.argwhere(coarse == labels[np.where(labels == UNLABELLED, np.inf, counts).argmin()])) * CELL_PX
+    )
     corner = (middle - side // 2).clip(0, np.maximum(np.subtract(mask.shape, side), 0))
     return tuple(slice(start, start + side) for start in corner)

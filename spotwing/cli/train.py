@@ -92,5 +92,5 @@ def command(
         say(
             "No --gsd-mm was given, so photos are never rescaled: fly it at the height that its photos were taken from."
         )
-    elif bundle.manifest.task == "mask" and not bundle.manifest.weeds and options.gsd_mm:
+    elif bundle.manifest.task == "mask" and not bundle.manifest.weeds and (options.gsd_mm or spray_threshold):
         say("No class is named as a weed. For a model that sprays, train with --crop CLASS and --weed CLASS.")

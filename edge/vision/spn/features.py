@@ -71,7 +71,7 @@ def describe(segments: Segments, layout: Layout, dictionaries: Sequence[Floats])
         first += dictionary.shape[1]
     features = aligned(down * across, 1 + len(layout.context_steps), first)
     for ring, steps in enumerate((0, *layout.context_steps)):
-        shares = 1 / np.maximum(sum_around(segments.sizes, steps), 1)
+        shares = np.reciprocal(np.maximum(sum_around(segments.sizes, steps), 1))
         line = aligned((across + 2 * steps) * first)
         line.fill(0)
         _root_of_mean(sums[:-1].reshape(down, -1), steps, shares, line, features, ring)
