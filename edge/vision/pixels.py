@@ -1,7 +1,6 @@
 """The pipeline of every model that classes pixels. An engine only scores one tile."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -84,17 +83,9 @@ class PixelModel(TiledModel):
         known = 2 * seen_count > cell_count and not is_blank(scaled.rgb)
         return Findings(class_name=self.classes[int(totals.argmax())] if known else UNKNOWN, scores=scores)
 
-    def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
-        if not self.manifest.works_at(gsd_mm):
-            nothing = np.zeros((1, 1, len(self.classes)), np.uint8), np.zeros((1, 1), np.bool_)
-            return [Evidence(region, *nothing) for region in regions]
-        scaled = self.scaled(rgb, gsd_mm)
-
-        def look_at(tile: Tile) -> Evidence:
-            cells = self._cells(scaled, tile.window, guess=False, in_flight=True).touching(tile.core)
-            return Evidence(scaled.to_picture(cells.region), cells.scores.transpose(1, 2, 0), cells.seen)
-
-        return self.map_tiles(look_at, self.look_tiles(scaled, regions))
+    def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:
+        cells = self._cells(scaled, tile.window, guess=False, in_flight=True).touching(tile.core)
+        return Evidence(scaled.to_picture(cells.region), cells.scores.transpose(1, 2, 0), cells.seen)
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         scaled = Scaled(rgb)

@@ -1,15 +1,16 @@
 """What every model that works in tiles shares: the ground scale, threads and the memory that tiles take."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
 from edge.errors import InputError
-from edge.vision.evidence import Region
+from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Model, Picture, check_picture
 from edge.vision.scaling import Scaled
 from edge.vision.tiles import Tile, Tiling, plan_tiles
@@ -54,6 +55,17 @@ class TiledModel(Model):
             return []
         scaled = Scaled(np.broadcast_to(np.uint8(0), (size[1], size[0], 3)), self.zoom(gsd_mm))
         return [scaled.source_of(tile.window) for tile in self.look_tiles(scaled, regions)]
+
+    def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
+        if not self.works_at(gsd_mm):
+            nothing = np.zeros((1, 1, len(self.classes)), np.uint8), np.zeros((1, 1), np.bool_)
+            return [Evidence(region, *nothing) for region in regions]
+        scaled = self.scaled(rgb, gsd_mm)
+        return self.map_tiles(partial(self.look_at, scaled), self.look_tiles(scaled, regions))
+
+    @abstractmethod
+    def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:
+        """Score one tile's core for a flight."""
 
     def map_tiles(self, work: Callable[[Item], Result], tiles: Sequence[Item]) -> list[Result]:
         if self.resources.threads == 1 or len(tiles) == 1:

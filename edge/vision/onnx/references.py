@@ -1,6 +1,6 @@
 """Finds out whether an ONNX graph points at other files, which a stranger's bundle must not make us read.
 
-Importing `onnx` would cost every start time and memory, so this walks the protobuf wire format by the field numbers of onnx.proto.
+Importing `onnx` would slow every start, so this walks the protobuf wire format by the field numbers of onnx.proto.
 """
 
 from collections.abc import Iterator

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -114,12 +114,22 @@ class Detector(TiledModel):
         seen = ~unseen.take(rows * unseen.shape[1] + columns, mode="clip")
         return found.take(np.flatnonzero((found.scores >= least_score) & seen)), unseen
 
-    def look(self, rgb: Picture, regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
-        if not self.manifest.works_at(gsd_mm):
-            nothing = np.zeros((1, 1, len(self.classes)), np.uint8), np.zeros((1, 1), np.bool_)
-            return [Evidence(region, *nothing) for region in regions]
-        scaled = self.scaled(rgb, gsd_mm)
-        return self.map_tiles(lambda tile: self._evidence(scaled, tile), self.look_tiles(scaled, regions))
+    def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:
+        """Paint one tile's core. A piece of an object marks the same ground as the whole, so nothing is merged."""
+        window, core = tile
+        view = tile_view(scaled, window, (scaled.rgb.shape[1], scaled.rgb.shape[0]))
+        found, strange = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
+        shape = (math.ceil((core.bottom - core.top) / CELL_PX), math.ceil((core.right - core.left) / CELL_PX))
+        region = scaled.to_picture(core)
+        scores = painting.score_grid(found, region, shape, len(self.object_classes))
+        if self._masks:
+            scores = np.concatenate([255 - scores.max(2, keepdims=True), scores], 2)
+        rows = slice(core.top - window.top, core.bottom - window.top)
+        columns = slice(core.left - window.left, core.right - window.left)
+        unseen = ~exposed(view.pixels[rows, columns], *shape)
+        if strange is not None:
+            painting.mark(unseen, region, strange, view)
+        return Evidence(region, scores, ~unseen)
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         # Candidates change places when rounding reorders them, but the sorted scores stay put.
@@ -145,23 +155,6 @@ class Detector(TiledModel):
             level = Scaled(resample(rgb, *(math.ceil(side / COARSER) for side in level.size)))
         if tiles_across > 1:
             yield partial(self._whole, rgb)
-
-    def _evidence(self, scaled: Scaled, tile: Tile) -> Evidence:
-        """Paint one tile's core. A piece of an object marks the same ground as the whole, so nothing is merged."""
-        window, core = tile
-        view = tile_view(scaled, window, (scaled.rgb.shape[1], scaled.rgb.shape[0]))
-        found, strange = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
-        shape = (math.ceil((core.bottom - core.top) / CELL_PX), math.ceil((core.right - core.left) / CELL_PX))
-        region = scaled.to_picture(core)
-        scores = painting.score_grid(found, region, shape, len(self.object_classes))
-        if self._masks:
-            scores = np.concatenate([255 - scores.max(2, keepdims=True), scores], 2)
-        rows = slice(core.top - window.top, core.bottom - window.top)
-        columns = slice(core.left - window.left, core.right - window.left)
-        unseen = ~exposed(view.pixels[rows, columns], *shape)
-        if strange is not None:
-            painting.mark(unseen, region, strange, view)
-        return Evidence(region, scores, ~unseen)
 
     def _whole(self, rgb: Picture) -> View:
         return whole_view(rgb, self.settings.width_px, self.settings.height_px, ALIGN_PX if self.tiling.free else None)
