@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Neither "nnan" nor "ninf": a NaN must stay one, so that it fails every comparison downstream.
 FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
@@ -18,7 +19,8 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            rtsys.initialize(context)  # the base method first imports the whole compiler: 0.2 s and 20 MB
+            return self._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
             with suppress(OSError):
                 self.flush()
