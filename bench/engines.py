@@ -13,6 +13,7 @@ from bench.field import mask_accuracy
 from bench.frames import field_frames
 from bench.harness import Contender, Result, Run, Setup, race
 from edge.bundle.archive import read_bundle
+from edge.vision.outlines import best_class
 
 MODEL = "soybean"
 ALIGN_PX = 32
@@ -27,17 +28,20 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result]]]:
             graph = setup.scratch / f"{MODEL}-{name}.onnx"
             graph.write_bytes(bundle.member(f"{name}.onnx"))
             field.append(Contender(f"ONNX Runtime, {name}", partial(_onnx_runtime, graph), accuracy=accuracy))
+    smooth = partial(_onnx_runtime, setup.scratch / f"{MODEL}-int8.onnx", smooth=True)
+    field.insert(2, Contender("ONNX Runtime, int8, smooth outlines", smooth, accuracy=accuracy))
     field.append(Contender("ncnn, float", partial(_ncnn, setup.scratch), accuracy=accuracy))
     yield "The same graph on a 4000×3000 frame", race(field, field_frames(setup), setup)
 
 
-def _onnx_runtime(graph: Path, threads: int) -> Run:
+def _onnx_runtime(graph: Path, threads: int, smooth: bool = False) -> Run:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    return partial(_whole_frame, lambda rgb: session.run(["scores"], {session.get_inputs()[0].name: rgb[None]})[0])
+    name = session.get_inputs()[0].name
+    return partial(_whole_frame, lambda rgb: session.run(["scores"], {name: rgb[None]})[0], smooth=smooth)
 
 
 def _ncnn(scratch: Path, threads: int) -> Run:
@@ -61,14 +65,19 @@ def _ncnn(scratch: Path, threads: int) -> Run:
     return partial(_whole_frame, logits)
 
 
-def _whole_frame(score: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray) -> np.ndarray:
-    """Pad, run once, and enlarge the best class in blocks, which is the quickest ordinary way to a full-size mask."""
+def _whole_frame(score: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray, smooth: bool = False) -> np.ndarray:
+    """Pad, run once, and enlarge: the best class in blocks, which is quickest, or else the scores, as Spotwing does."""
     import cv2
 
     height, width, _ = rgb.shape
     padded = cv2.copyMakeBorder(rgb, 0, -height % ALIGN_PX, 0, -width % ALIGN_PX, cv2.BORDER_REFLECT)
-    classes = score(padded).argmax(0).astype(np.uint8)
-    return cv2.resize(classes, padded.shape[1::-1], interpolation=cv2.INTER_NEAREST)[:height, :width]
+    scores, size = score(padded), padded.shape[1::-1]
+    if not smooth:
+        return cv2.resize(scores.argmax(0).astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)[:height, :width]
+    planes = np.empty((len(scores), *padded.shape[:2]), np.uint8)
+    for plane, enlarged in zip(scores, planes, strict=True):
+        cv2.resize(plane, size, enlarged)
+    return best_class(planes)[:height, :width]  # many times faster than np.argmax
 
 
 def _convert_for_ncnn(scratch: Path) -> None:

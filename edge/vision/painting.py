@@ -55,6 +55,7 @@ def _paint_band(cells: Cells, band: Region, mask: NDArray[np.uint8], zoom: float
         rows = ((np.arange(target.shape[0]) + y + 0.5) * (factor / cell_px)).astype(np.intp)
         columns = ((np.arange(target.shape[1]) + x + 0.5) * (factor / cell_px)).astype(np.intp)
         target[:] = classes.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-    counts = np.array([0, *(np.count_nonzero(target == label) for label in range(1, len(cells.scores)))])
-    counts[0] = target.size - counts.sum() if all_seen else np.count_nonzero(target == 0)
-    return counts
+    # The first two classes follow from the rest, which saves a pass over the pixels for each.
+    others = [np.count_nonzero(target == label) for label in range(2, len(cells.scores))]
+    not_first, unseen = np.count_nonzero(target), 0 if all_seen else np.count_nonzero(target == NOT_SEEN)
+    return np.array([target.size - not_first, not_first - unseen - sum(others), *others])[: len(cells.scores)]

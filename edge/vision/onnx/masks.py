@@ -39,7 +39,8 @@ class MaskModel(PixelModel):
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
         settings = self._settings = bundle.settings(MaskSettings)
         on_cpu = candidate_providers(resources.provider)[0] == "cpu"
-        tiling = Tiling((settings.tile_px,), settings.margin_px, CELL_PX, True, settings.zoom, settings.bytes_per_pixel)
+        shapes = settings.tile_px, settings.tile_px[::-1]  # upright too, which overlaps less on many larger pictures
+        tiling = Tiling(shapes, settings.margin_px, CELL_PX, True, settings.zoom, settings.bytes_per_pixel)
         super().__init__(bundle, resources, tiling, settings.stride)
         self.look_margin = min(self.look_margin, tiling.margin)
         alone = replace(resources, threads=1)  # the threads go to whole tiles
