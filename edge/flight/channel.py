@@ -13,6 +13,9 @@ class Channel:
         self.connection = connection
         self.closed = False
         self._received = bytearray()
+        # Not select, whose timeout stands still while a process is stopped, as by a limiter of processor time.
+        self._arrivals = select.poll()
+        self._arrivals.register(connection, select.POLLIN)
 
     def send(self, message: object) -> None:
         """Send, waiting for room."""
@@ -27,12 +30,12 @@ class Channel:
             self.send(message)
 
     def wait(self, seconds: float) -> bool:
-        """Wait at most this long for bytes to come, and return whether they did."""
-        return bool(select.select([] if self.closed else [self.connection], [], [], seconds)[0])
+        """Wait for bytes to come, and return whether they did. The time is rounded down to a millisecond."""
+        return not self.closed and bool(self._arrivals.poll(int(1000 * seconds)))
 
     def receive(self, wait_s: float = 0.0) -> list[Any]:
         """Return the messages that have come, waiting at most `wait_s` for the first bytes."""
-        while not self.closed and self.wait(wait_s):
+        while self.wait(wait_s):
             try:
                 data = self.connection.recv(65_536)
             except ConnectionError:

@@ -22,8 +22,11 @@ class Metronome:
     def rest(self, ticked_s: float) -> None:
         # After a stall, go on from now: a burst of late ticks would decide nothing new.
         self.due_s = max(self.due_s + TICK_S, ticked_s + TICK_S / 2)
-        rest_s = max(self.due_s - time.monotonic(), 0.0)
-        if self._wait_for_news is None or ticked_s < self._early_s + STEADY_S:
-            time.sleep(rest_s)
-        elif self._wait_for_news(rest_s):
+        listening = self._wait_for_news if ticked_s >= self._early_s + STEADY_S else None
+        if listening and listening(self._left_s()):
             self.due_s = self._early_s = min(self.due_s, time.monotonic())
+        else:
+            time.sleep(self._left_s())
+
+    def _left_s(self) -> float:
+        return max(self.due_s - time.monotonic(), 0.0)
