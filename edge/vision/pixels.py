@@ -17,7 +17,7 @@ from edge.vision.scaling import Scaled
 from edge.vision.tiled import TiledModel
 from edge.vision.tiles import Tile, Tiling, plan_tiles
 
-CUTTING_BYTES_PER_PIXEL = 3  # a padded or resampled copy of the tile
+COPY_BYTES = 3  # for each pixel of a padded tile, and of a band of the mask while it is traced
 
 
 class TileScores(NamedTuple):
@@ -93,11 +93,13 @@ class PixelModel(TiledModel):
         return self._cells(scaled, tile.window, guess=True).touching(tile.core).scores.astype(np.float32)
 
     def working_mb(self) -> float:
-        return super().working_mb() * (1 + CUTTING_BYTES_PER_PIXEL / self.tiling.bytes_per_pixel)
+        tile_px = self.tiling.largest_pixels
+        return super().working_mb() + self.resources.threads * COPY_BYTES * (tile_px + min(tile_px, BAND_PIXELS)) / MB
 
     def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
-        """A band of the mask is traced in a few copies before it is written."""
-        return super().picture_mb(size, gsd_mm) + 4 * min(BAND_PIXELS, size[0] * size[1]) / MB
+        """Where a picture is reduced, even a small tile may fill a whole band of the mask."""
+        band_mb = 0 if self.zoom(gsd_mm) >= 1 else self.resources.threads * COPY_BYTES * BAND_PIXELS / MB
+        return super().picture_mb(size, gsd_mm) + band_mb
 
     def _cells(self, scaled: Scaled, window: Region, guess: bool, in_flight: bool = False) -> Cells:
         stride, pixels = self.stride, scaled.cut(window)

@@ -40,8 +40,12 @@ class Tiling:
         return round_up(2 * self.margin, self.align)
 
     @property
+    def largest_pixels(self) -> int:
+        return max(height * width for height, width in self.shapes)
+
+    @property
     def working_mb(self) -> float:
-        return max(height * width for height, width in self.shapes) * self.bytes_per_pixel / MB
+        return self.largest_pixels * self.bytes_per_pixel / MB
 
     def smaller(self) -> "Tiling | None":
         """Return the tiling that needs the next least memory, or None if this one needs the least."""

@@ -8,7 +8,7 @@ from edge.vision.model import Resources
 from edge.vision.tiles import Tiling
 from tests.edge.vision.colours import ColourModel
 
-LARGE = Tiling(((2048, 2048),), margin=16, align=16, free=True, bytes_per_pixel=61)  # 256 MB with its cut-out
+LARGE = Tiling(((2048, 2048),), margin=16, align=16, free=True, bytes_per_pixel=59.5)  # 256 MB with its copies
 
 
 @pytest.fixture(autouse=True)
