@@ -76,6 +76,7 @@ def run_command(arguments: list[object]) -> tuple[float, float]:
     start_s = time.perf_counter()
     command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
-    if done.returncode not in (0, 1) or "Traceback" in done.stderr:  # 1 is a failed check, as of doctor with no vehicle
+    expected = (0, 1) if arguments[0] == "doctor" else (0,)  # it has no vehicle; for others, 1 is a skipped input
+    if done.returncode not in expected or "Traceback" in done.stderr:
         raise RuntimeError(f"spotwing {arguments[0]} failed:\n{done.stderr}")
     return time.perf_counter() - start_s, int(done.stderr.split()[-1]) / 1024

@@ -1,10 +1,11 @@
 """The progress bar of training and of the commands."""
 
 import sys
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]  # the items, a description and their number
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
@@ -15,3 +16,7 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
     from rich.progress import track
 
     return track(items, description, total=total, console=Console(stderr=True), transient=True)
+
+
+def quietly(items: Iterable[Any], description: str, total: int | None) -> Iterable[Any]:
+    return items

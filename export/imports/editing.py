@@ -22,7 +22,7 @@ class Editor:
     def __init__(self, content: bytes, input_shape: tuple[int, ...]) -> None:
         self._model = model = onnx.load_from_string(content)
         graph = model.graph
-        self.opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+        self.opset = opset_of(model)
         self._weights = {tensor.name: tensor for tensor in graph.initializer}
         (given,) = (one for one in graph.input if one.name not in self._weights)
         self.input = helper.make_tensor_value_info(given.name, given.type.tensor_type.elem_type, input_shape)
@@ -108,6 +108,10 @@ class Editor:
         name = next(self._names)
         self._weights[name] = numpy_helper.from_array(array, name)
         return name
+
+
+def opset_of(model: onnx.ModelProto) -> int:
+    return max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
 
 
 def integers(*values: int) -> NDArray[np.int64]:

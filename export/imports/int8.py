@@ -15,6 +15,7 @@ from edge.vision.onnx.detector.model import Detector
 from edge.vision.onnx.detector.settings import CPU_GRAPH, GRAPH, Settings
 from edge.vision.onnx.detector.views import as_batch
 from export import graphs
+from export.imports.editing import opset_of
 from export.sealing import seal
 from models.datasets.shapes import read_shape_set
 from models.detector.chips import views_of
@@ -63,9 +64,8 @@ def _prepared(bundle: Bundle) -> tuple[bytes, np.dtype]:
     """
     model = onnx.load_from_string(bundle.member(CPU_GRAPH if CPU_GRAPH in bundle.members else GRAPH))
     (given,) = (one for one in model.graph.input if one.name not in {array.name for array in model.graph.initializer})
-    opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     dtype = onnx.helper.tensor_dtype_to_np_dtype(given.type.tensor_type.elem_type)
-    if dtype == np.float16 or opset < 13:
+    if dtype == np.float16 or opset_of(model) < 13:
         raise InputError(f"{bundle.source}: --int8 needs float32 and opset 13 or later. Export it again with opset=17.")
     before_convolutions: set[str] = set()
     pixels = {given.name, *(node.output[0] for node in model.graph.node if node.input == [given.name])}

@@ -1,5 +1,7 @@
 """The default network: the first three stages of MobileNetV4 on a picture of half the size, and a thin decoder."""
 
+from functools import partial
+
 import timm
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,7 +29,7 @@ class Lean(Segmenter):
         super().__init__(first, deep_channels=96)
         self.down8, self.down16, self.down32 = backbone.blocks[:3]
         self.narrow32 = convolution(96, 64, 1)
-        self.widen: nn.Module = _Double()
+        self.widen = partial(enlarge, factor=2, mode="nearest")  # the export puts a faster one in its place
         self.up16 = Residual(64)
         self.narrow16 = convolution(64, 32, 1)
         self.up8 = convolution(32, 32, 1)
@@ -44,8 +46,3 @@ class Lean(Segmenter):
         at16 = self.up16(at16 + self.widen(self.narrow32(at32)))
         logits = self.classifier(self.up8(at8 + enlarge(self.narrow16(at16), 2)))
         return Answer(logits, self.stranger(at32), at8)
-
-
-class _Double(nn.Module):
-    def forward(self, features: Tensor) -> Tensor:
-        return enlarge(features, 2, "nearest")

@@ -19,7 +19,8 @@ from edge.ground.zones import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import Look, ModelNote
 from edge.spray.targets import DEFAULT_THRESHOLD
-from spotwing.maps.ground import PASSED, GroundMap, Progress, add_bits, finer_cell_m, quietly
+from models.progress import Progress, quietly
+from spotwing.maps.ground import PASSED, GroundMap, add_bits, finer_cell_m
 from spotwing.maps.marking import Marking, pick_classes
 from spotwing.maps.trail import Trail
 

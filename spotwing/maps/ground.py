@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -23,7 +23,6 @@ TILE = 16 * BLOCK
 HECTARE_M2 = 10_000
 
 Cells = NDArray[Any]
-Progress = Callable[[Iterable[Any], str, int | None], Iterable[Any]]  # the items, a description and their number
 
 
 class State(IntEnum):
@@ -134,10 +133,6 @@ class GroundMap:
         found = np.flatnonzero(weeds)
         states.flat[found[weeds.flat[found] & ~self.treated_by(wet.flat[found]) != 0]] = State.MISSED
         return states
-
-
-def quietly(items: Iterable[Any], description: str, total: int | None) -> Iterable[Any]:
-    return items
 
 
 def finer_cell_m(cell_m: float, coarse_m: float | None) -> float:

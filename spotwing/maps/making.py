@@ -18,11 +18,11 @@ from edge.log.reader import FlightLog
 from edge.log.records import HEADER_NAME
 from edge.spray.interlocks import Limits
 from models.datasets.orthomosaic import CACHE_BYTES
+from models.progress import Progress, quietly
 from spotwing.maps.exports.layers import applied_layer, footprint_layer
 from spotwing.maps.exports.terminals import TERMINALS
 from spotwing.maps.exports.vectors import write_layer
 from spotwing.maps.flights import map_flight
-from spotwing.maps.ground import Progress, quietly
 from spotwing.maps.publishing import Place, Summary, publish
 from spotwing.maps.request import Request
 from spotwing.maps.survey.geotags import Given

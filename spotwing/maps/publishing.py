@@ -13,11 +13,12 @@ from edge.errors import InputError
 from edge.flight.rig import FALLOW, Rig
 from edge.ground.boundaries.features import parts_of
 from edge.ground.zones import Zones
+from models.progress import Progress, quietly
 from spotwing.maps.exports.layers import prescription_layer, state_name, weed_layer
 from spotwing.maps.exports.rasters import write_rates, write_states
 from spotwing.maps.exports.terminals import TERMINALS, write_terminal
 from spotwing.maps.exports.vectors import write_layer
-from spotwing.maps.ground import HECTARE_M2, GroundMap, Progress, State, quietly
+from spotwing.maps.ground import HECTARE_M2, GroundMap, State
 from spotwing.maps.orders import MOST_CELLS, Orders, prescribe
 from spotwing.maps.request import Request
 

@@ -13,7 +13,7 @@ from edge.log.records import HEADER_NAME
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
 from models.datasets.orthomosaic import is_orthomosaic
-from spotwing.maps.ground import Progress
+from models.progress import Progress
 from spotwing.maps.request import Request
 from spotwing.maps.survey.geotags import Given
 from spotwing.maps.survey.looking import Survey, Surveyor, weed_marking

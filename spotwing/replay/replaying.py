@@ -10,7 +10,7 @@ from edge.log.reader import FlightLog
 from edge.vision.loading import load_model
 from edge.vision.memory import fit_budget
 from edge.vision.model import Resources
-from spotwing.maps.ground import Progress, quietly
+from models.progress import Progress, quietly
 from spotwing.replay.comparison import Comparison, compare
 from spotwing.replay.markers import logged_scores, saved_frames
 from spotwing.replay.rerun import rerun

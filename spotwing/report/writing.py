@@ -14,8 +14,9 @@ from edge.files import replacing
 from edge.flight.rig_file import rig_from
 from edge.log.reader import FlightLog
 from edge.spray.boom import Product
+from models.progress import Progress, quietly
 from spotwing.maps.flights import FlightMap, map_flight
-from spotwing.maps.ground import HECTARE_M2, Progress, State, quietly
+from spotwing.maps.ground import HECTARE_M2, State
 from spotwing.report import drawing, samples
 from spotwing.report.timeline import timeline_of
 

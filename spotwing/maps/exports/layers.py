@@ -14,7 +14,8 @@ from edge.flight.prescribing import Order, class_list
 from edge.ground.chart import Chart
 from edge.ground.grid import Grid
 from edge.ground.projection import View
-from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, Progress, State, Window
+from models.progress import Progress
+from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, State, Window
 from spotwing.maps.orders import ORDERS, Orders
 from spotwing.maps.survey.shots import footprint
 

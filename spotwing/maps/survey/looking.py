@@ -18,7 +18,8 @@ from edge.spray.targets import DEFAULT_THRESHOLD
 from edge.vision.evidence import Evidence, Region
 from edge.vision.memory import fit_budget
 from edge.vision.model import Model, Picture
-from spotwing.maps.ground import GroundMap, Progress, finer_cell_m, quietly
+from models.progress import Progress, quietly
+from spotwing.maps.ground import GroundMap, finer_cell_m
 from spotwing.maps.marking import Marking, pick_classes
 from spotwing.maps.survey.knots import KnottedView
 

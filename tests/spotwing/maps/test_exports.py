@@ -12,9 +12,10 @@ from lxml import etree
 from edge.ground.boundaries import read_features
 from edge.ground.weed_map import LOOKED
 from edge.ground.zones import Zones
+from models.progress import quietly
 from spotwing.maps.exports import terminals, vectors
 from spotwing.maps.exports.layers import weed_layer
-from spotwing.maps.ground import State, Window, quietly
+from spotwing.maps.ground import State, Window
 from spotwing.maps.publishing import Place, publish
 from spotwing.maps.request import Request
 from tests.spotwing.maps.grounds import CHART, ground_with

@@ -55,8 +55,7 @@ class Detector(TiledModel):
         self.tiling = settings.tiling(free, bytes_per_pixel=32 + 48 * math.sqrt(len(graph) / MB))
         for tiling in (settings.tiling(), self.tiling):
             bundle.require(tiling.fault() is None, f"{tiling.fault()}")
-        # Even under a budget the session keeps its arena: boxes held between tiles would fragment the heap without end.
-        alone = replace(resources, threads=1, memory_mb=None)
+        alone = replace(resources, threads=1)  # the threads go to whole tiles
         self._session = Session(graph, alone, self.source, {} if free else settings.dimensions)
         self.provider = self._session.provider
         self._thresholds = [self.manifest.thresholds.get(name, USUAL_THRESHOLD) for name in self.object_classes]
