@@ -26,7 +26,7 @@ def field(tmp_path):
 
 def train(field, monkeypatch, recipe, *options):
     monkeypatch.setattr(export.spn, "train_bundle", recipe)
-    return spotwing("train", "spn", field, "--out", field / "mine.spotwing", *options).status
+    return spotwing("train", "spn", field, "--out", field / "mine.spotwing", *options)
 
 
 def green(data, options):
@@ -36,16 +36,17 @@ def green(data, options):
 
 
 def test_a_weed_bundle_gets_its_threshold_and_figures_from_val_alone(field, monkeypatch):
-    assert train(field, monkeypatch, green, "--weed", "thistle", "--gsd-mm", "2.5", "--credit", "Ann") == 0
+    status, out, _ = train(field, monkeypatch, green, "--weed", "thistle", "--gsd-mm", "2.5", "--credit", "Ann")
+    assert status == 0
     manifest = read_manifest(field / "mine.spotwing")
     assert (manifest.name, manifest.gsd_mm, manifest.weeds, manifest.credit) == ("mine", 2.5, ("thistle",), "Ann")
     assert manifest.thresholds["thistle"] == pytest.approx(107 / 255, abs=0.001)
-    assert manifest.metrics["val_weed_hit"] == 1 and "val_mean_iou" in manifest.metrics
+    assert manifest.metrics["val_weed_hit"] == 1 and "val_mean_iou" in out
     assert not (field / "mine.spotwing.checkpoints").exists()
 
 
 def test_a_given_spray_threshold_is_kept_and_measured(field, monkeypatch):
-    assert train(field, monkeypatch, green, "--weed", "thistle", "--spray-threshold", "0.6") == 0
+    assert train(field, monkeypatch, green, "--weed", "thistle", "--spray-threshold", "0.6").status == 0
     manifest = read_manifest(field / "mine.spotwing")
     assert manifest.thresholds == {"thistle": 0.6} and manifest.metrics["val_weed_hit"] == 0
 
@@ -57,5 +58,5 @@ def test_a_failed_run_keeps_its_checkpoints_and_the_earlier_bundle(field, monkey
         raise failure
 
     (field / "mine.spotwing").write_bytes(b"earlier")
-    assert train(field, monkeypatch, fail) == status
+    assert train(field, monkeypatch, fail).status == status
     assert (field / "mine.spotwing").read_bytes() == b"earlier" and (field / "mine.spotwing.checkpoints").is_dir()

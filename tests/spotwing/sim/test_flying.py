@@ -116,6 +116,7 @@ def test_the_other_drivers_fly_too(driver):
 
 def test_the_pump_runs_only_while_nothing_holds():
     rig = replace(SMALL_RIG, valves=replace(SMALL_RIG.valves, pump_output=5))
+    assert simulate(scene(rig=rig, metres=4)).figures["weed_hit"] > 0.95
     pumping = []
 
     def leave_the_mission(world, flight, on):
