@@ -8,13 +8,13 @@ from pathlib import Path
 from bench.harness import Setup
 from bench.tables import plot_results, result_table
 
-# Each is a module here with `compare(setup)`, which yields titles with the results of a race, or with a finished table.
+# Each is a module in comparisons/ whose `compare(setup)` yields titles with the results of a race, or a finished table.
 COMPARISONS = (
     "field",
     "engines",
     "sizes",
     "commands",
-    "groundwork",
+    "ground_commands",
     "segmenter",
     "spn",
     "detector",
@@ -38,7 +38,9 @@ def main() -> None:
     setup = Setup(arguments.data.resolve(), out.resolve(), arguments.peers, arguments.threads, arguments.rounds)
     for name in arguments.comparisons:
         sections = []
-        for number, (title, results) in enumerate(importlib.import_module(f"bench.{name}").compare(setup), 1):
+        for number, (title, results) in enumerate(
+            importlib.import_module(f"bench.comparisons.{name}").compare(setup), 1
+        ):
             if not isinstance(results, str):
                 plot_results(title, results, out / f"{name}-{number}.svg")
             sections.append(f"### {title}\n\n{results if isinstance(results, str) else result_table(results)}\n")

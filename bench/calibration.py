@@ -16,9 +16,9 @@ from edge.ground.optics import Mount
 from edge.log.reader import FlightLog
 from spotwing.calibration.mount import fit_mount
 from spotwing.calibration.sightings import poses_of, saved_looks, sightings_in
-from spotwing.sim.fields import data_scenario
+from spotwing.sim.inputs import data_scenario
 from spotwing.sim.reference import reference_rig
-from spotwing.sim.session import simulate
+from spotwing.sim.runners.session import simulate
 from tests.spotwing.calibration.marker_flight import SPEEDS_M_S, fly_over_markers
 
 A4_MARKER_PX = 24

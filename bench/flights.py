@@ -19,17 +19,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.camera.frames import Frame
-from edge.flight.control import Control
-from edge.flight.site import Site
-from edge.flight.vision import Vision
+from edge.flight.control.step import Control
+from edge.flight.perception.step import Vision
+from edge.rig.site import Site
 from edge.vision.model import Resources
 from spotwing.cli.console import print_table
-from spotwing.sim import camera, flying
-from spotwing.sim.fields import data_scenario
+from spotwing.sim.inputs import data_scenario
+from spotwing.sim.runners.flight import Outcome, run_until, running_apart, score_apart
+from spotwing.sim.runners.session import in_scratch, simulate
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.scoring import percentile
-from spotwing.sim.session import in_scratch, simulate
-from spotwing.sim.world import World
+from spotwing.sim.scoring.scores import percentile
+from spotwing.sim.world import camera
+from spotwing.sim.world.world import World
 
 SHARES = ("weed_hit", "area_sprayed", "product_used", "crop_sprayed")
 REALTIME = ("weed_hit", "area_sprayed", "looks_missed", "latency_p99_ms", "tick_late_p99_ms", "processor_ms_per_m",
@@ -99,12 +100,12 @@ def long_flight(data: Path, models: list[str], speed_m_s: float, split: str, min
     scenario = data_scenario(data, models[0], split=split, speed_m_s=speed_m_s)
     memory_mb: list[float] = []
 
-    def fly(moved: Scenario) -> flying.Outcome:
+    def fly(moved: Scenario) -> Outcome:
         world = World(moved)
-        with flying.running_apart(world, Resources()) as flight:
-            end_s = flying.run_until(lambda now_s: now_s >= moved.end_s, world, flight)
+        with running_apart(world, Resources()) as flight:
+            end_s = run_until(lambda now_s: now_s >= moved.end_s, world, flight)
             memory_mb.extend(flight.usage.private_mb)
-        return flying.score_apart(world, flight, None, end_s)
+        return score_apart(world, flight, None, end_s)
 
     endless = dataclasses.replace(scenario, over_field_s=(scenario.over_field_s[0], 60 * minutes), given_site=Site())
     figures = in_scratch(endless, fly).figures
@@ -112,11 +113,11 @@ def long_flight(data: Path, models: list[str], speed_m_s: float, split: str, min
     print_table((), [("private memory by tenth, MB", " ".join(f"{mb:.0f}" for mb in tenths)), *figures.items()])
 
 
-def _fly(scenario: Scenario, share: float, threads: int) -> flying.Outcome:
+def _fly(scenario: Scenario, share: float, threads: int) -> Outcome:
     world = World(scenario)
-    with flying.running_apart(world, Resources(threads)) as flight, _throttled(flight.pids(), share):
-        end_s = flying.run_until(lambda now_s: now_s >= scenario.end_s, world, flight)
-    return flying.score_apart(world, flight, None, end_s)
+    with running_apart(world, Resources(threads)) as flight, _throttled(flight.pids(), share):
+        end_s = run_until(lambda now_s: now_s >= scenario.end_s, world, flight)
+    return score_apart(world, flight, None, end_s)
 
 
 @contextmanager

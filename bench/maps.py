@@ -18,19 +18,19 @@ import shapely
 from msgspec.structs import replace
 from scipy.interpolate import CubicSpline
 
-from bench.commands import run_command
-from edge.flight.site import read_site
+from bench.comparisons.commands import run_command
 from edge.ground.optics import Lens
+from edge.rig.site import read_site
 from edge.vision.loading import load_model
 from models.datasets.masks import read_mask_set
 from spotwing.cli.console import print_table
 from spotwing.maps import sources
-from spotwing.maps.making import make_maps
-from spotwing.maps.request import Request
-from spotwing.sim.fields import data_scenario
+from spotwing.maps.pipeline import make_maps
+from spotwing.maps.request import MapRequest
+from spotwing.sim.inputs import data_scenario
+from spotwing.sim.runners.session import simulate
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.session import simulate
-from spotwing.sim.truth import HOME, State, Track
+from spotwing.sim.world.truth import HOME, Track, TrueState
 from tests.spotwing.maps.flown import fly_in_sitl
 from tests.spotwing.maps.surveys import Painted, dji_tags, fly_survey, save_photo, weed_errors_m
 
@@ -128,7 +128,7 @@ def scout(scenario: Scenario, model: str, out: Path, **options: Any) -> Scenario
     with mock.patch.object(
         sources, "load_model", lambda name, allowed: Painted() if name == ORACLE else load_model(name, allowed)
     ):
-        make_maps(Request(photos, out, model, **options))
+        make_maps(MapRequest(photos, out, model, **options))
     rig = replace(scenario.rig, field=replace(scenario.rig.field, prescription=str(out / "prescription.geojson")))
     site = scenario.site._replace(prescription=read_site(rig).prescription)
     return dataclasses.replace(scenario, rig=rig, note=None, given_site=site)
@@ -185,7 +185,7 @@ def _track(heard: dict[str, list]) -> tuple[Track, float]:
     ]
     times_s = (places[0] - flying_ms[0]) / 1000 + 2.0
     smooth = CubicSpline(times_s, np.transpose(columns))
-    return lambda time_s: State(*smooth(time_s).tolist()), (flying_ms[-1] - flying_ms[0]) / 1000 + 2.0
+    return lambda time_s: TrueState(*smooth(time_s).tolist()), (flying_ms[-1] - flying_ms[0]) / 1000 + 2.0
 
 
 def main() -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from edge.bundle.archive import Bundle
+from edge.vision.detection.model import Detector
+from edge.vision.detection.settings import GRAPH
 from edge.vision.model import Resources
-from edge.vision.onnx.detector.model import Detector
-from edge.vision.onnx.detector.settings import GRAPH
 from export.graphs import to_onnx
 from models.datasets.labels import ShapeSample
 from models.datasets.shapes import read_shape_set
@@ -16,7 +16,7 @@ from models.datasets.splits import DataSet
 from models.detector.training import Trained, train_network
 from models.evaluation.average_precision import class_curves
 from models.evaluation.boxes import best_threshold, detect_all
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 
 def train_bundle(data: Path, options: TrainOptions) -> Bundle:

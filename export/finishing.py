@@ -11,9 +11,9 @@ from edge.bundle.archive import Bundle, write_bundle
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
 from export.sealing import seal
-from models.datasets.folders import read_class_set
+from models.datasets.formats.folders import read_class_set
 from models.datasets.masks import read_mask_set
-from models.evaluation.evaluating import evaluate, has_masks
+from models.evaluation.dispatch import evaluate, has_masks
 from models.evaluation.masks import ground_scale_mm, labelled_pairs
 from models.evaluation.spraying import Patches, choose_thresholds, patches_of
 

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
+from edge.inference.onnx_runtime import Session
 from edge.vision.model import Resources
-from edge.vision.onnx.session import Session
 from export import sealing
 
 OPSET = 17  # ONNX Runtime 1.18 and JetPack 6's TensorRT both read it

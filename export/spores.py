@@ -11,15 +11,15 @@ from torch import Tensor, nn
 
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
-from edge.vision.spores.engine import GRAPH, Settings
+from edge.vision.spores.engine import GRAPH, SporeSettings
 from edge.vision.spores.features import Group
 from export.graphs import to_onnx
-from models.datasets.folders import read_class_set
 from models.datasets.folds import FOLDS, assign_folds
-from models.options import TrainOptions
+from models.datasets.formats.folders import read_class_set
 from models.spores.network import Network, target_codes, train_paper, train_steady
 from models.spores.selection import choose_groups, train_on_views
 from models.spores.specimens import collect_specimens
+from models.training.options import TrainOptions
 
 RECIPES: dict[str, tuple[Group, ...]] = {
     "default": ("six", "shape", "texture", "patterns", "colour"),
@@ -52,7 +52,7 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
     features = specimens.table(groups)
     network = train_on_views(train, features, specimens.labels)
     graph = to_onnx(_Scorer(network), features[:, 0].copy(), ["scores"], free={0: "spores"})
-    settings = msgspec.to_builtins(Settings(groups, specimens.typical_px, specimens.widest_px))
+    settings = msgspec.to_builtins(SporeSettings(groups, specimens.typical_px, specimens.widest_px))
     training = {"spores": len(features), "tables": tables}
     manifest = options.manifest(task="spores", engine="spores", classes=classes, settings=settings, training=training)
     return Bundle(manifest, {GRAPH: graph})

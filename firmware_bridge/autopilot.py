@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from firmware_bridge.clock import BootClock
-from firmware_bridge.diagnosis import SILENCE_S, Diagnosis
-from firmware_bridge.mavlink import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, Codec, Message, dialect, message_id
+from firmware_bridge.link.clock import BootClock
+from firmware_bridge.link.diagnosis import SILENCE_S, Diagnosis
+from firmware_bridge.link.mavlink import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, Codec, Message, dialect, message_id
+from firmware_bridge.link.streams import Streams, wanted_rates
+from firmware_bridge.link.transport import Transport
 from firmware_bridge.outputs import ValveSetup
 from firmware_bridge.samples import Sample, Severity, Status
-from firmware_bridge.streams import Streams, wanted_rates
 from firmware_bridge.telemetry import Telemetry
-from firmware_bridge.transport import Transport
 
 Listener = Callable[[Message, float], None]
 

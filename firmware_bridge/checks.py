@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from firmware_bridge.conversation import Conversation
 from firmware_bridge.errors import LinkError
+from firmware_bridge.link.conversation import Conversation
 from firmware_bridge.outputs import Window
 from firmware_bridge.parameters import required_parameters
 from firmware_bridge.samples import Outputs, Sample

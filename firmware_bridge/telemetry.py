@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
 
-from firmware_bridge.clock import BootClock
-from firmware_bridge.mavlink import Message, dialect
+from firmware_bridge.link.clock import BootClock
+from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.modes import Firmware, Vehicle, mode_name
 from firmware_bridge.outputs import Output
 from firmware_bridge.samples import Attitude, Gps, Outputs, Position, Range, Rc, Sample, Status, Tank

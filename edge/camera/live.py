@@ -19,7 +19,7 @@ PATIENCE_S = 1.0  # for a frame, before a camera is opened again
 RETRY_S = 0.2
 
 
-class Shot(NamedTuple):
+class CapturedFrame(NamedTuple):
     stamp_s: float
     develop: Callable[[], Croppable]  # called only if the frame is taken up; raises InputError for a damaged one
     release: Callable[[], None] | None = None  # gives a borrowed buffer back to the camera
@@ -31,7 +31,7 @@ class CameraError(Exception):
 
 
 # Entering opens the camera. Its shots come at the camera's pace, with None at least every second while none does.
-Feed = Callable[[], AbstractContextManager[Iterator[Shot | None]]]
+Feed = Callable[[], AbstractContextManager[Iterator[CapturedFrame | None]]]
 
 
 def patience_s(frames_per_s: float) -> float:
@@ -47,8 +47,8 @@ class LiveSource:
         self._patience_s = patience_s(frames_per_s)
         self._canvas = Canvas(*self._size)
         self._lock, self._stop, self._arrived = threading.Lock(), threading.Event(), threading.Event()
-        self._waiting: Shot | None = None
-        self._taken: Shot | None = None
+        self._waiting: CapturedFrame | None = None
+        self._taken: CapturedFrame | None = None
         self._picture: Croppable | None = None
         self._count, self._heard_s = 0, time.monotonic()
         self._feed_problem = self._frame_problem = ""
@@ -96,7 +96,7 @@ class LiveSource:
         self._stop.set()
         self._thread.join(2 * PATIENCE_S)  # a driver that hangs must not hold up the exit
 
-    def _develop(self, shot: Shot) -> Croppable | None:
+    def _develop(self, shot: CapturedFrame) -> Croppable | None:
         if shot.release is None:  # decoding takes long, and the thread must go on stamping arrivals meanwhile
             self._picture = shot.develop()
             return self._picture
@@ -138,7 +138,7 @@ class LiveSource:
                 return
             self._stop.wait(RETRY_S)
 
-    def _pass_on(self, shots: Iterator[Shot | None]) -> None:
+    def _pass_on(self, shots: Iterator[CapturedFrame | None]) -> None:
         for shot in shots:
             if shot is not None:
                 with self._lock:
@@ -160,6 +160,6 @@ class LiveSource:
                 _release(shot)
 
 
-def _release(shot: Shot | None) -> None:
+def _release(shot: CapturedFrame | None) -> None:
     if shot is not None and shot.release is not None:
         shot.release()

@@ -38,11 +38,11 @@ def _feed(camera: Camera, lens: Lens, longest_ms: float) -> Feed:
         raise InputError(f"camera.source: the rig names no camera. Set it to {FORMS}.")
     if kind == "pi":
         with _needing("picamera2"):
-            from edge.camera.pi import pi_camera
+            from edge.camera.drivers.pi import pi_camera
         return partial(pi_camera, sensor_number(source), lens, rate, longest_ms)
     if kind in ("jetson", "gst"):
         with _needing("gi"):
-            from edge.camera.gstreamer import gstreamer, jetson_pipeline
+            from edge.camera.drivers.gstreamer import gstreamer, jetson_pipeline
         if kind == "gst":
             return partial(gstreamer, source[4:], patience_s(rate), None)
         pipeline = jetson_pipeline(sensor_number(source), lens, rate, longest_ms)
@@ -52,11 +52,11 @@ def _feed(camera: Camera, lens: Lens, longest_ms: float) -> Feed:
         if scheme.lower() not in ("rtsp", "rtsps") or not separator:
             raise InputError(f"camera.source: this is not a kind of camera that Spotwing reads. Set it to {FORMS}.")
         with _needing("av"):
-            from edge.camera.stream import rtsp
+            from edge.camera.drivers.rtsp import rtsp
         return partial(rtsp, f"{scheme.lower()}://{rest}", patience_s(rate))
     if kind == "v4l2":
         with _needing("av"):
-            from edge.camera.v4l2 import v4l2
+            from edge.camera.drivers.v4l2 import v4l2
         return partial(v4l2, source, lens, rate, longest_ms)
     if Path(source).is_file():
         with _needing("av"):
@@ -64,7 +64,7 @@ def _feed(camera: Camera, lens: Lens, longest_ms: float) -> Feed:
         return partial(playback, Path(source))
     if not Path(source).is_dir():
         raise InputError(f"camera.source: there is no {source}. Set it to {FORMS}.")
-    from edge.camera.folder import watched_folder
+    from edge.camera.drivers.folder import watched_folder
 
     return partial(watched_folder, Path(source))
 

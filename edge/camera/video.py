@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edge.camera.canvas import Croppable
 from edge.camera.decoded import ANY_TAGS, Converter
-from edge.camera.live import PATIENCE_S, Shot
+from edge.camera.live import PATIENCE_S, CapturedFrame
 from edge.errors import InputError
 
 ASSUMED_FRAMES_PER_S = 25  # for a bare H.264 or MJPEG file that gives no rate
@@ -34,12 +34,12 @@ def read_timed_video(path: Path, every_s: float = 0.0) -> Iterator[tuple[float, 
 
 
 @contextmanager
-def playback(path: Path) -> Iterator[Iterator[Shot | None]]:
+def playback(path: Path) -> Iterator[Iterator[CapturedFrame | None]]:
     with closing(_decode(path)) as frames:  # type: ignore[type-var]
         yield _paced(frames)
 
 
-def _paced(frames: Iterator[tuple[float, av.VideoFrame]]) -> Iterator[Shot | None]:
+def _paced(frames: Iterator[tuple[float, av.VideoFrame]]) -> Iterator[CapturedFrame | None]:
     converter, start_s = Converter(), None
 
     def develop(frame: av.VideoFrame) -> Croppable:
@@ -50,7 +50,7 @@ def _paced(frames: Iterator[tuple[float, av.VideoFrame]]) -> Iterator[Shot | Non
         while (early_s := start_s + time_s - time.monotonic()) > 0:
             time.sleep(min(early_s, PATIENCE_S))
             yield None
-        yield Shot(start_s + time_s, partial(develop, frame))
+        yield CapturedFrame(start_s + time_s, partial(develop, frame))
 
 
 def _upright(frame: av.VideoFrame, converter: Converter) -> NDArray[np.uint8]:

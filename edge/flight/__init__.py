@@ -1,1 +1,1 @@
-"""The rig file, and the control and vision steps that make a flight."""
+"""A flight's two processes, control and perception, and what joins them."""

@@ -7,14 +7,14 @@ from edge.ground.weed_map import Marks
 from edge.spray.interlocks import Hold
 
 
-class Cue(NamedTuple):
+class PoseUpdate(NamedTuple):
     """From control, each tick."""
 
     epoch: int
     poses: list[Pose]
 
 
-class Finding(NamedTuple):
+class MapUpdate(NamedTuple):
     """One frame's effect on the map."""
 
     exposed_s: float
@@ -24,9 +24,9 @@ class Finding(NamedTuple):
     top_speed_m_s: float | None  # that vision can keep up with
 
 
-class Report(NamedTuple):
+class VisionReport(NamedTuple):
     """From vision, after each frame and ten times a second without one."""
 
-    finding: Finding | None
+    finding: MapUpdate | None
     problem: str = ""  # of the camera or the model
     logging: bool = True

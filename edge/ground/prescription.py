@@ -8,8 +8,8 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from edge.errors import InputError
-from edge.ground.chart import Chart
 from edge.ground.grid import cells_of
+from edge.ground.local_frame import LocalFrame
 from edge.ground.origin import Origin
 from edge.ground.pose import Points
 from edge.ground.scanlines import ROW, crossings
@@ -35,8 +35,8 @@ class Prescription:
         polygons = np.array([zone.polygon for zone in zones])
         rings, owners = shapely.get_rings(polygons, return_index=True)
         xy, ring_of = shapely.get_coordinates(rings, return_index=True)
-        self.chart = Chart(float(xy[0, 1]), float(xy[0, 0]))
-        north_m, east_m = self.chart.to_metres(xy[:, 1], xy[:, 0])
+        self.local_frame = LocalFrame(float(xy[0, 1]), float(xy[0, 0]))
+        north_m, east_m = self.local_frame.to_metres(xy[:, 1], xy[:, 0])
         if max(np.ptp(north_m), np.ptp(east_m)) > WIDEST_M:
             raise InputError(f"{source}: spans more than {WIDEST_M / 1000:g} km. Give each field its own prescription.")
         edges = np.flatnonzero(ring_of[1:] == ring_of[:-1])
@@ -59,7 +59,7 @@ class Prescription:
         lengths = keys[disputed + 1] - keys[disputed]
         if lengths.sum() * self.cell_m**2 > MOST_DISPUTED_M2:
             row, column = divmod(int(keys[disputed[lengths.argmax()]]) + ROW // 2, ROW)
-            latitude, longitude = self.chart.to_degrees(row * self.cell_m, (column - ROW // 2) * self.cell_m)
+            latitude, longitude = self.local_frame.to_degrees(row * self.cell_m, (column - ROW // 2) * self.cell_m)
             raise InputError(
                 f"{source}: a polygon to spray overlaps one to leave dry at latitude {latitude:.6f}, "
                 f"longitude {longitude:.6f}. Cut one out of the other."
@@ -81,7 +81,7 @@ class _Anchored:
 
     def flags_at(self, points: Points, since_s: float) -> Flags:
         """The points must lie near each other. A prescription does not age."""
-        shift = self._prescription.chart.shift_from(self._origin, complex(points.flat[0]))
+        shift = self._prescription.local_frame.shift_from(self._origin, complex(points.flat[0]))
         return self._prescription.flags_on_chart(points + shift)
 
 

@@ -14,7 +14,7 @@ HIDDEN_RAM_LAYER = "/upper/data"  # where older Raspberry Pi OS keeps its overla
 LEAST_FREE_MB = 100
 
 
-class Mount(NamedTuple):
+class FileSystem(NamedTuple):
     point: Path
     kind: str
     device: str
@@ -34,16 +34,16 @@ def reason_log_would_be_lost(folder: Path) -> str | None:
     return None
 
 
-def _mounts(table: str) -> list[Mount]:
+def _mounts(table: str) -> list[FileSystem]:
     mounts = []
     for line in table.splitlines():
         before, _, after = line.partition(" - ")
         point = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), before.split(" ")[4])
-        mounts.append(Mount(Path(point), *after.split(" ", 2)))
+        mounts.append(FileSystem(Path(point), *after.split(" ", 2)))
     return mounts
 
 
-def _in_ram(path: Path, mounts: list[Mount]) -> bool:
+def _in_ram(path: Path, mounts: list[FileSystem]) -> bool:
     # The deepest mount holds the path, and of two on one point the later.
     holders = [mount for mount in reversed(mounts) if path.is_relative_to(mount.point)]
     if not holders:

@@ -87,7 +87,7 @@ class Journal:
             self._file = None
 
 
-class Scribe:
+class LogWriter:
     """Flushes a process's journals twenty times a second and syncs them every second."""
 
     def __init__(self) -> None:

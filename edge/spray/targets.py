@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.ground.placing import Sighting
+from edge.ground.placement import PlacedScores
 from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, UNSURE, Flags, Marks
 from edge.spray.boom import Product
 
@@ -43,7 +43,7 @@ class Targets:
         found = np.bitwise_or.reduce(self._flags[np.arange(len(self._flags)), scores], axis=-1)
         return np.where(seen, found | SEEN, found & CROP) | LOOKED
 
-    def marks(self, sighting: Sighting) -> Marks:
+    def marks(self, sighting: PlacedScores) -> Marks:
         return Marks(sighting.rows, sighting.columns, self.flags(sighting.scores, sighting.seen))
 
 

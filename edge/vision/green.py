@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
 from edge.vision.model import Picture, Resources
-from edge.vision.pixels import PixelModel, TileScores
-from edge.vision.tiles import Tiling
+from edge.vision.segmentation.pixel_model import PixelModel, TileScores
+from edge.vision.tiling.tiles import Tiling
 
 STRIDE = 4  # one pixel of each 4x4 is read; JPEG and a Bayer filter hold colour at only twice that density
 TILE_PX = (384, 8192)  # its planes stay in the processor's cache

@@ -12,11 +12,11 @@ from edge.vision.selfcheck import run_self_check
 ENGINES = {
     "spn": "edge.vision.spn.model:SpnModel",
     "green": "edge.vision.green:GreenModel",
-    "onnx-mask": "edge.vision.onnx.masks:MaskModel",
-    "detector": "edge.vision.onnx.detector.model:Detector",
-    "plain-mask": "edge.vision.onnx.plain_masks:PlainMaskModel",
-    "classifier": "edge.vision.onnx.classifier:Classifier",
-    "ensemble": "edge.vision.onnx.ensemble:Ensemble",
+    "onnx-mask": "edge.vision.segmentation.network:MaskModel",
+    "detector": "edge.vision.detection.model:Detector",
+    "plain-mask": "edge.vision.segmentation.imported:PlainMaskModel",
+    "classifier": "edge.vision.classification.classifier:Classifier",
+    "ensemble": "edge.vision.classification.ensemble:Ensemble",
     "spores": "edge.vision.spores.engine:SporeNetwork",
 }
 

@@ -8,10 +8,10 @@ from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from export.ensemble.stack import stack_bundle
 from export.ensemble.student import find_others, student_bundle, train_student
-from models.datasets.folders import read_class_set
+from models.datasets.formats.folders import read_class_set
 from models.ensemble.backbones import CANDIDATES
 from models.ensemble.stacking import train_stack
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 
 def train_bundle(data: Path, options: TrainOptions) -> Bundle:

@@ -8,17 +8,17 @@ from torch import Tensor, nn
 
 from edge.bundle.archive import Bundle
 from edge.files import MB
+from edge.inference.onnx_runtime import Session
+from edge.vision.classification.ensemble import TREES, EnsembleSettings, Member
 from edge.vision.model import Resources
-from edge.vision.onnx.ensemble import TREES, Member, Settings
-from edge.vision.onnx.session import Session
 from export.graphs import to_onnx
 from export.sealing import check_parity
-from models.datasets.folders import ClassSample
+from models.datasets.formats.folders import ClassSample
 from models.datasets.splits import DataSet
 from models.ensemble.comparison import compare
 from models.ensemble.features import read_square
 from models.ensemble.stacking import Candidate, Stack
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 TREES_OPSET = 15  # the newest that onnxmltools 1.12 writes
 
@@ -36,7 +36,7 @@ def stack_bundle(stack: Stack, data: DataSet[ClassSample], options: TrainOptions
         task="class",
         engine="ensemble",
         classes=data.classes,
-        settings=msgspec.to_builtins(Settings(tuple(members))),
+        settings=msgspec.to_builtins(EnsembleSettings(tuple(members))),
         training={"tables": {title: compare(stack, data, data.test or data.val, options.seed)}},
     )
     return Bundle(manifest, graphs)

@@ -10,18 +10,18 @@ import torch
 from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
-from edge.vision.onnx.classifier import GRAPH, Settings
+from edge.vision.classification.classifier import GRAPH, ClassifierSettings
 from export.graphs import check_parity, to_onnx
-from models.datasets.folders import ClassSample, other_photos
+from models.datasets.formats.folders import ClassSample, other_photos
 from models.datasets.splits import DataSet
 from models.ensemble.calibration import Calibrated
-from models.ensemble.distilling import STEPS, Lessons, Pictures, distil
+from models.ensemble.distillation import STEPS, DistillationLoss, Pictures, distil
 from models.ensemble.features import read_square
 from models.ensemble.stacking import labels_of
 from models.ensemble.student import DESIGN, Student
-from models.options import TrainOptions
 from models.training.checkpoints import Checkpoints
 from models.training.loop import Schedule
+from models.training.options import TrainOptions
 
 MOST_OTHERS = 1000  # from each folder; more would fill memory and teach little more
 PARITY_PICTURES = 8
@@ -38,7 +38,7 @@ def train_student(
     torch.manual_seed(options.seed)
     student = Student(len(data.classes), DESIGN)
     source_px = student.size_px * 8 // 7
-    lessons = Lessons(
+    batch_loss = DistillationLoss(
         _read([sample.image for sample in data.train], source_px),
         labels_of(data.train),
         opinions,
@@ -46,10 +46,10 @@ def train_student(
         _read([sample.image for sample in data.val], student.size_px),
         labels_of(data.val),
     )
-    inputs = lessons.pictures, lessons.labels, lessons.others, lessons.val_pictures
+    inputs = batch_loss.pictures, batch_loss.labels, batch_loss.others, batch_loss.val_pictures
     checkpoints = Checkpoints(options.checkpoints, *inputs, resume=options.resume) if options.checkpoints else None
     schedule = Schedule(options.steps or STEPS, options.minutes, options.seed, average=0.99, checks=5)
-    return student, distil(student, lessons, schedule, checkpoints).steps
+    return student, distil(student, batch_loss, schedule, checkpoints).steps
 
 
 def student_bundle(
@@ -61,7 +61,7 @@ def student_bundle(
     graph = to_onnx(network, val_pictures[:1], ["logits", "strangeness"])
     for picture in val_pictures[:: -(-len(val_pictures) // PARITY_PICTURES)]:
         check_parity(network, graph, picture[None])
-    settings = msgspec.to_builtins(Settings(size_px, size_px, channels_last=True, strangeness=True))
+    settings = msgspec.to_builtins(ClassifierSettings(size_px, size_px, channels_last=True, strangeness=True))
     training = {**training, "temperature": round(network.temperature, 3)}
     manifest = options.manifest(
         task="class", engine="classifier", classes=data.classes, settings=settings, training=training

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.files import MB
+from edge.inference.onnx_runtime import Session
+from edge.vision.classification.classifier import ClassifierSettings, as_input
+from edge.vision.classification.resizing import stretch
 from edge.vision.model import Resources
-from edge.vision.onnx.classifier import Settings, as_input
-from edge.vision.onnx.session import Session
-from edge.vision.resizing import stretch
 from export.sealing import draw_check_picture
 
 LARGEST_MB = 1024
@@ -89,7 +89,7 @@ class Graph:
         named = {name: side for name, side in zip(shape, sizes, strict=True) if isinstance(name, str)}
         return Feed(width, height, channels_last, named)
 
-    def answer(self, settings: Settings) -> list[NDArray[Any]]:
+    def answer(self, settings: ClassifierSettings) -> list[NDArray[Any]]:
         pixels = stretch(draw_check_picture(), settings.width_px, settings.height_px)
         outputs = self.session.run(as_input(pixels, settings, self.session.input_dtype))
         if not outputs or not all(isinstance(output, np.ndarray) and output.dtype.kind in "fiub" for output in outputs):

@@ -10,10 +10,10 @@ import onnx
 from edge.bundle.archive import Bundle
 from edge.camera.photos import read_photo
 from edge.errors import InputError
+from edge.vision.detection.inputs import as_batch
+from edge.vision.detection.model import Detector
+from edge.vision.detection.settings import CPU_GRAPH, GRAPH, DetectorSettings
 from edge.vision.model import Resources
-from edge.vision.onnx.detector.model import Detector
-from edge.vision.onnx.detector.settings import CPU_GRAPH, GRAPH, Settings
-from edge.vision.onnx.detector.views import as_batch
 from export import graphs
 from export.imports.editing import opset_of
 from export.sealing import seal
@@ -31,7 +31,7 @@ def in_int8(bundle: Bundle, data: Path) -> Bundle:
     if bundle.manifest.engine != "detector":
         raise InputError(f"{bundle.source}: --int8 is only for YOLO exports. Leave it out.")
     data_set, cpu = read_shape_set(data), Resources(provider="cpu")
-    settings, (graph, dtype) = bundle.settings(Settings), _prepared(bundle)
+    settings, (graph, dtype) = bundle.settings(DetectorSettings), _prepared(bundle)
     samples = data_set.split("train")
     tiles = []
     for sample in samples[:: -(-len(samples) // CALIBRATION_TILES)]:

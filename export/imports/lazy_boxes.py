@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from edge.vision.onnx.detector.model import USUAL_THRESHOLD
+from edge.vision.detection.model import USUAL_THRESHOLD
 from export.imports.editing import Editor, Layer, integers
 
 # The last layer of a branch at one stride: cv2 gives boxes, cv3 class logits and cv4 the coefficients of masks.

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.vision.onnx.classifier import Settings
-from edge.vision.onnx.plain_masks import PlainMaskSettings
+from edge.vision.classification.classifier import ClassifierSettings
+from edge.vision.segmentation.imported import PlainMaskSettings
 from export.imports.graph import KNOWN_LAYOUTS, Graph
 
 _ROUNDING = 0.01
@@ -17,11 +17,13 @@ def is_class_scores(output: NDArray[Any]) -> bool:
     return output.ndim <= 2 or (output.ndim == 4 and output.shape[2:] == (1, 1))
 
 
-def is_per_pixel(output: NDArray[Any], feed: Settings) -> bool:
+def is_per_pixel(output: NDArray[Any], feed: ClassifierSettings) -> bool:
     return output.ndim == 4 or output.shape[1:] == (feed.height_px, feed.width_px)
 
 
-def class_settings(graph: Graph, feed: Settings, output: NDArray[Any], class_count: int) -> Settings:
+def class_settings(
+    graph: Graph, feed: ClassifierSettings, output: NDArray[Any], class_count: int
+) -> ClassifierSettings:
     if output.dtype.kind != "f" or output.size < 2 or (output.ndim > 1 and len(output) > 1):
         raise graph.refusal(f"unknown layout: it gives {output.dtype} of shape {output.shape}. {KNOWN_LAYOUTS}")
     if output.size != class_count:
@@ -30,7 +32,7 @@ def class_settings(graph: Graph, feed: Settings, output: NDArray[Any], class_cou
     return msgspec.structs.replace(feed, fit=fit, output=_meaning(output.reshape(-1, 1)))
 
 
-def mask_settings(graph: Graph, feed: Settings, output: NDArray[Any], class_count: int) -> PlainMaskSettings:
+def mask_settings(graph: Graph, feed: ClassifierSettings, output: NDArray[Any], class_count: int) -> PlainMaskSettings:
     planes, answer = output.reshape(-1, *output.shape[-2:]), "planes"
     if output.ndim == 4 and output.shape[3] in (1, class_count) and _stride(feed, output.shape[1:3]):
         planes, answer = np.moveaxis(output[0], -1, 0), "interleaved"
@@ -51,7 +53,7 @@ def mask_settings(graph: Graph, feed: Settings, output: NDArray[Any], class_coun
     return PlainMaskSettings(**fields)
 
 
-def _stride(feed: Settings, cells: tuple[int, ...]) -> int | None:
+def _stride(feed: ClassifierSettings, cells: tuple[int, ...]) -> int | None:
     stride = feed.width_px // max(cells[1], 1)
     return stride if (cells[0] * stride, cells[1] * stride) == (feed.height_px, feed.width_px) else None
 

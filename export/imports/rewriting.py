@@ -8,12 +8,12 @@ from onnx.shape_inference import InferenceError
 
 from edge.errors import InputError
 from edge.files import MB
+from edge.inference.onnx_runtime import Session
+from edge.vision.detection.boxes import Floats
+from edge.vision.detection.inputs import as_batch, whole_view
+from edge.vision.detection.layouts import as_table, candidates
+from edge.vision.detection.settings import DetectorSettings
 from edge.vision.model import Resources
-from edge.vision.onnx.detector.boxes import Floats
-from edge.vision.onnx.detector.layouts import as_table, candidates
-from edge.vision.onnx.detector.settings import Settings
-from edge.vision.onnx.detector.views import as_batch, whole_view
-from edge.vision.onnx.session import Session
 from export.imports import shortcuts
 from export.imports.editing import Editor
 from export.imports.graph import Graph
@@ -26,7 +26,7 @@ COMPARED_ROWS = 32
 TOLERANCE = 0.01  # in pixels, and as a share of a score
 
 
-def for_cpu(graph: Graph, settings: Settings, class_count: int) -> bytes | None:
+def for_cpu(graph: Graph, settings: DetectorSettings, class_count: int) -> bytes | None:
     """Return the rewritten graph, or None if it cannot be rewritten or would then answer differently."""
     if graph.session.input_dtype != np.float32 or len(graph.content) > LARGEST_MB * MB:
         return None
@@ -49,7 +49,7 @@ def for_cpu(graph: Graph, settings: Settings, class_count: int) -> bytes | None:
     return None
 
 
-def _agree(expected: Sequence[Floats], found: Sequence[Floats], settings: Settings, class_count: int) -> bool:
+def _agree(expected: Sequence[Floats], found: Sequence[Floats], settings: DetectorSettings, class_count: int) -> bool:
     """Compare the best candidates. Rounding may reorder them, so each is sought among all the rows."""
     tables = [as_table(outputs[0], settings.layout) for outputs in (expected, found)]
     (rows, scores, _), (_, new_scores, _) = (candidates(table, settings.layout, class_count, 0) for table in tables)

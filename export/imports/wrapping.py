@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from edge.bundle.archive import Bundle
 from edge.bundle.manifest import MOST_CLASSES, Task
 from edge.errors import InputError
-from edge.vision.onnx import classifier
-from edge.vision.onnx.detector.model import USUAL_THRESHOLD
-from edge.vision.onnx.detector.settings import BACKGROUND, CPU_GRAPH, GRAPH
+from edge.vision.classification import classifier
+from edge.vision.detection.model import USUAL_THRESHOLD
+from edge.vision.detection.settings import BACKGROUND, CPU_GRAPH, GRAPH
 from export.imports import plain, yolo
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
 from export.imports.rewriting import for_cpu
 from export.sealing import seal
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 _READABLE_TASKS = (None, "", "detect", "segment", "classify", "semantic")
 
@@ -56,7 +56,7 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
         classes = _distinct([BACKGROUND, *classes]) if len(classes) == 1 else classes
         task, engine, settings = "mask", "plain-mask", plain.mask_settings(graph, inputs, outputs[0], len(classes))
     else:
-        if inputs != classifier.Settings(feed.width_px, feed.height_px, channels_last=feed.channels_last):
+        if inputs != classifier.ClassifierSettings(feed.width_px, feed.height_px, channels_last=feed.channels_last):
             raise graph.refusal("a YOLO takes RGB from 0 to 1. Leave out --mean, --std and --bgr.")
         task, engine, settings = "boxes", "detector", yolo.yolo_settings(graph, feed, outputs, len(classes))
         if rewritten := for_cpu(graph, settings, len(classes)):
@@ -75,7 +75,7 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
     return seal(Bundle(manifest, members, str(path)))
 
 
-def _input_settings(graph: Graph, feed: Feed, described: Description) -> classifier.Settings:
+def _input_settings(graph: Graph, feed: Feed, described: Description) -> classifier.ClassifierSettings:
     mean, std = _per_channel("--mean", described.mean or [0.0]), _per_channel("--std", described.std or [1.0])
     if min(std) <= 0:
         raise InputError("--std: must be above 0.")
@@ -83,7 +83,7 @@ def _input_settings(graph: Graph, feed: Feed, described: Description) -> classif
         raise graph.refusal("takes raw uint8 pixels. Leave out --mean and --std.")
     full_scale = 255 if max(*mean, *std) > 2 else 1
     mean, std = ([value / full_scale for value in values] for values in (mean, std))
-    return classifier.Settings(
+    return classifier.ClassifierSettings(
         feed.width_px,
         feed.height_px,
         mean=(mean[0], mean[1], mean[2]),

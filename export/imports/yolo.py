@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.vision.onnx.detector.layouts import as_table, layouts_that_fit
-from edge.vision.onnx.detector.settings import ALIGN_PX, FIT_SHARE, Layout, Settings
+from edge.vision.detection.layouts import as_table, layouts_that_fit
+from edge.vision.detection.settings import ALIGN_PX, FIT_SHARE, DetectorSettings, Layout
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
 
 # Labelling services export photos at this size whatever a model then shrinks them to, so they are whole pictures.
@@ -20,12 +20,12 @@ def has_masks(outputs: Sequence[NDArray[Any]]) -> bool:
     return len(outputs) == 2 and outputs[1].ndim == 4
 
 
-def yolo_settings(graph: Graph, feed: Feed, outputs: Sequence[NDArray[Any]], class_count: int) -> Settings:
+def yolo_settings(graph: Graph, feed: Feed, outputs: Sequence[NDArray[Any]], class_count: int) -> DetectorSettings:
     if feed.channels_last or graph.session.input_dtype == np.uint8 or min(feed.width_px, feed.height_px) < ALIGN_PX:
         shape = f"{graph.session.input_dtype} of shape {graph.session.input_shape}"
         raise graph.refusal(f"takes {shape}, where a YOLO takes floats of (1, 3, height, width). {KNOWN_LAYOUTS}")
     layout = _layout(graph, outputs, class_count)
-    return Settings(
+    return DetectorSettings(
         layout=layout,
         overlap=0.45 if layout == "v5" else 0.7,  # each project's own default
         width_px=feed.width_px,

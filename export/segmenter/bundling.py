@@ -12,25 +12,25 @@ from torch import Tensor
 from edge.bundle.archive import Bundle, read_bundle
 from edge.errors import InputError
 from edge.vision.model import Resources
-from edge.vision.onnx.masks import CELL_PX, FLOAT_GRAPH, INT8_GRAPH, MaskModel, MaskSettings
-from edge.vision.outlines import trace_classes
+from edge.vision.segmentation.network import CELL_PX, FLOAT_GRAPH, INT8_GRAPH, MaskModel, MaskSettings
+from edge.vision.segmentation.upsampling import trace_classes
 from export import graphs
 from export.sealing import check_parity
 from export.segmenter.graph import FLOAT_NODES, OUTPUTS, Flying
 from export.segmenter.lean import HALVED
 from export.segmenter.weights import WEIGHTS, pack_weights, unpack_weights
-from models.datasets.legend import UNLABELLED
+from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import read_mask_set
 from models.evaluation.confusion import confusion, mask_scores
-from models.options import GROUND_NAMES, TrainOptions
 from models.segmenter import lean
-from models.segmenter.familiarity import Strangeness
 from models.segmenter.lean import Lean
 from models.segmenter.network import Segmenter, enlarge
 from models.segmenter.photos import coarsest_cell_px, read_photos, validation_pieces
-from models.segmenter.recipes import NETWORKS, Course, Pieces
+from models.segmenter.recipes import NETWORKS, Pieces, TrainingRun
 from models.training.augment import relight, smear
 from models.training.loop import tell
+from models.training.options import GROUND_NAMES, TrainOptions
+from models.training.out_of_distribution import OutOfDistribution
 
 START = "soybean"  # the default recipe fine-tunes this built-in, so it needs no download and few photos
 # The IoU that outlines must keep on the network's grid. A field trades a little for speed; a leaf need not.
@@ -45,7 +45,7 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
     return bundle_of(course.train(), course)
 
 
-def plan_course(data: Path, options: TrainOptions) -> Course:
+def plan_course(data: Path, options: TrainOptions) -> TrainingRun:
     if options.recipe not in NETWORKS:
         raise InputError(f"--recipe {options.recipe}: the segmenter has {', '.join(NETWORKS)}.")
     if options.recipe == "paper-transfer" and not options.start_from:
@@ -61,17 +61,17 @@ def plan_course(data: Path, options: TrainOptions) -> Course:
     if NETWORKS[options.recipe] is Lean:
         zoom = Lean.stride / coarsest_cell_px(photos, _FIELD_OUTLINE_IOU if weeds else _LEAF_OUTLINE_IOU)
     credit = " ".join(filter(None, [options.credit, credit]))
-    return Course(photos, replace(options, credit=credit), zoom, weeds, start)
+    return TrainingRun(photos, replace(options, credit=credit), zoom, weeds, start)
 
 
-def bundle_of(network: Segmenter, course: Course) -> Bundle:
+def bundle_of(network: Segmenter, course: TrainingRun) -> Bundle:
     tell("exporting")
     example = course.pieces[0][0][None, :512, :512].copy()
     torch.manual_seed(course.options.seed)
-    crops = [course.lessons.pictures()[0][:_CALIBRATION_BATCH].cpu() for _ in range(_CALIBRATION_BATCHES)]
+    crops = [course.batch_loss.pictures()[0][:_CALIBRATION_BATCH].cpu() for _ in range(_CALIBRATION_BATCHES)]
     crops = [enlarge(batch, network.shrink, "nearest") for batch in crops]
     with torch.no_grad():
-        flying = Flying(network, Strangeness([network(batch) for batch in crops]))
+        flying = Flying(network, OutOfDistribution([network(batch) for batch in crops]))
     _check_folding(network, flying, example)
     graph = graphs.to_onnx(flying, example, OUTPUTS, {1: "height", 2: "width"})
     settings = MaskSettings(
@@ -150,7 +150,7 @@ def _mean_iou(model: MaskModel, pieces: Pieces) -> float:
     return mask_scores(np.asarray(counts))["mean_iou"]
 
 
-def _strangest(model: MaskModel, course: Course) -> float:
+def _strangest(model: MaskModel, course: TrainingRun) -> float:
     """Return the least strangeness that leaves the data set's own ground seen, sharp or blurred, in any light."""
     levels, labels = [], []
     for rgb, mask in [*course.pieces, *validation_pieces(course.photos.train, course.zoom)]:

@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from models.segmenter.lean import Lean
-from models.segmenter.network import Answer
+from models.segmenter.network import SegmenterOutput
 
 HALVED = "/network/halve/Conv_output_0"  # the graph's name for the halved picture, whose values are still 0 to 255
 _HALVED_AT_ONCE, _STEMS_AT_ONCE = 8, 2  # pixels of a row
@@ -33,7 +33,7 @@ class FoldedLean(nn.Module):
         self.kernels = nn.Buffer(_side_by_side(kernels, _STEMS_AT_ONCE))
         self.bias = nn.Buffer((fused.bias - (kernels * standardise.mean).sum((1, 2, 3))).repeat(_STEMS_AT_ONCE))
 
-    def forward(self, rgb: Tensor) -> Answer:
+    def forward(self, rgb: Tensor) -> SegmenterOutput:
         halved = self.halve(_grouped(rgb, self.halve.in_channels)).permute(0, 2, 3, 1)
         first = _Stem.apply(_grouped(halved, 6 * _STEMS_AT_ONCE), self.kernels, self.bias).relu().permute(0, 2, 3, 1)
         return self.lean.after_stem(_grouped(first, len(self.bias) // _STEMS_AT_ONCE))

@@ -8,19 +8,19 @@ import numpy as np
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.files import replacing
-from edge.vision.spn.classifier import Classifier, Settings
+from edge.vision.spn.classifier import SpnClassifier, SpnSettings
 from edge.vision.spn.features import describe
 from edge.vision.spn.head import softmax
 from export.sealing import check_parity
 from export.spn.compiler import compile_head
 from models.datasets.masks import GALLERY_ENDING
-from models.options import TrainOptions
+from models.spn.crops import plain_view
 from models.spn.frames import Frames, read_frames
 from models.spn.gallery import draw_gallery
 from models.spn.network import count_parameters
 from models.spn.recipes import RECIPES, train_spn
 from models.spn.trained import TrainedSpn
-from models.spn.views import plain_view
+from models.training.options import TrainOptions
 
 PARITY = 2e-3  # of a probability: half a step of the stored scores
 
@@ -45,7 +45,7 @@ def train_bundle(data: Path, options: TrainOptions) -> Bundle:
 
 
 def to_bundle(spn: TrainedSpn, frames: Frames, options: TrainOptions) -> Bundle:
-    settings = Settings(
+    settings = SpnSettings(
         layout=spn.layout,
         class_projections=len(spn.classes.projections),
         guard_projections=len(spn.guard.projections),
@@ -58,9 +58,9 @@ def to_bundle(spn: TrainedSpn, frames: Frames, options: TrainOptions) -> Bundle:
         settings=msgspec.to_builtins(settings),
         training={"pictures": len(frames.train), "network_parameters": sum(map(count_parameters, spn.classes.roots))},
     )
-    classifier = Classifier(settings, spn.dictionaries, compile_head(spn.classes), compile_head(spn.guard))
+    classifier = SpnClassifier(settings, spn.dictionaries, compile_head(spn.classes), compile_head(spn.guard))
     bundle = Bundle(manifest, classifier.pack())
-    stored = Classifier.unpack(bundle)
+    stored = SpnClassifier.unpack(bundle)
     segments = plain_view(frames.val[0], len(frames.classes), spn.layout).segments
     features = describe(segments, spn.layout, spn.dictionaries)
     for trained, compiled, rows in (spn.classes, stored.classes, features), (spn.guard, stored.guard, features[:, -1]):

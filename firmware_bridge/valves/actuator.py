@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.mavlink import Message
+from firmware_bridge.link.mavlink import Message
 from firmware_bridge.outputs import Window
 from firmware_bridge.valves.untimed import TICK_S, UntimedDriver
 

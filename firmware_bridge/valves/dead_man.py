@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.mavlink import Message, dialect
+from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.outputs import Window
 from firmware_bridge.valves import lease
 from firmware_bridge.valves.lease import Lease, Verdict

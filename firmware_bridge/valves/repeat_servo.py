@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.mavlink import dialect
+from firmware_bridge.link.mavlink import dialect
 from firmware_bridge.outputs import Window
 from firmware_bridge.valves.untimed import TICK_S, UntimedDriver
 

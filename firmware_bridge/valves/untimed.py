@@ -3,7 +3,7 @@
 import math
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.mavlink import Message, dialect
+from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.outputs import Window
 
 TICK_S = 0.02

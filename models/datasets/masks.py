@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from edge.camera.photos import find_photos, photo_size, read_photo
 from edge.errors import InputError
 from edge.vision.model import Picture
-from models.datasets.legend import Legend, read_legend, read_mask_values
+from models.datasets.formats.legend import Legend, read_legend, read_mask_values
 from models.datasets.splits import SPLITS, DataSet, make_data_set
 
 MASK_FOLDERS = {"masks", "mask", "labels", "annotations", "gt", "segmentationclass"}

@@ -12,8 +12,8 @@ from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.model import Picture
+from models.datasets.formats.legend import BACKGROUND, UNLABELLED
 from models.datasets.labels import Shape, ShapeSample
-from models.datasets.legend import BACKGROUND, UNLABELLED
 from models.datasets.shapes import is_shape_set, read_shape_set
 from models.datasets.splits import DataSet
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from edge.errors import InputError
-from models.datasets import coco, voc, yolo
+from models.datasets.formats import coco, voc, yolo
 from models.datasets.labels import Labelled, Shape, ShapeSample
 from models.datasets.splits import DataSet, make_data_set
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from edge.vision.onnx.detector.boxes import Floats
-from edge.vision.onnx.detector.views import PADDING
+from edge.vision.detection.boxes import Floats
+from edge.vision.detection.inputs import PADDING
 from models.detector.chips import LEAST_VISIBLE, Chips
-from models.detector.targets import Targets, area, centres_and_sides, clip, corners
+from models.detector.targets import BoxTargets, area, centres_and_sides, clip, corners
 from models.training import augment
 
 DETAIL = 1.25  # chips have more pixels than the network takes, so that enlarging them adds little blur
@@ -43,14 +43,14 @@ class Batches:
         self.boxes = [np.c_[truth.labels, truth.xyxy / side_px][~truth.ignored] for truth in chips.truths]
         self.weights = torch.from_numpy(draw_weights([boxes[:, 0] for boxes in self.boxes]))
 
-    def draw(self, count: int, side_px: int) -> tuple[Tensor, Targets]:
+    def draw(self, count: int, side_px: int) -> tuple[Tensor, BoxTargets]:
         """Return RGB from 0 to 1, shaped (count, 3, side_px, side_px), and its boxes."""
         chosen = torch.multinomial(self.weights, 4 * count, replacement=True).view(count, 4)
         shown = (torch.rand(count, 1) < self.augmentation.mosaic_share) | (torch.arange(4) == 0)
         linear, middles = self._placements(shown[:, 1], side_px)
         targets = self._targets(chosen, shown, linear, middles, side_px)
         rgb = self._recoloured(self._pictures(chosen, shown, linear, middles, side_px))
-        return rgb.contiguous(memory_format=torch.channels_last), Targets(*map(self._send, targets))
+        return rgb.contiguous(memory_format=torch.channels_last), BoxTargets(*map(self._send, targets))
 
     def _send(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=True)
@@ -68,7 +68,7 @@ class Batches:
         room = (half_spans - side_px / chip_px / 2).abs() + 0.1
         return turns * (chip_px * mirrors)[:, None], half_spans + room * _signed(count, 2)
 
-    def _targets(self, chosen: Tensor, shown: Tensor, linear: Tensor, middles: Tensor, side_px: int) -> Targets:
+    def _targets(self, chosen: Tensor, shown: Tensor, linear: Tensor, middles: Tensor, side_px: int) -> BoxTargets:
         parts = [
             (picture, self.boxes[chosen[picture, quarter]] + (0, *_QUARTERS[quarter] * 2))
             for picture, quarter in shown.nonzero().tolist()
@@ -81,7 +81,7 @@ class Batches:
         whole = corners(centres, (linear[pictures] * sides[:, None]).norm(dim=2))
         xyxy = clip(whole, torch.tensor([0.0, 0.0, side_px, side_px]))
         kept = (area(xyxy) >= LEAST_VISIBLE * area(whole)) & (centres_and_sides(xyxy)[1] >= LEAST_BOX_PX).all(1)
-        return Targets(pictures[kept], rows[kept, 0].long(), xyxy[kept])
+        return BoxTargets(pictures[kept], rows[kept, 0].long(), xyxy[kept])
 
     def _pictures(self, chosen: Tensor, shown: Tensor, linear: Tensor, middles: Tensor, side_px: int) -> Tensor:
         count, chip_px = len(chosen), self.pixels.shape[1]

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.camera.photos import photo_size, read_photo
+from edge.vision.detection.boxes import Floats, area, clip
+from edge.vision.detection.inputs import DetectorInput, tile_view, whole_view
+from edge.vision.detection.settings import DetectorSettings
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
-from edge.vision.onnx.detector.boxes import Floats, area, clip
-from edge.vision.onnx.detector.settings import Settings
-from edge.vision.onnx.detector.views import View, tile_view, whole_view
-from edge.vision.scaling import Scaled
-from edge.vision.tiles import plan_tiles
+from edge.vision.tiling.scaling import Scaled
+from edge.vision.tiling.tiles import plan_tiles
 from models.datasets.labels import ShapeSample
 from models.evaluation.average_precision import Truth
 
@@ -47,7 +47,7 @@ def choose_zoom(samples: Sequence[ShapeSample], side_px: int) -> float:
     return float(np.clip(zoom, 1 / 32, 1))
 
 
-def cut_chips(samples: Sequence[ShapeSample], settings: Settings, detail: float = 1.0) -> Chips:
+def cut_chips(samples: Sequence[ShapeSample], settings: DetectorSettings, detail: float = 1.0) -> Chips:
     """Cut photos into chips with `detail` times the pixels along each side that the network takes."""
     side_px = round(settings.width_px * detail)
     settings = replace(settings, width_px=side_px, height_px=side_px, zoom=settings.zoom * detail)
@@ -63,7 +63,7 @@ def cut_chips(samples: Sequence[ShapeSample], settings: Settings, detail: float 
         return Chips(np.memmap(file, np.uint8, "r+", shape=(len(truths), side_px, side_px, 3)), truths)
 
 
-def views_of(rgb: Picture, settings: Settings) -> Iterator[View]:
+def views_of(rgb: Picture, settings: DetectorSettings) -> Iterator[DetectorInput]:
     """Yield a photo as the network sees it: fitted whole, or in tiles."""
     height, width, _ = rgb.shape
     if max(height, width) <= settings.fit_px:
@@ -74,7 +74,7 @@ def views_of(rgb: Picture, settings: Settings) -> Iterator[View]:
         yield tile_view(scaled, tile.window, (width, height))
 
 
-def _in_view(truth: Truth, view: View) -> Truth:
+def _in_view(truth: Truth, view: DetectorInput) -> Truth:
     shown = clip(truth.xyxy, view.window)
     # A piece of an object that is larger than a chip counts by the share of the chip that it fills.
     visible = area(shown) / np.minimum(area(truth.xyxy), area(view.window))

@@ -6,10 +6,10 @@ from torch.nn import functional
 
 from models.detector.batches import Augmentation, Batches
 from models.detector.chips import Chips, as_input
-from models.segmenter.familiarity import Strangeness
-from models.segmenter.network import Answer
-from models.segmenter.strangers import strangers
+from models.segmenter.network import SegmenterOutput
 from models.training.loop import Schedule, fit
+from models.training.negatives import negatives
+from models.training.out_of_distribution import OutOfDistribution
 
 USUAL_GROUND = Augmentation((0.8, 1.3), turned_share=0.3, camera_faults=True)
 UNFAMILIAR_SHARE = 0.005  # of the data set's own ground
@@ -30,10 +30,10 @@ class Guarded(nn.Module):
             for _ in range(rounds):
                 rgb = batches.draw(BATCH, side_px)[0]
                 usual.append(_pooled(network.features(rgb)))
-                strange.append(_pooled(network.features(strangers(255 * rgb, BATCH) / 255)))
+                strange.append(_pooled(network.features(negatives(255 * rgb, BATCH) / 255)))
         self.head = _train_head(torch.cat([deep for _, deep in usual]), torch.cat([deep for _, deep in strange]))
         with torch.no_grad():
-            self.strangeness = Strangeness([self._answer(*features) for features in usual])
+            self.strangeness = OutOfDistribution([self._answer(*features) for features in usual])
             pixels = held_out.pixels[:: -(-len(held_out.pixels) // (ROUNDS * BATCH))]
             unseen = [_pooled(network.features(as_input(chip[None]))) for chip in pixels]
             levels = [torch.cat([self.strangeness(self._answer(*one)) for one in part]) for part in (usual, unseen)]
@@ -43,8 +43,8 @@ class Guarded(nn.Module):
         features = self.network.features(rgb)
         return self.network.table(features), self.strangeness(self._answer(*_pooled(features)))[0, 0] - self.strangest
 
-    def _answer(self, shallow: Tensor, deep: Tensor) -> Answer:
-        return Answer(logits=deep, strangeness=self.head(deep), shallow=shallow)
+    def _answer(self, shallow: Tensor, deep: Tensor) -> SegmenterOutput:
+        return SegmenterOutput(logits=deep, strangeness=self.head(deep), shallow=shallow)
 
 
 def _pooled(features: list[Tensor]) -> tuple[Tensor, Tensor]:

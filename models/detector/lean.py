@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.detector.targets import Targets, centres_and_sides, iou
+from models.detector.targets import BoxTargets, centres_and_sides, iou
 from models.training.backbones import pretrained
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
@@ -67,7 +67,7 @@ class LeanDetector(nn.Module):
         ]
         return torch.optim.AdamW(groups)
 
-    def loss(self, rgb: Tensor, targets: Targets) -> Tensor:
+    def loss(self, rgb: Tensor, targets: BoxTargets) -> Tensor:
         points, xyxy, logits = self._predict(self.features(rgb))
         wanted, misfit = torch.zeros_like(logits), logits.new_zeros(())
         if len(targets.labels):
@@ -116,7 +116,7 @@ def _decode(answer: Tensor, stride: int) -> tuple[Tensor, Tensor, Tensor]:
     return points, torch.cat([points - reach[..., :2], points + reach[..., 2:]], 2), table[..., 4:]
 
 
-def _assign(points: Tensor, xyxy: Tensor, scores: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
+def _assign(points: Tensor, xyxy: Tensor, scores: Tensor, targets: BoxTargets) -> tuple[Tensor, Tensor]:
     """Return the points of each labelled box and the score that each should give, both (boxes, POINTS_PER_BOX)."""
     centres, sides = centres_and_sides(targets.xyxy[:, None])
     inside = ((points - centres).abs() <= sides.clamp(min=STRIDES[1]) / 2).all(2)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 
-class Targets(NamedTuple):
+class BoxTargets(NamedTuple):
     pictures: Tensor  # (boxes,): which picture of the batch
     labels: Tensor  # (boxes,)
     xyxy: Tensor  # (boxes, 4), pixels

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from edge.errors import InputError
-from edge.vision.onnx.detector import layouts
-from edge.vision.onnx.detector.boxes import Floats
-from edge.vision.onnx.detector.settings import ALIGN_PX, FIT_SHARE, Settings
-from edge.vision.tiles import round_up
+from edge.vision.detection import layouts
+from edge.vision.detection.boxes import Floats
+from edge.vision.detection.settings import ALIGN_PX, FIT_SHARE, DetectorSettings
+from edge.vision.tiling.tiles import round_up
 from models.datasets.labels import ShapeSample
 from models.datasets.splits import DataSet
 from models.detector.batches import DETAIL, Augmentation, Batches
@@ -19,9 +19,9 @@ from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.yolov2 import Yolov2, cluster_anchors
 from models.evaluation.average_precision import COCO_MOST_BOXES, LEAST_SCORE, class_curves, overall
-from models.options import TrainOptions
 from models.training.checkpoints import Checkpoints
-from models.training.loop import Outcome, Schedule, best_device, fit
+from models.training.loop import Schedule, TrainingResult, best_device, fit
+from models.training.options import TrainOptions
 
 RECIPES = ("default", "scratch", "paper")
 STEPS = 4000
@@ -39,8 +39,8 @@ MOST_VALIDATION_CHIPS = 400
 @dataclass(frozen=True, slots=True)
 class Trained:
     network: nn.Module
-    settings: Settings
-    outcome: Outcome
+    settings: DetectorSettings
+    outcome: TrainingResult
     example: Tensor  # a real input, for the parity check
 
 
@@ -83,11 +83,11 @@ def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
     return Trained(network, settings, outcome, as_input(held_out.pixels[:1]))
 
 
-def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Settings:
+def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> DetectorSettings:
     is_paper = options.recipe == "paper"
     side_px = PAPER_SIDE_PX if is_paper else LEAN_SIDE_PX
     zoom = PAPER_SIDE_PX / PAPER_TILE_PX if is_paper else choose_zoom(data.train, side_px)
-    return Settings(
+    return DetectorSettings(
         layout="v5" if is_paper else "v8",
         width_px=side_px,
         height_px=side_px,
@@ -125,7 +125,9 @@ def _check(data: DataSet[ShapeSample], options: TrainOptions) -> None:
             raise InputError(f"{data.folder}: the {split} split has no labelled box. Label more photos.")
 
 
-def _score(network: nn.Module, chips: Chips, settings: Settings, class_count: int, device: torch.device) -> float:
+def _score(
+    network: nn.Module, chips: Chips, settings: DetectorSettings, class_count: int, device: torch.device
+) -> float:
     rows = np.arange(len(chips.truths))
     if len(rows) > MOST_VALIDATION_CHIPS:
         rows = np.flatnonzero([not truth.ignored.all() for truth in chips.truths])

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.vision.onnx.detector import boxes
-from edge.vision.onnx.detector.boxes import Floats
-from models.detector.targets import Targets, centres_and_sides, corners, iou
+from edge.vision.detection import boxes
+from edge.vision.detection.boxes import Floats
+from models.detector.targets import BoxTargets, centres_and_sides, corners, iou
 
 ANCHORS = 5
 STRIDE = 32
@@ -63,7 +63,7 @@ class Yolov2(nn.Module):
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=0.01, momentum=0.9, weight_decay=5e-4)
 
-    def loss(self, rgb: Tensor, targets: Targets) -> Tensor:
+    def loss(self, rgb: Tensor, targets: BoxTargets) -> Tensor:
         """Of the five predictors in the cell of a box's centre, the one that overlaps it most answers for it."""
         table = self._predict(self.features(rgb))
         centres, sides = centres_and_sides(targets.xyxy)

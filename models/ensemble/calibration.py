@@ -8,8 +8,8 @@ from sklearn.covariance import LedoitWolf
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.ensemble.distilling import Pictures, answer_all
-from models.ensemble.student import Answer, Student
+from models.ensemble.distillation import Pictures, answer_all
+from models.ensemble.student import Student, StudentOutput
 
 UNKNOWN_SIGMAS = 4.0  # how far above the validation pictures' strangeness "unknown" begins
 
@@ -43,7 +43,7 @@ class Calibrated(nn.Module):
         answer = self.student(pixels.permute(0, 3, 1, 2).float())
         return answer.logits / self.temperature, (self._signs(answer) * self.weights).sum(1) - self.limit
 
-    def _signs(self, answer: Answer) -> Tensor:
+    def _signs(self, answer: StudentOutput) -> Tensor:
         gaps = (answer.features @ self.whitening)[:, None] - self.centres
         return torch.stack([answer.stranger, (gaps * gaps).sum(2).amin(1).sqrt()], 1)
 
@@ -61,13 +61,13 @@ def fit_temperature(logits: Tensor, labels: Tensor, pictures: int) -> float:
     return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x))
 
 
-def _turned(student: Student, pictures: Pictures, labels: NDArray[np.int64]) -> tuple[Answer, Tensor]:
+def _turned(student: Student, pictures: Pictures, labels: NDArray[np.int64]) -> tuple[StudentOutput, Tensor]:
     """Answer each picture upright and on its side, as leaves come either way."""
     answers = [answer_all(student, view) for view in (pictures, np.rot90(pictures, axes=(1, 2)))]
-    return Answer(*map(torch.cat, zip(*answers, strict=True))), torch.tensor(labels).repeat(2)
+    return StudentOutput(*map(torch.cat, zip(*answers, strict=True))), torch.tensor(labels).repeat(2)
 
 
-def _fit_classes(answer: Answer, labels: Tensor) -> tuple[Tensor, Tensor]:
+def _fit_classes(answer: StudentOutput, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return the matrix that whitens the spread within classes, and each class's whitened centre."""
     features = answer.features.double()
     centres = torch.stack([features[labels == label].mean(0) for label in range(answer.logits.shape[1])])

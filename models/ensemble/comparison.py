@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from models.datasets.folders import ClassSample
+from models.datasets.formats.folders import ClassSample
 from models.datasets.splits import DataSet
 from models.ensemble.features import TRAINING_VIEWS
 from models.ensemble.stacking import Stack, labels_of, stack_inputs, train_trees

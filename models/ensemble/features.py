@@ -13,13 +13,13 @@ from torchvision.transforms import v2
 
 from edge.camera.photos import photo_size, read_photo
 from edge.files import cache_folder, replacing
+from edge.vision.classification.classifier import reduction_for
+from edge.vision.classification.resizing import stretch
 from edge.vision.model import Picture
-from edge.vision.onnx.classifier import reduction_for
-from edge.vision.resizing import stretch
 from models.ensemble.backbones import Backbone
-from models.ensemble.distilling import has_bfloat16
-from models.progress import progress
+from models.ensemble.distillation import has_bfloat16
 from models.training.loop import best_device
+from models.training.progress import progress
 
 CACHE = "features-1"  # raise the number when the views or the pooling change
 TRAINING_VIEWS = 4  # the picture, and the paper's three augmented copies

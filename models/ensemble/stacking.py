@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import log_loss
 from xgboost import XGBClassifier
 
-from models.datasets.folders import ClassSample
 from models.datasets.folds import assign_folds
+from models.datasets.formats.folders import ClassSample
 from models.datasets.splits import DataSet
 from models.ensemble.backbones import Backbone
 from models.ensemble.features import TRAINING_VIEWS, frozen_features

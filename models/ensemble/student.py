@@ -18,7 +18,7 @@ class Design(NamedTuple):
 DESIGN = Design("mobilenetv3_large_100.ra_in1k", 5, 192)
 
 
-class Answer(NamedTuple):
+class StudentOutput(NamedTuple):
     logits: Tensor  # (pictures, classes)
     stranger: Tensor  # (pictures,): the logit of "none of the classes"
     features: Tensor  # (pictures, channels): the mean of the last stage's channels
@@ -44,7 +44,7 @@ class Student(nn.Module):
             means.append(nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1))
         return means
 
-    def forward(self, rgb: Tensor) -> Answer:
+    def forward(self, rgb: Tensor) -> StudentOutput:
         means = self.describe(rgb)
         outputs = self.head(torch.cat(means, 1)).float()
-        return Answer(outputs[:, :-1], outputs[:, -1], means[-1].float())
+        return StudentOutput(outputs[:, :-1], outputs[:, -1], means[-1].float())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.vision.onnx.detector.boxes import Detections, Floats, Indices, area, clip, iou
+from edge.vision.detection.boxes import Detections, Floats, Indices, area, clip, iou
 from models.datasets.labels import Shape
 
 LEAST_SCORE = 0.005  # weaker boxes only lengthen the tail of a curve

@@ -7,9 +7,9 @@ import numpy as np
 
 from edge.camera.photos import read_photo
 from edge.errors import InputError
+from edge.vision.detection.boxes import Detections
+from edge.vision.detection.model import Detector
 from edge.vision.model import Model
-from edge.vision.onnx.detector.boxes import Detections
-from edge.vision.onnx.detector.model import Detector
 from models.datasets.labels import ShapeSample
 from models.datasets.shapes import read_shape_set
 from models.datasets.splits import DataSet

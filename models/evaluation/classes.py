@@ -5,7 +5,7 @@ from pathlib import Path
 from edge.camera.photos import read_photo
 from edge.vision.findings import UNKNOWN
 from edge.vision.model import Model
-from models.datasets.folders import read_class_set
+from models.datasets.formats.folders import read_class_set
 from models.evaluation.confusion import class_scores, confusion, scores_by_class
 from models.evaluation.masks import class_numbers
 from models.evaluation.report import Confusion, Report

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.vision.model import Model, Picture
-from models.datasets.legend import UNLABELLED
+from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample, read_mask_set
 from models.datasets.splits import DataSet
 from models.evaluation.confusion import confusion, mask_scores, scores_by_class

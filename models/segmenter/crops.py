@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from models.datasets.legend import UNLABELLED
+from models.datasets.formats.legend import UNLABELLED
 
 _LARGEST_SCALE = 1.4
 _SQUARE_SHARE = 0.3  # of the crops keep the photo's own pixels: resampled ones are all softer than a real frame

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.vision.onnx.masks import CELL_PX
-from models.segmenter.network import Answer, Segmenter, convolution, enlarge
+from edge.vision.segmentation.network import CELL_PX
+from models.segmenter.network import Segmenter, SegmenterOutput, convolution, enlarge
 
 COLUMNS = ((7, 8), (5, 12), (3, 16))  # kernel size and first width: wider where the kernel is smaller
 BLOCK_KERNELS = (9, 7, 5, 3)
@@ -62,11 +62,11 @@ class Fusion(Segmenter):
         self.columns = nn.ModuleList(Column(kernel, width) for kernel, width in COLUMNS)
         self.classifier = nn.Conv2d(fused, classes, 1)
 
-    def after_stem(self, first: Tensor) -> Answer:
+    def after_stem(self, first: Tensor) -> SegmenterOutput:
         thirds, lasts = zip(*(column(first) for column in self.columns), strict=True)
         fused = torch.cat(lasts, 1)
         strangeness = functional.avg_pool2d(self.stranger(fused), CELL_PX // 4)
-        return Answer(enlarge(self.classifier(fused).float(), 4, "bicubic"), strangeness, thirds[-1])
+        return SegmenterOutput(enlarge(self.classifier(fused).float(), 4, "bicubic"), strangeness, thirds[-1])
 
     def release_order(self) -> list[nn.Module]:
         """Return the groups of layers from the head back to the input."""

@@ -6,7 +6,7 @@ import timm
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.segmenter.network import Answer, Residual, Segmenter, convolution, enlarge
+from models.segmenter.network import Residual, Segmenter, SegmenterOutput, convolution, enlarge
 from models.training.backbones import pretrained
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
@@ -35,14 +35,14 @@ class Lean(Segmenter):
         self.up8 = convolution(32, 32, 1)
         self.classifier = nn.Conv2d(32, classes, 1)
 
-    def on_shrunk(self, rgb: Tensor) -> Answer:
+    def on_shrunk(self, rgb: Tensor) -> SegmenterOutput:
         # Padded before it is standardised, so that the export can fold all of this into one convolution.
         return super().on_shrunk(functional.pad(rgb, (1, 0, 1, 0)))
 
-    def after_stem(self, first: Tensor) -> Answer:
+    def after_stem(self, first: Tensor) -> SegmenterOutput:
         at8 = self.down8(first)
         at16 = self.down16(at8)
         at32 = self.down32(at16)
         at16 = self.up16(at16 + self.widen(self.narrow32(at32)))
         logits = self.classifier(self.up8(at8 + enlarge(self.narrow16(at16), 2)))
-        return Answer(logits, self.stranger(at32), at8)
+        return SegmenterOutput(logits, self.stranger(at32), at8)

@@ -9,7 +9,7 @@ from torch.nn import functional
 from models.training.backbones import Standardise
 
 
-class Answer(NamedTuple):
+class SegmenterOutput(NamedTuple):
     logits: Tensor  # (batch, classes, height / stride, width / stride)
     strangeness: Tensor  # (batch, 1, height / CELL_PX, width / CELL_PX): the logit of "not the training's ground"
     shallow: Tensor  # features of colour and texture, which see little around them
@@ -31,13 +31,13 @@ class Segmenter(nn.Module):
         self.stem = nn.Sequential(Standardise(), stem)
         self.stranger = nn.Conv2d(deep_channels, 1, 1)
 
-    def forward(self, rgb: Tensor) -> Answer:
+    def forward(self, rgb: Tensor) -> SegmenterOutput:
         return self.on_shrunk(functional.avg_pool2d(rgb, self.shrink) if self.shrink > 1 else rgb)
 
-    def on_shrunk(self, rgb: Tensor) -> Answer:
+    def on_shrunk(self, rgb: Tensor) -> SegmenterOutput:
         return self.after_stem(self.stem(rgb))
 
-    def after_stem(self, first: Tensor) -> Answer:
+    def after_stem(self, first: Tensor) -> SegmenterOutput:
         raise NotImplementedError
 
     def adopt(self, weights: dict[str, Tensor]) -> None:

@@ -14,12 +14,12 @@ from edge.camera.photos import photo_size, read_photo
 from edge.errors import InputError
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
-from edge.vision.onnx.masks import CELL_PX
-from edge.vision.outlines import trace_classes
-from edge.vision.scaling import Scaled
-from edge.vision.tiles import round_up
-from models.datasets.folders import other_photos
-from models.datasets.legend import UNLABELLED
+from edge.vision.segmentation.network import CELL_PX
+from edge.vision.segmentation.upsampling import trace_classes
+from edge.vision.tiling.scaling import Scaled
+from edge.vision.tiling.tiles import round_up
+from models.datasets.formats.folders import other_photos
+from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample
 from models.datasets.splits import DataSet
 from models.evaluation.confusion import confusion, scores_by_class

@@ -11,18 +11,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from edge.vision.model import Picture
-from models.datasets.legend import UNLABELLED
+from models.datasets.formats.legend import UNLABELLED
 from models.evaluation.confusion import mask_scores
-from models.options import TrainOptions
 from models.segmenter.crops import Crops
 from models.segmenter.fusion import Fusion
 from models.segmenter.lean import Lean
-from models.segmenter.lessons import Lessons, fast_arithmetic
+from models.segmenter.loss import SegmentationLoss, fast_arithmetic
 from models.segmenter.network import Segmenter
 from models.segmenter.photos import Photo, Photos, rescale, validation_pieces
 from models.segmenter.unet import UNet
 from models.training.checkpoints import Checkpoints
-from models.training.loop import Outcome, Schedule, best_device, fit
+from models.training.loop import Schedule, TrainingResult, best_device, fit
+from models.training.options import TrainOptions
 
 NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
     "default": Lean,
@@ -40,7 +40,7 @@ Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]
 
 
 @dataclass
-class Course:
+class TrainingRun:
     """One run of `train segmenter`."""
 
     photos: Photos
@@ -48,7 +48,7 @@ class Course:
     zoom: float
     weeds: tuple[int, ...]  # none, for a model that will never fly
     start: dict[str, Tensor] | None = None
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    outcomes: dict[str, TrainingResult] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         options, self.device = self.options, best_device()
@@ -56,7 +56,9 @@ class Course:
         side_px, batch = (_LEAN_CROP_PX, _LEAN_BATCH) if self.kind is Lean else (_CROP_PX, _BATCH)
         others = self._crops(self.photos.others, side_px) if self.photos.others else None
         crops = self._crops(self.photos.train, side_px)
-        self.lessons = Lessons(crops, batch, self.weeds, others, shrink=self.kind.shrink, plain=self.kind is Fusion)
+        self.batch_loss = SegmentationLoss(
+            crops, batch, self.weeds, others, shrink=self.kind.shrink, plain=self.kind is Fusion
+        )
         self.pieces = validation_pieces(self.photos.val, self.zoom)
         minutes = options.minutes or (None if options.steps else DEFAULT_MINUTES)
         self.schedule = Schedule(options.steps or DEFAULT_STEPS, minutes, options.seed, patience=6, average=0.998)
@@ -91,7 +93,7 @@ class Course:
 
     def _fit(self, network: Segmenter, optimizer: torch.optim.Optimizer, schedule: Schedule, label: str) -> None:
         validate = partial(mean_iou, pieces=self.pieces, device=self.device)
-        next_loss = partial(self.lessons.loss, network)
+        next_loss = partial(self.batch_loss.loss, network)
         self.outcomes[label] = fit(network, optimizer, next_loss, validate, schedule, label, self.checkpoints)
 
     def _tune_progressively(self, network: Fusion) -> None:
@@ -108,7 +110,7 @@ class Course:
             self.outcomes[label] = outcome = fit(
                 network,
                 _paper_optimizer(network),
-                partial(self.lessons.loss, network),
+                partial(self.batch_loss.loss, network),
                 lambda kept: -_cross_entropy(kept, self.pieces, self.device),
                 replace(schedule, seed=schedule.seed * len(groups) + released),
                 label,

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.vision.onnx.masks import CELL_PX
-from models.segmenter.network import Answer, Segmenter, convolution
+from edge.vision.segmentation.network import CELL_PX
+from models.segmenter.network import Segmenter, SegmenterOutput, convolution
 
 WIDTHS = (16, 32, 64, 128, 256)
 
@@ -27,7 +27,7 @@ class UNet(Segmenter):
         self.merges = nn.ModuleList(_pair(2 * fine, fine) for fine, _ in reversed(levels))
         self.classifier = nn.Conv2d(WIDTHS[0], classes, 1)
 
-    def after_stem(self, first: Tensor) -> Answer:
+    def after_stem(self, first: Tensor) -> SegmenterOutput:
         skips = [first]
         for down in self.downs:
             skips.append(down(skips[-1]))
@@ -36,4 +36,4 @@ class UNet(Segmenter):
         for up, merge in zip(self.ups, self.merges, strict=True):
             features = merge(torch.cat([up(features), skips.pop()], 1))
         strangeness = functional.avg_pool2d(self.stranger(deepest), CELL_PX // 16)
-        return Answer(self.classifier(features), strangeness, shallow)
+        return SegmenterOutput(self.classifier(features), strangeness, shallow)

@@ -9,10 +9,10 @@ import numpy as np
 from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.spn.planes import CELL_PX
-from models.datasets.folders import ClassSample, is_class_set, other_photos, read_class_set
-from models.datasets.legend import UNLABELLED
+from models.datasets.formats.folders import ClassSample, is_class_set, other_photos, read_class_set
+from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample, read_mask_set
-from models.spn.views import Frame
+from models.spn.crops import Frame
 
 MOST_PIXELS = 250_000_000  # of training pictures: 1 GB with their masks
 LEAST_SIDE_PX = 256
@@ -36,9 +36,9 @@ def read_frames(folder: Path, others: Sequence[Path], rng: np.random.Generator) 
         raise InputError(f"{folder}: has {len(data.classes)} classes, and an SPN takes 2 to {MOST_CLASSES}.")
     if not (data.train and data.val):
         raise InputError(f"{folder}: too few pictures to train on some and validate on others. Label more.")
-    strangers = [ClassSample(path, 0) for other in others for path in other_photos(other)]
+    negatives = [ClassSample(path, 0) for other in others for path in other_photos(other)]
     train = _read(data.train, MOST_PIXELS, rng)
-    val, unrelated = (_read(samples, MOST_PIXELS // 5, rng) for samples in (data.val, strangers))
+    val, unrelated = (_read(samples, MOST_PIXELS // 5, rng) for samples in (data.val, negatives))
     return Frames(folder, data.classes, train, val, unrelated, cut_outs)
 
 

@@ -8,10 +8,10 @@ from PIL import Image, ImageDraw
 from edge.vision.spn.features import describe
 from edge.vision.spn.head import to_variables
 from edge.vision.spn.planes import CELL_PX
+from models.spn.crops import Crop, plain_view
 from models.spn.frames import Frames
 from models.spn.network import Array, sample
 from models.spn.trained import TrainedSpn
-from models.spn.views import View, plain_view
 
 SAMPLES = 10
 THUMBNAIL_PX = 112
@@ -42,7 +42,7 @@ def draw_gallery(spn: TrainedSpn, frames: Frames, rng: np.random.Generator) -> I
     return sheet
 
 
-def _thumbnail(views: Sequence[View], label: int, step_px: int) -> Image.Image:
+def _thumbnail(views: Sequence[Crop], label: int, step_px: int) -> Image.Image:
     """Return the superpixel with this number among all the views', its surroundings dimmed."""
     for view in views:
         if label < len(view.truth):

@@ -6,16 +6,16 @@ import numpy as np
 
 from edge.vision.spn.classifier import MOST_LOG_ODDS, familiarity
 from edge.vision.spn.features import Layout, describe
+from models.spn.crops import VIEW_PX, Crop, CropSampler, Frame
 from models.spn.frames import Frames
+from models.spn.negatives import make_strangers
 from models.spn.network import Array
-from models.spn.strangers import make_strangers
 from models.spn.trained import TrainedHead
-from models.spn.tuning import Schedule, tune
-from models.spn.views import VIEW_PX, Frame, View, Views
+from models.spn.tuning.descent import TuningSchedule, tune
 
 WIDTHS = 32, 8
-MOST_STRANGERS = 1000
-VIEWS_A_STRANGER = 3
+MOST_NEGATIVES = 1000
+VIEWS_A_NEGATIVE = 3
 ROWS_A_VIEW = 24  # neighbours share most of their context
 SOFT_SHARE = 0.4  # or the guard takes any soft picture for a close-up
 BATCH_ROWS = 512
@@ -40,23 +40,23 @@ class FixedRows:
 
 def train_guard(frames: Frames, layout: Layout, dictionaries: list[Array], rng: np.random.Generator) -> TrainedHead:
     def rows_of(pictures: Sequence[Frame], classes: int, count: int) -> Array:
-        views, rows = Views(pictures, classes, layout, rng), []
+        views, rows = CropSampler(pictures, classes, layout, rng), []
         for _ in range(count):
             segments = views.draw(VIEW_PX, SOFT_SHARE).segments
             lit = np.flatnonzero(segments.sizes)
             rows.append(describe(segments, layout, dictionaries)[rng.permutation(lit)[:ROWS_A_VIEW], -1])
         return np.concatenate(rows)
 
-    classes, count = len(frames.classes), min(100 + 4 * len(frames.train), MOST_STRANGERS)
-    made = make_strangers(Views(frames.train, classes, layout, rng), count)
-    strangers = [*((rgb, np.zeros(rgb.shape[:2], np.uint8)) for rgb in made), *frames.others]
-    views = VIEWS_A_STRANGER * count
-    rows = FixedRows([rows_of(frames.train, classes, views), rows_of(strangers, 1, views)], rng)
-    return tune(rows, WIDTHS, Schedule("Learning what is not this field", 5 * count), rng)
+    classes, count = len(frames.classes), min(100 + 4 * len(frames.train), MOST_NEGATIVES)
+    made = make_strangers(CropSampler(frames.train, classes, layout, rng), count)
+    negatives = [*((rgb, np.zeros(rgb.shape[:2], np.uint8)) for rgb in made), *frames.others]
+    views = VIEWS_A_NEGATIVE * count
+    rows = FixedRows([rows_of(frames.train, classes, views), rows_of(negatives, 1, views)], rng)
+    return tune(rows, WIDTHS, TuningSchedule("Learning what is not this field", 5 * count), rng)
 
 
 def least_familiarity(
-    guard: TrainedHead, layout: Layout, dictionaries: list[Array], views: Iterable[View]
+    guard: TrainedHead, layout: Layout, dictionaries: list[Array], views: Iterable[Crop]
 ) -> tuple[float, float]:
     """Return the bounds that nearly all of these views' ground passes. No stranger has a say in them."""
     found = []

@@ -9,7 +9,7 @@ from edge.errors import InputError
 from edge.vision.spn.features import Layout, describe
 from edge.vision.spn.planes import CELL_PX
 from edge.vision.spn.words import cut_patches
-from models.options import TrainOptions
+from models.spn.crops import VIEW_PX, Crop, CropSampler, Frame, plain_view
 from models.spn.dictionary import apply, chain, learn_words, whitening
 from models.spn.frames import Frames
 from models.spn.guard import least_familiarity, train_guard
@@ -17,9 +17,9 @@ from models.spn.network import Array
 from models.spn.structure import Growth, learn_networks
 from models.spn.thresholds import balance_classes
 from models.spn.trained import TrainedHead, TrainedSpn
-from models.spn.tunable_words import TunableWords
-from models.spn.tuning import Schedule, tune
-from models.spn.views import VIEW_PX, Frame, View, Views, plain_view
+from models.spn.tuning.descent import TuningSchedule, tune
+from models.spn.tuning.words import TunableWords
+from models.training.options import TrainOptions
 
 RECIPES = ("default", "paper")
 
@@ -40,7 +40,7 @@ def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -
     paper, count = options.recipe == "paper", len(frames.classes)
     layout = (_paper_layout if paper else _default_layout)(frames, options.compactness)
 
-    def views_of(pictures: Sequence[Frame]) -> Iterator[View]:
+    def views_of(pictures: Sequence[Frame]) -> Iterator[Crop]:
         return (plain_view(frame, count, layout) for frame in pictures)
 
     _require_classes(frames, views_of(frames.train))
@@ -60,13 +60,13 @@ def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -
     judges = [*val, *views_of(frames.train[:: max(1, len(frames.train) // len(val))])]
     log_joint = np.hstack([head.log_joint(describe(view.segments, layout, dictionaries)) for view in judges])
     head = balance_classes(head, log_joint, np.concatenate([view.truth for view in judges]))
-    source = Views(frames.val, count, layout, rng)
+    source = CropSampler(frames.val, count, layout, rng)
     shaken = (source.draw(2 * VIEW_PX) for _ in val)
     bounds = least_familiarity(guard, layout, dictionaries, itertools.chain(val, shaken))
     return TrainedSpn(layout, dictionaries, head, guard, bounds)
 
 
-def _require_classes(frames: Frames, views: Iterator[View]) -> None:
+def _require_classes(frames: Frames, views: Iterator[Crop]) -> None:
     cells = np.zeros(len(frames.classes))
     for view in views:
         cells += view.truth.sum(axis=0)
@@ -102,7 +102,7 @@ def _default_layout(frames: Frames, compactness: float | None) -> Layout:
     )
 
 
-def _paper(views: Sequence[View], layout: Layout, rng: np.random.Generator) -> tuple[list[Array], TrainedHead]:
+def _paper(views: Sequence[Crop], layout: Layout, rng: np.random.Generator) -> tuple[list[Array], TrainedHead]:
     dictionaries = [chain(*words) for words in _learn_dictionaries(views, layout, PAPER_WORDS, rng)]
     features = np.concatenate([describe(view.segments, layout, dictionaries)[:, 0] for view in views])
     truth = np.concatenate([view.truth for view in views])
@@ -114,14 +114,14 @@ def _paper(views: Sequence[View], layout: Layout, rng: np.random.Generator) -> t
 def _default(
     frames: Frames, layout: Layout, options: TrainOptions, rng: np.random.Generator
 ) -> tuple[list[Array], TrainedHead]:
-    views = Views(frames.train, len(frames.classes), layout, rng)
+    views = CropSampler(frames.train, len(frames.classes), layout, rng)
     words = TunableWords(views, _learn_dictionaries([views.draw(VIEW_PX) for _ in range(160)], layout, WORDS, rng))
-    head = tune(words, WIDTHS, Schedule("Tuning", options.steps or STEPS, options.minutes), rng)
+    head = tune(words, WIDTHS, TuningSchedule("Tuning", options.steps or STEPS, options.minutes), rng)
     return words.dictionaries(), head
 
 
 def _learn_dictionaries(
-    views: Sequence[View], layout: Layout, words: int, rng: np.random.Generator
+    views: Sequence[Crop], layout: Layout, words: int, rng: np.random.Generator
 ) -> list[tuple[Array, Array]]:
     """Learn each level's words from patches that come equally from every class, and never from beside black."""
     chosen = _balanced(np.concatenate([view.truth for view in views]), PATCHES, rng)

@@ -13,8 +13,8 @@ from edge.files import natural_order
 from edge.vision.model import Picture
 from edge.vision.spores.features import Group, read_groups
 from edge.vision.spores.measures import measure_spore
-from edge.vision.spores.outlines import Mask, Outline, find_spores
-from models.datasets.folders import ClassSample
+from edge.vision.spores.outlines import Mask, SporeOutline, find_spores
+from models.datasets.formats.folders import ClassSample
 from models.datasets.splits import DataSet
 
 SIZING_PICTURES = 40  # of each class, at most
@@ -64,7 +64,7 @@ def collect_specimens(data: DataSet[ClassSample], groups: tuple[Group, ...], den
     return Specimens(features, np.array(labels), typical_px, widest_px, empty)
 
 
-def _dented(spore: Outline, rgb: Picture, random: np.random.Generator) -> tuple[Picture, Mask]:
+def _dented(spore: SporeOutline, rgb: Picture, random: np.random.Generator) -> tuple[Picture, Mask]:
     """Return the spore with one side flattened by up to a tenth of its width."""
     heading = random.uniform(0, 2 * np.pi)
     rows, columns = np.indices(spore.mask.shape)

@@ -49,7 +49,7 @@ class Schedule:
 
 
 @dataclass(slots=True)
-class Outcome:
+class TrainingResult:
     steps: int = 0
     seconds: float = 0.0
     score: float = -math.inf  # the best on validation
@@ -74,7 +74,7 @@ def fit(
     schedule: Schedule,
     label: str = "training",
     checkpoints: Checkpoints | None = None,
-) -> Outcome:
+) -> TrainingResult:
     """Train `model` and leave it in eval mode with the weights that validated best (higher is better).
 
     `next_loss` draws a batch with torch's global generator, which is seeded anew at each step, so a resumed run takes
@@ -102,7 +102,7 @@ class _Run:
         self.model, self.optimizer, self.schedule = model, optimizer, schedule
         self.kept = copy.deepcopy(model) if schedule.average else model
         self.best: dict[str, Tensor] = {}
-        self.outcome = Outcome()
+        self.outcome = TrainingResult()
         self._rates = [group["lr"] for group in optimizer.param_groups]
         self._averaged = [_floats(self.kept), _floats(model)]
 
@@ -160,7 +160,7 @@ class _Run:
     def restore(self, path: Path) -> None:
         try:
             saved = torch.load(path, map_location="cpu", weights_only=True)
-            self.outcome, self.best = Outcome(**saved["outcome"]), saved["best"]
+            self.outcome, self.best = TrainingResult(**saved["outcome"]), saved["best"]
             for name, part in self._parts().items():
                 part.load_state_dict(saved[name])
         except (OSError, EOFError, RuntimeError, LookupError, TypeError, ValueError, pickle.UnpicklingError) as error:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from edge.camera.photos import read_photo
 from edge.camera.sources import open_camera
 from edge.errors import InputError
-from edge.flight.rig import Rig
 from edge.ground.optics import Lens
+from edge.rig.schema import Rig
 from edge.vision.evidence import Region
 from spotwing.calibration.targets import find_board
 
@@ -36,7 +36,7 @@ Corners = NDArray[np.float32]
 Say = Callable[[str], None]
 
 
-class Views(NamedTuple):
+class BoardViews(NamedTuple):
     source: str
     size: tuple[int, int]
     corners: list[Corners]
@@ -49,7 +49,7 @@ class LensFit(NamedTuple):
     views: int
 
 
-def views_in_photos(paths: Iterable[Path], board: tuple[int, int], source: str, say: Say) -> Views:
+def views_in_photos(paths: Iterable[Path], board: tuple[int, int], source: str, say: Say) -> BoardViews:
     size, first, views = (0, 0), None, []
     for path in paths:
         try:
@@ -68,10 +68,10 @@ def views_in_photos(paths: Iterable[Path], board: tuple[int, int], source: str, 
                 "Take all photos in the mode that flies, with the camera the same way up."
             )
         views.append(corners)
-    return Views(source, size, views)
+    return BoardViews(source, size, views)
 
 
-def views_from_camera(rig: Rig, board: tuple[int, int], say: Say) -> Views:
+def views_from_camera(rig: Rig, board: tuple[int, int], say: Say) -> BoardViews:
     """Keep a view whenever the board is held still in a new place."""
     size = (rig.lens.width_px, rig.lens.height_px)
     views: list[Corners] = []
@@ -96,10 +96,10 @@ def views_from_camera(rig: Rig, board: tuple[int, int], say: Say) -> Views:
             last = corners
         if source.problem and not views:
             raise InputError(source.problem)
-    return Views("camera", size, views)
+    return BoardViews("camera", size, views)
 
 
-def fit_lens(views: Views, board: tuple[int, int], readout_ms: float) -> LensFit:
+def fit_lens(views: BoardViews, board: tuple[int, int], readout_ms: float) -> LensFit:
     """Refuse views that would fit well and still give a wrong lens."""
     source, size, corners = views.source, views.size, views.corners[:: -(-len(views.corners) // MOST_VIEWS) or 1]
     if len(corners) < FEWEST_VIEWS:

@@ -12,10 +12,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.flight.rig import Rig
 from edge.ground.pose import Floats, Points, PoseHistory
 from edge.ground.projection import View
-from spotwing.calibration.sightings import Sighting
+from edge.rig.schema import Rig
+from spotwing.calibration.sightings import MarkerSighting
 
 FEWEST_SIGHTINGS = 20
 MOST_SIGHTINGS = 400
@@ -40,7 +40,7 @@ class MountFit(NamedTuple):
     height_error: float  # as a share; a wrong focal length shows here too
 
 
-def fit_mount(rig: Rig, sightings: Sequence[Sighting], poses: PoseHistory, source: str) -> MountFit:
+def fit_mount(rig: Rig, sightings: Sequence[MarkerSighting], poses: PoseHistory, source: str) -> MountFit:
     mount = rig.mount
     start = np.array([mount.roll_deg, mount.pitch_deg, mount.yaw_deg, rig.camera.delay_ms, rig.lens.readout_ms, 0.0])
     free = np.array([True, True, True, True, rig.lens.readout_ms > 0, True])
@@ -89,7 +89,7 @@ def fit_mount(rig: Rig, sightings: Sequence[Sighting], poses: PoseHistory, sourc
     )
 
 
-def _places(rig: Rig, values: Floats, sightings: Sequence[Sighting], poses: PoseHistory) -> Points:
+def _places(rig: Rig, values: Floats, sightings: Sequence[MarkerSighting], poses: PoseHistory) -> Points:
     """Return where each sighting puts its marker, or NaN where the pose is not known."""
     roll_deg, pitch_deg, yaw_deg, delay_ms, readout_ms, height = values.tolist()
     mount = replace(rig.mount, roll_deg=roll_deg, pitch_deg=pitch_deg, yaw_deg=yaw_deg)
@@ -105,7 +105,7 @@ def _places(rig: Rig, values: Floats, sightings: Sequence[Sighting], poses: Pose
     return np.array(places)
 
 
-def _offsets(places: Points, sightings: Sequence[Sighting]) -> Points:
+def _offsets(places: Points, sightings: Sequence[MarkerSighting]) -> Points:
     markers, offsets = np.array([sighting.marker for sighting in sightings]), places.copy()
     for marker in np.unique(markers[np.isfinite(places)]):
         own = places[markers == marker]
@@ -114,7 +114,7 @@ def _offsets(places: Points, sightings: Sequence[Sighting]) -> Points:
 
 
 def _solve(
-    sightings: Sequence[Sighting], places: Points, slopes: Points, whitener: Floats
+    sightings: Sequence[MarkerSighting], places: Points, slopes: Points, whitener: Floats
 ) -> tuple[Floats, Floats, float]:
     """Return the least-squares step, its covariance, and minus twice the restricted log-likelihood."""
     markers = np.array([sighting.marker for sighting in sightings])
@@ -129,7 +129,7 @@ def _solve(
     return step[:count], covariance[:count, :count] * max(misfit / (2 * len(places)), 1.0), cost
 
 
-def _whitener(sightings: Sequence[Sighting], places: Points, slopes: Points) -> Floats:
+def _whitener(sightings: Sequence[MarkerSighting], places: Points, slopes: Points) -> Floats:
     """Return the matrix that makes the errors independent, for the sizes of error that fit this flight best."""
     times_s, epochs = np.array([(sighting.stamp_s, sighting.epoch) for sighting in sightings]).T
     apart_s = np.where(epochs[:, None] == epochs, np.abs(times_s[:, None] - times_s), np.inf)

@@ -14,7 +14,7 @@ from edge.log.records import Look
 from spotwing.calibration.targets import find_markers
 
 
-class Sighting(NamedTuple):
+class MarkerSighting(NamedTuple):
     marker: int
     corners: Floats  # (4, 2) pixels
     stamp_s: float  # the camera's own, before any delay is taken off
@@ -38,7 +38,7 @@ def saved_looks(log: FlightLog) -> list[Look]:
     return looks
 
 
-def sightings_in(log: FlightLog, looks: Iterable[Look], lens: Lens, say: Callable[[str], None]) -> list[Sighting]:
+def sightings_in(log: FlightLog, looks: Iterable[Look], lens: Lens, say: Callable[[str], None]) -> list[MarkerSighting]:
     flown_delay_s = log.header.rig["camera"]["delay_ms"] / 1000
     sightings = []
     for look in looks:
@@ -54,5 +54,5 @@ def sightings_in(log: FlightLog, looks: Iterable[Look], lens: Lens, say: Callabl
                 "Name the rig that flew."
             )
         stamp_s = look.exposed_s + flown_delay_s
-        sightings += [Sighting(*found, stamp_s, look.epoch) for found in find_markers(rgb).items()]
+        sightings += [MarkerSighting(*found, stamp_s, look.epoch) for found in find_markers(rgb).items()]
     return sightings

@@ -9,24 +9,23 @@ from edge.errors import InputError
 
 # A command's module is imported only when it is called, so that each pays for its own libraries alone.
 COMMANDS = {
-    "demo": "Fly a drawn field, offline, and picture what was sprayed.",
-    "scan": "Run a model on photos, folders or video.",
-    "train": "Train a model on labelled photos and write its bundle.",
-    "import": "Wrap your own ONNX model as a bundle.",
-    "eval": "Measure a model's accuracy on labelled photos.",
-    "inspect": "Show a model's classes, scale, size, data credit and accuracy.",
-    "init": "Write a rig file, and the autopilot's parameters and script.",
-    "doctor": "Check the rig, autopilot, camera and model before a flight.",
-    "calibrate": "Measure the lens, the mount and the delays.",
-    "valves": "Prime or flush the valves on the ground.",
-    "run": "Fly: find weeds and log them, and with --spray open the valves.",
-    "sim": "Fly a field of labelled photos in simulation and score it.",
-    "replay": "Make a logged flight's decisions again, or with another model.",
-    "report": "Write an HTML report of a flight.",
-    "map": "Make weed, prescription and as-applied maps, and spray missions.",
-    "bench": "Measure latency, memory and the highest safe speed on this device.",
+    "demo": ("field.demo", "Fly a drawn field, offline, and picture what was sprayed."),
+    "scan": ("models.scan", "Run a model on photos, folders or video."),
+    "train": ("models.train", "Train a model on labelled photos and write its bundle."),
+    "import": ("models.import_model", "Wrap your own ONNX model as a bundle."),
+    "eval": ("models.eval", "Measure a model's accuracy on labelled photos."),
+    "inspect": ("models.inspect", "Show a model's classes, scale, size, data credit and accuracy."),
+    "init": ("vehicle.init", "Write a rig file, and the autopilot's parameters and script."),
+    "doctor": ("vehicle.doctor", "Check the rig, autopilot, camera and model before a flight."),
+    "calibrate": ("vehicle.calibrate", "Measure the lens, the mount and the delays."),
+    "valves": ("vehicle.valves", "Prime or flush the valves on the ground."),
+    "run": ("vehicle.run", "Fly: find weeds and log them, and with --spray open the valves."),
+    "sim": ("field.sim", "Fly a field of labelled photos in simulation and score it."),
+    "replay": ("field.replay", "Make a logged flight's decisions again, or with another model."),
+    "report": ("field.report", "Write an HTML report of a flight."),
+    "map": ("field.map", "Make weed, prescription and as-applied maps, and spray missions."),
+    "bench": ("vehicle.bench", "Measure latency, memory and the highest safe speed on this device."),
 }
-MODULES = {"import": "import_model"}  # where the name is a Python keyword
 EXTRAS = {
     "video": ("av",),
     "maps": ("rasterio", "pyogrio", "pyproj"),
@@ -64,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _overview() -> str:
-    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    commands = "\n".join(f"  {name:<11}{summary}" for name, (_, summary) in COMMANDS.items())
     return (
         "Usage: spotwing COMMAND [OPTIONS]\n\nTurns a drone with a Raspberry Pi or Jetson into a spot sprayer.\n\n"
         f"Commands:\n{commands}\n\nStart with `spotwing demo`. `spotwing COMMAND --help` gives a command's options."
@@ -83,7 +82,7 @@ def _run(name: str, arguments: list[str]) -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import typer
 
-    command = importlib.import_module(f"spotwing.cli.{MODULES.get(name, name)}").command
+    command = importlib.import_module(f"spotwing.cli.{COMMANDS[name][0]}").command
     if isinstance(command, typer.Typer):
         app = command
     else:

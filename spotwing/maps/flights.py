@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from edge.flight.prescribing import kept_prescription
-from edge.flight.rig import Rig
-from edge.flight.rig_file import rig_from
-from edge.ground.chart import Chart
 from edge.ground.grid import Grid, Indices
+from edge.ground.local_frame import LocalFrame
 from edge.ground.origin import Origin
 from edge.ground.pose import Pose
 from edge.ground.projection import View
@@ -18,11 +15,14 @@ from edge.ground.weed_map import FIRST_PRODUCT, Marks
 from edge.ground.zones import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import Look, ModelNote
+from edge.rig.file import rig_from
+from edge.rig.prescription import kept_prescription
+from edge.rig.schema import Rig
 from edge.spray.targets import DEFAULT_THRESHOLD
-from models.progress import Progress, quietly
+from models.training.progress import Progress, quietly
+from spotwing.maps.as_applied import AsApplied
 from spotwing.maps.ground import PASSED, GroundMap, add_bits, finer_cell_m
-from spotwing.maps.marking import Marking, pick_classes
-from spotwing.maps.trail import Trail
+from spotwing.maps.marks import ScoreMarker, pick_classes
 
 
 class FlightMap(NamedTuple):
@@ -45,26 +45,31 @@ def map_flight(
     if anchor is None:
         return None
     rig = rig_from(log.header.rig, str(log.folder))
-    origin, chart = Origin(anchor.latitude_deg, anchor.longitude_deg), Chart(anchor.latitude_deg, anchor.longitude_deg)
+    origin, local_frame = (
+        Origin(anchor.latitude_deg, anchor.longitude_deg),
+        LocalFrame(anchor.latitude_deg, anchor.longitude_deg),
+    )
     thresholds = _thresholds(rig, note)
     thresholds = {
         name: thresholds[name] for name in pick_classes(weeds, list(thresholds), str(log.folder)) or thresholds
     }
-    ground = GroundMap(chart, finer_cell_m(rig.aim.cell_m, coarse_cell_m), list(thresholds), rig.products)
+    ground = GroundMap(local_frame, finer_cell_m(rig.aim.cell_m, coarse_cell_m), list(thresholds), rig.products)
     shapes = (shapely.from_wkb(shape) for shape in (anchor.field, anchor.no_spray))
-    zones = Zones(*(shapely.make_valid(chart.shape_in_metres(origin.shape_in_degrees(shape))) for shape in shapes))
-    trail = Trail(rig, ground, origin, zones, _passing(log, rig, ground))
-    trail.follow(progress(log.ticks(), "Valves", None), dry=not log.header.wet)
+    zones = Zones(
+        *(shapely.make_valid(local_frame.shape_in_metres(origin.shape_in_degrees(shape))) for shape in shapes)
+    )
+    as_applied = AsApplied(rig, ground, origin, zones, _passing(log, rig, ground))
+    as_applied.follow(progress(log.ticks(), "Valves", None), dry=not log.header.wet)
     if note is not None:
-        marking = Marking(note.classes, thresholds)
+        marking = ScoreMarker(note.classes, thresholds)
         for look in progress(log.looks(), "Findings", None):
-            if look.pose is not None and look.patches and trail.had_fix(look.exposed_s):
-                view = _view(look, look.pose, rig, trail.shift(look.pose.place))
+            if look.pose is not None and look.patches and as_applied.had_fix(look.exposed_s):
+                view = _view(look, look.pose, rig, as_applied.shift(look.pose.place))
                 for patch in look.patches:
                     scores, seen = patch.unpack()
                     scores = marking.weed_scores(scores)
                     ground.mark(marking.marks(scores, seen, patch.spans, patch.within, view, ground.cell_m))
-    return FlightMap(ground, trail.planned, zones, trail.open_s, trail.unplaced_s, rig)
+    return FlightMap(ground, as_applied.planned, zones, as_applied.open_s, as_applied.unplaced_s, rig)
 
 
 def _thresholds(rig: Rig, note: ModelNote | None) -> dict[str, float]:
@@ -94,7 +99,7 @@ def _passing(log: FlightLog, rig: Rig, ground: GroundMap) -> Callable[[Indices, 
     def paint(rows: Indices, columns: Indices) -> None:
         add_bits(ground.sight, rows, columns, PASSED)
         if prescription is not None and rows.size:
-            flags = prescription(ground.chart).flags_at((rows + 0.5 + 1j * (columns + 0.5)) * ground.cell_m, 0.0)
+            flags = prescription(ground.local_frame).flags_at((rows + 0.5 + 1j * (columns + 0.5)) * ground.cell_m, 0.0)
             weeds = ground.treated_by(flags // FIRST_PRODUCT).astype(np.int64)
             ground.mark(Marks(rows, columns, flags % FIRST_PRODUCT + weeds * FIRST_PRODUCT))
 

@@ -11,8 +11,8 @@ import shapely
 from numpy.typing import NDArray
 
 from edge.errors import InputError
-from edge.ground.chart import Chart
 from edge.ground.grid import BLOCK, Grid, Indices
+from edge.ground.local_frame import LocalFrame
 from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN, Marks
 from edge.spray.boom import Product
 
@@ -25,7 +25,7 @@ HECTARE_M2 = 10_000
 Cells = NDArray[Any]
 
 
-class State(IntEnum):
+class CellState(IntEnum):
     OUTSIDE = 0  # neither looked at nor passed over
     NOT_SEEN = 1
     CLEAN = 2
@@ -33,7 +33,7 @@ class State(IntEnum):
     MISSED = 4  # a weed that no product of its own wetted; in a survey, every weed
 
 
-class Window(NamedTuple):
+class CellWindow(NamedTuple):
     """A rectangle of cells. The first row is the southernmost."""
 
     row: int
@@ -47,7 +47,7 @@ class Window(NamedTuple):
 
 
 class Totals(NamedTuple):
-    state_m2: dict[State, float]
+    state_m2: dict[CellState, float]
     passed_m2: float  # what a blanket spray would have covered
     weed_m2: dict[str, float]  # by class
     passed_weed_m2: dict[str, float]  # by class: under the boom, not beside it
@@ -61,10 +61,17 @@ class GroundMap:
     A suspect scored enough to be sprayed, but not to be mapped as a weed.
     """
 
-    def __init__(self, chart: Chart, cell_m: float, classes: Sequence[str], products: Sequence[Product] = ()) -> None:
+    def __init__(
+        self, local_frame: LocalFrame, cell_m: float, classes: Sequence[str], products: Sequence[Product] = ()
+    ) -> None:
         if len(classes) > MOST_CLASSES:
             raise InputError(f"--weeds: a map holds at most {MOST_CLASSES} weed classes. Name fewer.")
-        self.chart, self.cell_m, self.classes, self.products = chart, cell_m, tuple(classes), tuple(products)
+        self.local_frame, self.cell_m, self.classes, self.products = (
+            local_frame,
+            cell_m,
+            tuple(classes),
+            tuple(products),
+        )
         self.sight, self.wetted = Grid(np.uint8), Grid(np.uint8)
         self.weeds, self.suspects = (Grid(np.min_scalar_type((1 << len(classes)) - 1)) for _ in range(2))
         treated = [{name.casefold() for name in product.classes} for product in products]
@@ -87,28 +94,28 @@ class GroundMap:
         """Turn bits for products into bits for the classes that they treat."""
         return self._cures[products]
 
-    def tiles(self) -> Iterator[Window]:
+    def tiles(self) -> Iterator[CellWindow]:
         """Yield windows that hold all the mapped ground between them, each inside one square of side TILE."""
         squares: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
         for row, column, _ in self.sight.blocks():
             squares[row // TILE, column // TILE].append((row, column))
         return (_around(squares[key]) for key in sorted(squares))
 
-    def extent(self) -> Window:
+    def extent(self) -> CellWindow:
         return _around([block[:2] for block in self.sight.blocks()] or [(0, 0)])
 
-    def states(self, window: Window, wetted: Grid | None = None) -> NDArray[np.uint8]:
+    def states(self, window: CellWindow, wetted: Grid | None = None) -> NDArray[np.uint8]:
         """Return the State of each cell. `wetted` stands in for the spray that really landed."""
         sight, weeds, wet = (grid.rectangle(*window) for grid in (self.sight, self.weeds, wetted or self.wetted))
         return self._states(sight, weeds, wet)
 
     def totals(self, wetted: Grid | None = None) -> Totals:
-        states, passed = np.zeros(len(State), np.int64), 0
+        states, passed = np.zeros(len(CellState), np.int64), 0
         (weed, under, hit), doses = np.zeros((3, len(self.classes))), np.zeros(len(self.products))
         for tile in self.tiles():
             sight, weeds, wet = (grid.rectangle(*tile) for grid in (self.sight, self.weeds, wetted or self.wetted))
             codes, found = self._states(sight, weeds, wet), weeds != 0
-            states += [np.count_nonzero(codes == state.value) for state in State]
+            states += [np.count_nonzero(codes == state.value) for state in CellState]
             passed += int(np.count_nonzero(sight & PASSED))
             _count_bits(weed, weeds[found])
             _count_bits(under, weeds[found][sight[found] & PASSED != 0])
@@ -119,7 +126,7 @@ class GroundMap:
             return dict(zip(names, (counts * self.cell_m**2).tolist(), strict=True))
 
         return Totals(
-            areas(list(State)[1:], states[1:]),
+            areas(list(CellState)[1:], states[1:]),
             passed * self.cell_m**2,
             areas(self.classes, weed),
             areas(self.classes, under),
@@ -129,9 +136,9 @@ class GroundMap:
 
     def _states(self, sight: Cells, weeds: Cells, wet: Cells) -> NDArray[np.uint8]:
         states = (sight != 0).view(np.uint8) + (sight & SEEN != 0).view(np.uint8)
-        states[wet != 0] = State.SPRAYED
+        states[wet != 0] = CellState.SPRAYED
         found = np.flatnonzero(weeds)
-        states.flat[found[weeds.flat[found] & ~self.treated_by(wet.flat[found]) != 0]] = State.MISSED
+        states.flat[found[weeds.flat[found] & ~self.treated_by(wet.flat[found]) != 0]] = CellState.MISSED
         return states
 
 
@@ -148,5 +155,5 @@ def _count_bits(counts: Cells, bits: Cells) -> None:
     counts += [np.count_nonzero(bits >> index & 1) for index in range(len(counts))]
 
 
-def _around(blocks: Sequence[tuple[int, int]]) -> Window:
-    return Window(*np.min(blocks, axis=0).tolist(), *(np.ptp(blocks, axis=0) + BLOCK).tolist())
+def _around(blocks: Sequence[tuple[int, int]]) -> CellWindow:
+    return CellWindow(*np.min(blocks, axis=0).tolist(), *(np.ptp(blocks, axis=0) + BLOCK).tolist())

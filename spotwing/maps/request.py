@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from edge.flight.rig import Rig
+from edge.rig.schema import Rig
 from spotwing.maps.survey.geotags import Given
 
 CELL_M = 0.25
@@ -12,7 +12,7 @@ TERMINAL_CELL_M = 0.5
 
 
 @dataclass(frozen=True)
-class Request:
+class MapRequest:
     source: Path
     out: Path
     model: str | None = None

@@ -7,22 +7,24 @@ from pathlib import Path
 from edge.camera.photos import find_photos, is_photo
 from edge.errors import InputError
 from edge.files import find_files
-from edge.flight.rig import FALLOW
-from edge.ground.chart import Chart
+from edge.ground.local_frame import LocalFrame
 from edge.log.records import HEADER_NAME
+from edge.rig.schema import FALLOW
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
-from models.datasets.orthomosaic import is_orthomosaic
-from models.progress import Progress
-from spotwing.maps.request import Request
+from models.datasets.survey.orthomosaic import is_orthomosaic
+from models.training.progress import Progress
+from spotwing.maps.request import MapRequest
 from spotwing.maps.survey.geotags import Given
-from spotwing.maps.survey.looking import Survey, Surveyor, weed_marking
 from spotwing.maps.survey.mosaic import map_orthomosaic
 from spotwing.maps.survey.photos import by_geotags, map_photos
+from spotwing.maps.survey.surveyor import Survey, Surveyor, weed_marking
 from spotwing.scanning.sources import is_video
 
 
-def map_survey(request: Request, check_place: Callable[[Chart], None], progress: Progress) -> tuple[Survey, str]:
+def map_survey(
+    request: MapRequest, check_place: Callable[[LocalFrame], None], progress: Progress
+) -> tuple[Survey, str]:
     """Return the survey, and the crop that its model was made for."""
     source, error_m = request.source, request.position_error_m
     photos = find_photos(source) if source.is_dir() else [source] * is_photo(source)
@@ -68,7 +70,7 @@ def _nothing_to_map(source: Path) -> str:
     return f"{source}: neither photos, a video, a GeoTIFF nor one flight's log folder."
 
 
-def _check_options(request: Request, video: bool, mosaic: bool) -> None:
+def _check_options(request: MapRequest, video: bool, mosaic: bool) -> None:
     source, given = request.source, request.given
     if mosaic and (request.tlog or given != Given()):
         raise InputError(f"{source}: an orthomosaic is already placed. Leave out --tlog and the options for photos.")

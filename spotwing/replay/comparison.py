@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from edge.flight.geometry import TICK_S
-from edge.flight.rig import Rig
 from edge.log.records import Tick
+from edge.rig.geometry import TICK_S
+from edge.rig.schema import Rig
 from edge.spray.boom import carried_by
 from edge.spray.sprayer import Decision
 

@@ -2,16 +2,16 @@
 
 from edge.camera.photos import read_photo
 from edge.errors import InputError
-from edge.flight.findings import look_sightings, patches_of, sightings_of, targets_of
-from edge.flight.geometry import corridor_of
-from edge.flight.rig import Rig
-from edge.flight.vision import Looker
-from edge.ground.looking import corridor_needs
+from edge.flight.perception.patches import look_sightings, patches_of, sightings_of, targets_of
+from edge.flight.perception.step import FlightModel
 from edge.ground.projection import View
+from edge.ground.roi import corridor_needs
 from edge.ground.weed_map import Marks, WeedMap
 from edge.log.frames import FOLDER, frame_path
 from edge.log.reader import FlightLog
 from edge.log.records import Look, ModelNote
+from edge.rig.geometry import corridor_of
+from edge.rig.schema import Rig
 from edge.vision.evidence import Region
 from spotwing.replay.rerun import Marker
 
@@ -23,7 +23,7 @@ def logged_scores(rig: Rig, note: ModelNote | None) -> Marker:
     return lambda look: [targets.marks(sighting) for sighting in look_sightings(look, rig)]
 
 
-def saved_frames(log: FlightLog, rig: Rig, note: ModelNote, model: Looker) -> Marker:
+def saved_frames(log: FlightLog, rig: Rig, note: ModelNote, model: FlightModel) -> Marker:
     if not any((log.folder / FOLDER).glob("*.jpg")):
         raise InputError(f"{log.folder}: has no saved frames to show another model. Set log.frames_mb and fly again.")
     targets = targets_of(rig, note)

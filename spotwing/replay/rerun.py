@@ -6,16 +6,16 @@ import numpy as np
 import shapely
 from msgspec.structs import replace
 
-from edge.flight.deciding import Decider
-from edge.flight.messages import Finding
-from edge.flight.prescribing import kept_prescription
-from edge.flight.rig import Rig
-from edge.flight.site import read_site
+from edge.flight.control.decider import Decider
+from edge.flight.messages import MapUpdate
 from edge.ground.origin import Origin
 from edge.ground.pose import PoseHistory
 from edge.ground.weed_map import Marks
 from edge.log.reader import FlightLog
 from edge.log.records import Anchor, Look, Tick
+from edge.rig.prescription import kept_prescription
+from edge.rig.schema import Rig
+from edge.rig.site import read_site
 from edge.spray.dose import STROKE
 from edge.spray.sprayer import Decision
 
@@ -42,7 +42,7 @@ def rerun(log: FlightLog, flown: Rig, rig: Rig, marker: Marker) -> Iterator[tupl
             if look is not None:
                 if earlier_s and look.pose is not None:
                     look = replace(look, pose=poses.at(exposed_s - earlier_s, ahead_s=0.2), edges=None)
-                findings.append(Finding(exposed_s, look.epoch, marker(look), look.hold, None))
+                findings.append(MapUpdate(exposed_s, look.epoch, marker(look), look.hold, None))
         yield (
             record,
             decider.decide(record.time_s, record.epoch, record.pose, record.conditions, record.sight, findings),

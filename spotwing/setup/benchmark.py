@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from edge.camera.photos import find_photos, photo_size, read_photo
 from edge.errors import InputError
 from edge.files import MB
-from edge.flight.health import temperature_c, throttling
-from edge.flight.rig import Rig
-from edge.flight.timing import Timing, time_looks
+from edge.flight.perception.timing import Timing, time_looks
+from edge.rig.schema import Rig
+from edge.status.health import temperature_c, throttling
 from edge.vision.loading import load_model
 from edge.vision.memory import fit_budget, peak_mb
 from edge.vision.model import Model, Picture, Resources
@@ -102,7 +102,7 @@ def _rig_for(model: Model) -> Rig:
 
 
 def _drawn_photo(folder: Path, rig: Rig | None) -> Path:
-    from spotwing.sim.drawn import draw_frames
+    from spotwing.sim.world.drawn import draw_frames
 
     rgb, _ = next(iter(draw_frames(0, 1)))
     width, height = (rig.lens.width_px, rig.lens.height_px) if rig else rgb.shape[1::-1]

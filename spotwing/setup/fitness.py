@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edge.bundle.manifest import Manifest
-from edge.flight.geometry import cruising, geometry_at, highest_speed_m_s
-from edge.flight.rig import Rig
 from edge.ground.projection import View
+from edge.rig.geometry import cruising, geometry_at, highest_speed_m_s
+from edge.rig.schema import Rig
 
 ASSUMED_LOOK_S = 0.1  # `spotwing bench` measures the real one
 

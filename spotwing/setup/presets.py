@@ -9,8 +9,8 @@ import tomlkit
 from msgspec.structs import replace
 
 from edge.camera.frames import Camera
-from edge.flight.rig import Link, Rig, Vehicle
 from edge.ground.optics import Lens, Mount
+from edge.rig.schema import Link, Rig, Vehicle
 from edge.spray.boom import Boom, Product, Section
 from edge.spray.interlocks import Limits
 from spotwing.sim.reference import reference_rig

@@ -12,9 +12,9 @@ from edge.bundle.builtins import builtin_names
 from edge.bundle.manifest import Manifest
 from edge.errors import InputError
 from edge.files import replacing
-from edge.flight.rig import Rig
-from edge.flight.rig_file import read_rig, rig_from
-from edge.flight.starting import model_note
+from edge.flight.startup import model_note
+from edge.rig.file import read_rig, rig_from
+from edge.rig.schema import Rig
 from spotwing.setup.fitness import fitness_of
 from spotwing.setup.presets import filled, presets
 

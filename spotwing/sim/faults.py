@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from edge.errors import InputError
 from spotwing.sim.autopilot import MockAutopilot
-from spotwing.sim.world import Flight, World
+from spotwing.sim.world.world import Flight, World
 
 LASTS_S = 2.0
 LOSS = 0.3

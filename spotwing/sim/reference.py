@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from edge.flight.geometry import PITCH_PER_M_S
-from edge.flight.rig import Rig, Vehicle
 from edge.ground.optics import Mount
+from edge.rig.geometry import PITCH_PER_M_S
+from edge.rig.schema import Rig, Vehicle
 from edge.spray.boom import Boom, Product, Section
 
 SPEED_M_S = 5.0

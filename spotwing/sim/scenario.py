@@ -10,11 +10,11 @@ import pymap3d
 import shapely
 from numpy.typing import NDArray
 
-from edge.flight.rig import Rig
-from edge.flight.site import Site
 from edge.log.records import ModelNote
-from spotwing.sim.field import Field
-from spotwing.sim.truth import HOME, Errors, Track, straight
+from edge.rig.schema import Rig
+from edge.rig.site import Site
+from spotwing.sim.world.field import LabelledField
+from spotwing.sim.world.truth import HOME, Errors, Track, straight
 
 RUN_UP_S = 1.5  # flown before the field, while the link comes up
 RUN_OUT_S = 0.5
@@ -25,7 +25,7 @@ HEADLAND_M = 20.0
 class Scenario:
     """Times count from the start of the flight."""
 
-    field: Field
+    field: LabelledField
     track: Track
     over_field_s: tuple[float, float]  # while the boom is
     rig: Rig  # as the flight believes it
@@ -71,7 +71,7 @@ def one_pass(
     width_px = max(math.floor(1000 * (boom.right_m - boom.left_m) / gsd_mm), 1)
     if advance_px is None:
         ribbon = np.roll(ribbon, chance.randrange(ribbon.shape[1]), axis=1)
-    field = Field(ribbon, classes, gsd_mm / 1000, width_px, advance_px or width_px, heading_rad)
+    field = LabelledField(ribbon, classes, gsd_mm / 1000, width_px, advance_px or width_px, heading_rad)
     # The field's near end is put where spray lands when the vehicle passes HOME.
     ahead_m = boom.forward_m + speed_m_s * boom.carry_s
     start = complex(ahead_m, (boom.left_m + boom.right_m) / 2) * complex(math.cos(heading_rad), math.sin(heading_rad))

@@ -13,15 +13,15 @@ from PIL import Image
 import export.ensemble
 from edge.bundle.archive import write_bundle
 from edge.errors import InputError
+from edge.vision.classification import ensemble as engine
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
-from edge.vision.onnx import ensemble as engine
 from export.ensemble import train_bundle
 from export.sealing import seal
-from models.datasets.folders import read_class_set
-from models.ensemble import backbones, distilling, features, heads, student
+from models.datasets.formats.folders import read_class_set
+from models.ensemble import backbones, distillation, features, heads, student
 from models.ensemble.stacking import train_stack
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 COLOURS = {"rouille brûlée": (170, 70, 30), "健康": (40, 150, 50), "mosaic": (210, 200, 50)}
 TINY = ("a", "b", "blind", "c", "d")
@@ -63,8 +63,8 @@ def _small(tmp_path_factory):
         patch.setattr(export.ensemble.student, "DESIGN", student.Design("student", 2, 32))
         patch.setattr(heads, "STEPS", 25)
         patch.setattr(heads, "RATE", 0.02)
-        patch.setattr(distilling, "RATE", 0.02)
-        patch.setattr(distilling, "has_bfloat16", lambda device: False)  # the same numbers on every processor
+        patch.setattr(distillation, "RATE", 0.02)
+        patch.setattr(distillation, "has_bfloat16", lambda device: False)  # the same numbers on every processor
         patch.setattr(features, "has_bfloat16", lambda device: False)
         yield
 

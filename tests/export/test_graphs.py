@@ -5,8 +5,8 @@ import torch
 from torch import nn
 
 from edge.errors import InputError
+from edge.inference.onnx_runtime import Session
 from edge.vision.model import Resources
-from edge.vision.onnx.session import Session
 from export import graphs
 
 PIXELS = np.random.default_rng(0).integers(0, 200, (1, 32, 48, 3), np.uint8)

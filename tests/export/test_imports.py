@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 import spotwing
 from edge.errors import InputError
 from export.imports.wrapping import Description, import_bundle
-from models.options import TrainOptions
-from spotwing.cli import import_model
-from tests.edge.vision.onnx.detector.graphs import NAMES, SCORES, bundled, constant, drawn, imported, model_of, yolo
+from models.training.options import TrainOptions
+from spotwing.cli.models import import_model
+from tests.edge.vision.detection.graphs import NAMES, SCORES, bundled, constant, drawn, imported, model_of, yolo
 
 BOXES = {"red": (8, 12, 40, 32), "green": (60, 40, 120, 88), "blue": (4, 60, 32, 96)}
 NAMED = Description(classes=NAMES)

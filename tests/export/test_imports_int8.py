@@ -7,7 +7,7 @@ from edge.errors import InputError
 from edge.vision.loading import load_model
 from export import graphs
 from export.imports.int8 import in_int8
-from tests.edge.vision.onnx.detector.graphs import bundled, drawn, yolo
+from tests.edge.vision.detection.graphs import bundled, drawn, yolo
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ import pytest
 import torch
 from torch import nn
 
+from edge.inference.onnx_runtime import Session
+from edge.vision.detection import model as engine
+from edge.vision.detection.settings import CPU_GRAPH, GRAPH
 from edge.vision.loading import build_model, load_model
 from edge.vision.model import Resources
-from edge.vision.onnx.detector import model as engine
-from edge.vision.onnx.detector.settings import CPU_GRAPH, GRAPH
-from edge.vision.onnx.session import Session
 from export import graphs
 from export.imports import shortcuts
-from tests.edge.vision.onnx.detector.graphs import bundled
+from tests.edge.vision.detection.graphs import bundled
 
 HEIGHT, WIDTH = 64, 96
 LEAST_SCORE = 0.002

@@ -8,10 +8,10 @@ from edge.errors import InputError
 from edge.vision.loading import build_model
 from edge.vision.model import Resources
 from export.segmenter import bundling, train_bundle
-from models.options import TrainOptions
 from models.segmenter import recipes
 from models.segmenter.fusion import Fusion
-from models.training.loop import Outcome
+from models.training.loop import TrainingResult
+from models.training.options import TrainOptions
 from tests.models.segmenter.fields import draw_photo, write_set
 
 LESIONS = ("table", "leaf", "lesion")
@@ -65,7 +65,7 @@ def test_progressive_tuning_releases_layers_from_the_head_until_the_loss_stops_f
     def fit(network, *_):
         trainable.append([all(w.requires_grad for w in group.parameters()) for group in network.release_order()])
         network.classifier.bias.data.fill_(len(trainable))
-        return Outcome(score=next(scores))
+        return TrainingResult(score=next(scores))
 
     monkeypatch.setattr(recipes, "fit", fit)
     course = bundling.plan_course(leaves, TrainOptions(recipe="paper"))

@@ -14,10 +14,10 @@ from edge.vision.findings import NOT_SEEN
 from edge.vision.loading import build_model
 from edge.vision.model import Resources
 from export.spn import train_bundle
-from models.datasets.folders import read_class_set
-from models.options import TrainOptions
+from models.datasets.formats.folders import read_class_set
 from models.spn import frames
-from spotwing.sim.drawn import draw_frames, write_data_set
+from models.training.options import TrainOptions
+from spotwing.sim.world.drawn import draw_frames, write_data_set
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_a_mistyped_recipe_is_refused_rather_than_taken_for_the_default(field):
 
 
 def test_a_diverging_run_is_a_message(field, monkeypatch):
-    monkeypatch.setattr("models.spn.tuning.LEARNING_RATE", 1e6)
+    monkeypatch.setattr("models.spn.tuning.descent.LEARNING_RATE", 1e6)
     with pytest.raises(InputError, match="diverged"):
         train_bundle(field, TrainOptions(steps=20))
 

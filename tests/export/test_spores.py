@@ -8,8 +8,8 @@ from edge.errors import InputError
 from edge.vision.loading import build_model, load_model
 from export.sealing import seal
 from export.spores import train_bundle
-from models.datasets.folders import read_class_set
-from models.options import TrainOptions
+from models.datasets.formats.folders import read_class_set
+from models.training.options import TrainOptions
 from tests.edge.vision.spores.drawing import ellipse, micrograph
 
 FIELD = (180, 260)

@@ -3,11 +3,11 @@
 import time
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.conversation import Conversation
+from firmware_bridge.link.conversation import Conversation
 from firmware_bridge.outputs import Output, ValveSetup, Window
 from firmware_bridge.valves import open_driver
 from spotwing.sim.autopilot import MockAutopilot, VehicleState, Wire
-from spotwing.sim.autopilot.witness import Witness
+from spotwing.sim.autopilot.output_tap import OutputTap
 from tests.firmware_bridge.sitl import HOME
 
 TICK_S = 0.02
@@ -99,12 +99,12 @@ class WitnessedBench(Bench):
     def __init__(self, setup, transport, mock=None):
         self.setup, self.mock, self.now_s = setup, mock, 0.0
         self.wire = Wire()
-        self.witness = Witness(transport, setup, self.wire)
-        self.edges = self.witness.edges
-        self.pilot = Conversation(self.witness, self._pass_time)
+        self.output_tap = OutputTap(transport, setup, self.wire)
+        self.edges = self.output_tap.edges
+        self.pilot = Conversation(self.output_tap, self._pass_time)
 
     def tick(self):
-        self.witness.poll(self._pass_time())
+        self.output_tap.poll(self._pass_time())
         self.pilot.now_s = self.now_s
         return self.now_s
 

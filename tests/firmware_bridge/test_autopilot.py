@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.mavlink import Codec, signing_key
+from firmware_bridge.link.mavlink import Codec, signing_key
 from firmware_bridge.samples import Attitude, Outputs, Position, Range, Severity
 from spotwing.sim.autopilot import VehicleState, Wire
 from tests.firmware_bridge.bench import THREE_VALVES, MockBench, held_open

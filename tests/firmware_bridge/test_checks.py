@@ -4,8 +4,8 @@ import pytest
 
 from firmware_bridge.checks import check_autopilot, check_expiry
 from firmware_bridge.errors import LinkError
-from firmware_bridge.mavlink import signing_key
-from firmware_bridge.mission import MissionItem, upload_mission
+from firmware_bridge.link.mavlink import signing_key
+from firmware_bridge.link.mission import MissionItem, upload_mission
 from firmware_bridge.outputs import Output, ValveSetup
 from firmware_bridge.parameters import param_file
 from spotwing.sim.autopilot import Wire, pilot

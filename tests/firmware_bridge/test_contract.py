@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from firmware_bridge import checks
-from firmware_bridge.mavlink import Codec, dialect, signing_key
-from firmware_bridge.mission import MissionItem, upload_mission
+from firmware_bridge.link.mavlink import Codec, dialect, signing_key
+from firmware_bridge.link.mission import MissionItem, upload_mission
+from firmware_bridge.link.transport import open_transport
 from firmware_bridge.outputs import Output, ValveSetup, Window
 from firmware_bridge.samples import Attitude, Outputs, Position
 from firmware_bridge.script import lease_script
-from firmware_bridge.transport import open_transport
 from firmware_bridge.valves import lease
 from spotwing.sim.autopilot import MockAutopilot, Wire, pilot
 from spotwing.sim.autopilot.script import ValveScript
@@ -51,8 +51,8 @@ class Benches:
             self._quickly(bench, pilot.arm)
         else:
             bench.pilot.command(dialect.MAV_CMD_COMPONENT_ARM_DISARM, 0, 21196)
-            assert bench.pilot.wait(2, lambda: not bench.witness.status.armed)
-        bench.pilot.wait(0.5, lambda: not bench.witness.open_outputs())  # the last test's lease
+            assert bench.pilot.wait(2, lambda: not bench.output_tap.status.armed)
+        bench.pilot.wait(0.5, lambda: not bench.output_tap.open_outputs())  # the last test's lease
         bench.idle(0.1)
         bench.wire.cut(0)
         bench.edges.clear()
@@ -74,11 +74,11 @@ class Benches:
         if setup.signing_key:
             unsigned = WitnessedBench(replace(setup, signing_key=None), transport)
             unsigned.pilot.connect(20)
-            unsigned.witness.tell(unsigned.now_s, "SETUP_SIGNING", setup.signing_key, 1)
+            unsigned.output_tap.tell(unsigned.now_s, "SETUP_SIGNING", setup.signing_key, 1)
         return WitnessedBench(setup, transport)
 
     def _quickly(self, bench, action):
-        hurry = self._kind == "sitl" and not bench.witness.status.estimator_ok
+        hurry = self._kind == "sitl" and not bench.output_tap.status.estimator_ok
         bench.pilot.set_parameter("SIM_SPEEDUP", 10 if hurry else 1)
         action(bench.pilot)
         bench.pilot.set_parameter("SIM_SPEEDUP", 1)
@@ -164,7 +164,7 @@ def test_renewed_valves_stay_open_while_another_switches(benches):
         bench.fly(0.2, held_open(0, 2))
     bench.fly(0.2)
     assert [len(bench.spans(index)) for index in range(3)] == [1, 4, 1]
-    assert bench.witness.open_outputs() == set()
+    assert bench.output_tap.open_outputs() == set()
 
 
 def test_leases_held_up_in_a_stalled_link_open_nothing(benches):
@@ -182,7 +182,7 @@ def test_a_restarted_companion_is_obeyed_at_once(benches):
     bench.start_companion(COPTER)
     bench.get_ready()
     bench.fly(0.2, held_open(1))
-    assert bench.witness.open_outputs() == {10}
+    assert bench.output_tap.open_outputs() == {10}
 
 
 def test_a_newer_lease_cancels_a_scheduled_opening(benches):
@@ -221,7 +221,7 @@ def test_the_script_closes_the_valves_when_the_mode_is_no_longer_allowed(benches
     bench = ready(benches)
     bench.fly(0.3, held_open(0, 2))
     changed_s = bench.now_s
-    bench.witness.command(changed_s, dialect.MAV_CMD_DO_SET_MODE, 1, 5)
+    bench.output_tap.command(changed_s, dialect.MAV_CMD_DO_SET_MODE, 1, 5)
     bench.fly(0.6, held_open(0, 2))
     for index in (0, 2):
         ((_, closed_s),) = bench.spans(index)
@@ -288,7 +288,7 @@ def test_a_mission_is_uploaded_through_a_lossy_link(benches):
 def test_a_reboot_is_noticed_and_leases_from_before_it_open_nothing(benches):
     bench = ready(benches, armed=False)
     old_session = bench.driver._session
-    bench.witness.command(bench.now_s, dialect.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN, 1)
+    bench.output_tap.command(bench.now_s, dialect.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN, 1)
     bench.fly(20, until=lambda: bench.autopilot.status.reboots)
     bench.fly(20, until=lambda: bench.driver._session != old_session and bench.reason() is None)
     bench.fly(2.5)
@@ -337,9 +337,9 @@ def test_sixteen_outputs_survive_a_burst_of_leases(benches):
     for tick in range(12):
         bench.fly(0.02, held_open(*range(tick % 2, 16), outputs=16))
     bench.fly(0.4, held_open(*range(16), outputs=16))
-    assert bench.witness.open_outputs() == set(range(9, 25))
+    assert bench.output_tap.open_outputs() == set(range(9, 25))
     bench.fly(0.2)
-    assert bench.witness.open_outputs() == set()
+    assert bench.output_tap.open_outputs() == set()
 
 
 def test_with_signing_only_the_key_holder_opens_a_valve(benches):
@@ -350,13 +350,13 @@ def test_with_signing_only_the_key_holder_opens_a_valve(benches):
     assert bench.edges == []
     bench.get_ready()
     bench.fly(0.2, held_open(0))
-    assert bench.witness.open_outputs() == {9}
+    assert bench.output_tap.open_outputs() == {9}
 
 
 def test_a_valve_closes_on_time_when_the_script_crashes_holding_it(benches):
     faulty = lease_script(COPTER).replace("  receive(now)\n", "  assert(not next(applied))\n  receive(now)\n")
     bench = ready(benches, script=faulty)
-    bench.fly(1, held_open(0), until=bench.witness.open_outputs)
+    bench.fly(1, held_open(0), until=bench.output_tap.open_outputs)
     if bench.mock:
         bench.mock.crash_script()
     bench.fly(1.5, held_open(0))
@@ -387,7 +387,7 @@ class TestRepeatServo:
         bench = benches(ONE_VALVE, armed=False)
         assert bench.pilot.command(SET, 265, 2000) == ACCEPTED
         bench.idle(1.0)
-        assert bench.witness.open_outputs() == {9}
+        assert bench.output_tap.open_outputs() == {9}
         bench.pilot.command(SET, 9, 1000)
 
     def test_a_repeat_on_another_output_leaves_the_first_open(self, benches):
@@ -395,7 +395,7 @@ class TestRepeatServo:
         bench.pilot.command(REPEAT, 9, 2000, 1, 0.6)
         bench.pilot.command(REPEAT, 10, 2000, 1, 0.2)
         bench.idle(0.8)
-        assert bench.witness.open_outputs() == {9}
+        assert bench.output_tap.open_outputs() == {9}
         bench.pilot.command(SET, 9, 1000)
 
     def test_a_pulse_lasts_half_its_cycle_which_wraps_at_16_bits(self, benches):

@@ -8,10 +8,10 @@ import msgspec
 import pytest
 
 from edge.bundle.archive import read_bundle
-from edge.flight.rig_file import read_rig
 from edge.log.reader import FlightLog
+from edge.rig.file import read_rig
 from edge.vision.loading import load_model
-from spotwing.sim.drawn import draw_frames
+from spotwing.sim.world.drawn import draw_frames
 from tests.spotwing.setup.calling import printed_by
 
 STORED = Path(__file__).with_name("version-1")

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edge.vision.kernel import kernel
 from edge.vision.spn.lanes import LANES, WIDEST, load, spread, store
-from edge.vision.tiles import round_up
+from edge.vision.tiling.tiles import round_up
 
 Floats = NDArray[np.float32]
 

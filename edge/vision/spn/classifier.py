@@ -22,7 +22,7 @@ NEIGHBOURS_WEIGHT = 0.45  # of a usual superpixel
 Depth = Annotated[int, msgspec.Meta(ge=1, le=4)]
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SpnSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     layout: Layout
     class_projections: Depth
     guard_projections: Depth
@@ -30,8 +30,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 @dataclass(frozen=True, slots=True)
-class Classifier:
-    settings: Settings
+class SpnClassifier:
+    settings: SpnSettings
     dictionaries: Sequence[Floats]
     classes: Head
     guard: Head  # reads the widest context only, and answers "this field" or "a stranger"
@@ -52,8 +52,8 @@ class Classifier:
         return words | self.classes.pack("classes") | self.guard.pack("guard")
 
     @classmethod
-    def unpack(cls, bundle: Bundle) -> "Classifier":
-        settings = bundle.settings(Settings)
+    def unpack(cls, bundle: Bundle) -> "SpnClassifier":
+        settings = bundle.settings(SpnSettings)
         dictionaries = []
         for level, side in enumerate(settings.layout.patch_sides):
             border = side - (CELL_PX >> level + 1)

@@ -4,11 +4,11 @@ import numpy as np
 
 from edge.bundle.archive import Bundle
 from edge.vision.model import Picture, Resources
-from edge.vision.pixels import PixelModel, TileScores
-from edge.vision.spn.classifier import Classifier
+from edge.vision.segmentation.pixel_model import PixelModel, TileScores
+from edge.vision.spn.classifier import SpnClassifier
 from edge.vision.spn.features import segment
 from edge.vision.spn.planes import CELL_PX
-from edge.vision.tiles import Tiling
+from edge.vision.tiling.tiles import Tiling
 
 LARGEST_TILE_PX = 1608, 1464  # a 4000×3000 frame in six; larger tiles lose more in the cache than they save in margins
 
@@ -17,7 +17,7 @@ class SpnModel(PixelModel):
     same_scale = 1.3  # training covers more than this, and resampling costs more than the whole model
 
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
-        self.classifier = Classifier.unpack(bundle)
+        self.classifier = SpnClassifier.unpack(bundle)
         self.layout = self.classifier.settings.layout
         step_px = self.layout.step_px
         margin_px = (max(self.layout.context_steps, default=0) + 1) * step_px

@@ -10,7 +10,7 @@ from edge.bundle.archive import Bundle, pack_array
 from edge.vision.kernel import kernel
 from edge.vision.spn.affine import Floats, aligned, padded
 from edge.vision.spn.lanes import LANES, WIDEST, load, spread, store
-from edge.vision.tiles import round_up
+from edge.vision.tiling.tiles import round_up
 
 Indices = NDArray[np.int32]
 

@@ -12,7 +12,7 @@ from edge.vision.spn.affine import BLOCK, Floats, affine, aligned
 from edge.vision.spn.lanes import LANES, load, store
 from edge.vision.spn.planes import Bytes
 from edge.vision.spn.superpixels import Labels
-from edge.vision.tiles import round_up
+from edge.vision.tiling.tiles import round_up
 
 Offsets = NDArray[np.int64]
 

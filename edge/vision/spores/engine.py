@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.files import MB
+from edge.inference.onnx_runtime import Session
 from edge.vision.findings import UNKNOWN, Box, Findings
 from edge.vision.model import Model, Picture, Resources, check_picture
-from edge.vision.onnx.session import Session
 
 try:
     from edge.vision.spores.features import Group, describe
-    from edge.vision.spores.outlines import SMALLEST_PX, Outline, find_spores, search_shrink
+    from edge.vision.spores.outlines import SMALLEST_PX, SporeOutline, find_spores, search_shrink
 except ModuleNotFoundError as error:
     raise InputError(f"spore models need {error.name}. Run: pip install 'spotwing[spores]'") from error
 
@@ -27,7 +27,7 @@ SEARCH_BYTES_PER_PX = 120
 OUTLINE_BYTES_PER_PX = 60
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class SporeSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     groups: Annotated[tuple[Group, ...], msgspec.Meta(min_length=1, max_length=5)]
     typical_px: Annotated[float, msgspec.Meta(ge=SMALLEST_PX, le=1e5)]  # the median width of the smallest class
     widest_px: Annotated[float, msgspec.Meta(ge=SMALLEST_PX, le=1e5)]
@@ -36,7 +36,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class SporeNetwork(Model):
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
         super().__init__(bundle, resources)
-        self.settings = bundle.settings(Settings)
+        self.settings = bundle.settings(SporeSettings)
         # A few hundred weights: a GPU or a second thread would only add its start-up.
         self._session = Session(bundle.member(GRAPH), Resources(provider="cpu"), bundle.source)
         bundle.require(self._session.output_shapes[0][1:] == (len(self.classes),), "it does not score each class")
@@ -72,7 +72,9 @@ class SporeNetwork(Model):
     def _scores(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         return self._session.run(features[None])[0][0]
 
-    def _examine(self, rgb: Picture, spore: Outline, gsd_mm: float | None, guess: bool) -> tuple[Box, dict[str, float]]:
+    def _examine(
+        self, rgb: Picture, spore: SporeOutline, gsd_mm: float | None, guess: bool
+    ) -> tuple[Box, dict[str, float]]:
         zoom, pixels = self._zoom(gsd_mm), spore.pixels(rgb)
         if not guess and (spore.cut or spore.diameter_px * zoom > CLUMP_RATIO * self.settings.widest_px):
             return Box(UNKNOWN, 0.0, spore.region), {}

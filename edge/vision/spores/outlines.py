@@ -27,7 +27,7 @@ CUT_SHARE = 0.75  # a chord this long, as a share of the diameter, takes a tenth
 
 
 @dataclass(frozen=True, slots=True)
-class Outline:
+class SporeOutline:
     region: Region
     mask: Mask  # spans the region
     cut: bool = False  # by the picture's edge, too deeply to be measured
@@ -40,7 +40,7 @@ class Outline:
         return rgb[self.region.top : self.region.bottom, self.region.left : self.region.right]
 
 
-def find_spores(rgb: Picture, smallest_px: float | None = None) -> list[Outline]:
+def find_spores(rgb: Picture, smallest_px: float | None = None) -> list[SporeOutline]:
     """Outline each spore. Debris is judged against `smallest_px`, or else against the picture's largest spore."""
     height, width = rgb.shape[:2]
     if min(height, width) < SMALLEST_PX:
@@ -134,7 +134,7 @@ def _without_specks(body: Mask) -> Mask:
     return body & (ndimage.distance_transform_edt(depth <= radius_px) <= radius_px + 1)
 
 
-def _trace(rgb: Picture, slide: Slide, body: Mask, corner: tuple[int, int], shrink: int) -> Outline | None:
+def _trace(rgb: Picture, slide: Slide, body: Mask, corner: tuple[int, int], shrink: int) -> SporeOutline | None:
     """Outline a body at full size, where its contrast falls to half: blur does not move that edge."""
     height, width = rgb.shape[:2]
     top, left = corner[0] * shrink, corner[1] * shrink
@@ -153,4 +153,4 @@ def _trace(rgb: Picture, slide: Slide, body: Mask, corner: tuple[int, int], shri
     mask = spore.image
     sides = (mask[:, 0], mask[0], mask[:, -1], mask[-1])
     chords_px = [side.sum() for side, at, edge in zip(sides, region, (0, 0, width, height), strict=True) if at == edge]
-    return Outline(region, mask, bool(max(chords_px, default=0) > CUT_SHARE * max(mask.shape)))
+    return SporeOutline(region, mask, bool(max(chords_px, default=0) > CUT_SHARE * max(mask.shape)))

@@ -7,16 +7,16 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 import numpy as np
 import shapely
 
-from edge.flight.prescribing import Order
+from edge.rig.prescription import ZoneState
 from spotwing.maps.exports.layers import STATE_MASK
-from spotwing.maps.orders import NOT_SEEN, ORDERS, Orders
+from spotwing.maps.prescription import NOT_SEEN, ORDERS, PrescriptionGrid
 
 GRID_NAME = "GRD00001"
 VOLUME_PER_AREA = "0001"  # the setpoint's entry in the ISOBUS data dictionary
 UNITS_PER_L_HA = 10_000  # it counts in hundredths of a cubic millimetre on a square metre
 
 
-def write_task(folder: Path, orders: Orders, rate_l_ha: float, fields: Sequence[shapely.Polygon]) -> None:
+def write_task(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields: Sequence[shapely.Polygon]) -> None:
     """`fields` are in metres on the prescription's chart. The one-letter attributes are the standard's."""
     root = Element(
         "ISO11783_TaskData",
@@ -33,7 +33,7 @@ def write_task(folder: Path, orders: Orders, rate_l_ha: float, fields: Sequence[
     plot = SubElement(root, "PFD", A="PFD1", C="Field", D=str(round(area_m2)), E=owners["customer"], F=owners["farm"])
     for field in fields:
         outline = SubElement(plot, "PLN", A="1")
-        for index, ring in enumerate(shapely.get_rings(orders.chart.shape_in_degrees(field))):
+        for index, ring in enumerate(shapely.get_rings(orders.local_frame.shape_in_degrees(field))):
             line = SubElement(outline, "LSG", A="2" if index else "1")
             for longitude, latitude in ring.coords:
                 SubElement(line, "PNT", A="2", C=f"{latitude:.9f}", D=_longitude(longitude))
@@ -44,11 +44,11 @@ def write_task(folder: Path, orders: Orders, rate_l_ha: float, fields: Sequence[
         root, "TSK", dry, A="TSK1", B="Spot spraying", C=owners["customer"], D=owners["farm"], E="PFD1", G="1"
     )
     for code, order in enumerate(ORDERS):
-        rate = round(rate_l_ha * UNITS_PER_L_HA) if order is Order.WEED else 0
+        rate = round(rate_l_ha * UNITS_PER_L_HA) if order is ZoneState.WEED else 0
         SubElement(SubElement(task, "TZN", A=str(code), B=order.value), "PDV", A=VOLUME_PER_AREA, B=str(rate), E="VPN1")
     row, column, height, width = orders.window
-    south, west = orders.chart.to_degrees(row * orders.cell_m, column * orders.cell_m)
-    north_deg, east_deg = (f"{orders.cell_m / metres:.15f}" for metres in orders.chart.metres_per_degree)
+    south, west = orders.local_frame.to_degrees(row * orders.cell_m, column * orders.cell_m)
+    north_deg, east_deg = (f"{orders.cell_m / metres:.15f}" for metres in orders.local_frame.metres_per_degree)
     place = {"A": f"{south:.9f}", "B": _longitude(west), "C": north_deg, "D": east_deg}
     SubElement(task, "GRD", place, E=str(width), F=str(height), G=GRID_NAME, H=str(width * height), I="1")
     SubElement(root, "VPN", A="VPN1", B="0", C=f"{1 / UNITS_PER_L_HA:.4f}", D="1", E="l/ha")

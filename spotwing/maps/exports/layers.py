@@ -10,13 +10,13 @@ import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
-from edge.flight.prescribing import Order, class_list
-from edge.ground.chart import Chart
 from edge.ground.grid import Grid
+from edge.ground.local_frame import LocalFrame
 from edge.ground.projection import View
-from models.progress import Progress
-from spotwing.maps.ground import STATE_BITS, Cells, GroundMap, State, Window
-from spotwing.maps.orders import ORDERS, Orders
+from edge.rig.prescription import ZoneState, class_list
+from models.training.progress import Progress
+from spotwing.maps.ground import STATE_BITS, Cells, CellState, CellWindow, GroundMap
+from spotwing.maps.prescription import ORDERS, PrescriptionGrid
 from spotwing.maps.survey.shots import footprint
 
 DECIMALS = 8  # of a degree: a millimetre
@@ -49,7 +49,9 @@ class Batch:
 
 def state_name(state: int, ground: GroundMap) -> str:
     """A survey sprays nothing, so it misses nothing."""
-    return "weed" if state == State.MISSED and not ground.products else State(state).name.lower().replace("_", " ")
+    return (
+        "weed" if state == CellState.MISSED and not ground.products else CellState(state).name.lower().replace("_", " ")
+    )
 
 
 def weed_layer(ground: GroundMap, progress: Progress) -> Iterator[Batch]:
@@ -61,7 +63,7 @@ def weed_layer(ground: GroundMap, progress: Progress) -> Iterator[Batch]:
         (tile, _coded(ground.states(tile), ground.weeds.rectangle(*tile)))
         for tile in progress(tiles, "Writing", len(tiles))
     )
-    return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
+    return _traced(pieces, ground.local_frame, ground.cell_m, values, keep_zero=False)
 
 
 def applied_layer(ground: GroundMap, planned: Grid | None = None) -> Iterator[Batch]:
@@ -74,19 +76,19 @@ def applied_layer(ground: GroundMap, planned: Grid | None = None) -> Iterator[Ba
 
     wetted = planned or ground.wetted
     pieces = ((tile, _coded(ground.states(tile, wetted=wetted), wetted.rectangle(*tile))) for tile in ground.tiles())
-    return _traced(pieces, ground.chart, ground.cell_m, values, keep_zero=False)
+    return _traced(pieces, ground.local_frame, ground.cell_m, values, keep_zero=False)
 
 
-def prescription_layer(orders: Orders, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
+def prescription_layer(orders: PrescriptionGrid, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
     def values(code: int) -> Values:
         order = ORDERS[code & STATE_MASK]
-        rate = rate_l_ha if order is Order.WEED else 0.0
+        rate = rate_l_ha if order is ZoneState.WEED else 0.0
         return {"state": order.value, "class": _named(code, orders.classes), "rate_l_ha": rate, "crop": crop}
 
-    return _traced(orders.pieces(), orders.chart, orders.cell_m, values, keep_zero=True)
+    return _traced(orders.pieces(), orders.local_frame, orders.cell_m, values, keep_zero=True)
 
 
-def footprint_layer(chart: Chart, views: Iterable[tuple[str, View]]) -> Iterator[Batch]:
+def footprint_layer(local_frame: LocalFrame, views: Iterable[tuple[str, View]]) -> Iterator[Batch]:
     for name, view in views:
         whole = (0, 0, view.lens.width_px, view.lens.height_px)
         values: Values = {
@@ -94,12 +96,12 @@ def footprint_layer(chart: Chart, views: Iterable[tuple[str, View]]) -> Iterator
             "height_m": round(view.pose.above_ground_m, 2),
             "gsd_mm": round(view.gsd_mm(whole), 2),
         }
-        yield Batch(in_degrees(np.array([footprint(view)]), chart), values)
+        yield Batch(in_degrees(np.array([footprint(view)]), local_frame), values)
 
 
-def in_degrees(polygons: NDArray[np.object_], chart: Chart) -> NDArray[np.object_]:
+def in_degrees(polygons: NDArray[np.object_], local_frame: LocalFrame) -> NDArray[np.object_]:
     """Return polygons rounded, and anticlockwise as GeoJSON and KML want them."""
-    turned = shapely.reverse(shapely.normalize(chart.shape_in_degrees(polygons)))
+    turned = shapely.reverse(shapely.normalize(local_frame.shape_in_degrees(polygons)))
     return shapely.transform(turned, lambda xy: xy.round(DECIMALS))
 
 
@@ -112,8 +114,8 @@ def _named(code: int, names: Sequence[str]) -> str:
 
 
 def _traced(
-    pieces: Iterable[tuple[Window, Cells]],
-    chart: Chart,
+    pieces: Iterable[tuple[CellWindow, Cells]],
+    local_frame: LocalFrame,
     cell_m: float,
     values: Callable[[int], Values],
     keep_zero: bool,
@@ -121,12 +123,12 @@ def _traced(
     for window, codes in pieces:
         if keep_zero or codes.any():
             polygons, found = _outlines(window, codes, cell_m, keep_zero)
-            polygons = in_degrees(polygons, chart)
+            polygons = in_degrees(polygons, local_frame)
             for code in np.unique(found).tolist():
                 yield Batch(polygons[found == code], values(code))
 
 
-def _outlines(window: Window, codes: Cells, cell_m: float, keep_zero: bool) -> tuple[NDArray[np.object_], Cells]:
+def _outlines(window: CellWindow, codes: Cells, cell_m: float, keep_zero: bool) -> tuple[NDArray[np.object_], Cells]:
     """Return a polygon in metres for each patch of equal codes, and its code."""
     places: list[float] = []
     ring_ends, polygon_ends, found = [0], [0], []

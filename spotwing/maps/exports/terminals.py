@@ -14,7 +14,7 @@ from spotwing.maps.exports.isoxml import write_task
 from spotwing.maps.exports.layers import STATE_MASK, Batch, in_degrees, prescription_layer
 from spotwing.maps.exports.rasters import write_rates
 from spotwing.maps.exports.vectors import write_layer
-from spotwing.maps.orders import MOST_CELLS, Orders
+from spotwing.maps.prescription import MOST_CELLS, PrescriptionGrid
 
 LARGEST_BYTES = 10_000_000  # of any one file
 
@@ -24,17 +24,17 @@ Fields = Sequence[shapely.Polygon]
 class Terminal(NamedTuple):
     folder: str
     most_cells: int
-    write: Callable[[Path, Orders, float, Fields], None]
+    write: Callable[[Path, PrescriptionGrid, float, Fields], None]
 
 
 def write_terminal(
     out: Path,
     terminal: Terminal,
-    prescribe: Callable[[float, int], Orders],
+    prescribe: Callable[[float, int], PrescriptionGrid],
     cell_m: float,
     rate_l_ha: float,
     fields: Fields,
-) -> Orders:
+) -> PrescriptionGrid:
     """Write the finest prescription that fits, and return it."""
     folder = out / terminal.folder
     while True:
@@ -47,16 +47,16 @@ def write_terminal(
         cell_m = orders.cell_m * math.ceil(math.sqrt(largest / LARGEST_BYTES))
 
 
-def _write_agras(folder: Path, orders: Orders, rate_l_ha: float, fields: Fields) -> None:
+def _write_agras(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields: Fields) -> None:
     (folder / "Rx").mkdir(parents=True)
     write_rates(folder / "Rx" / "prescription.tiff", orders, rate_l_ha, packed=False)
     if fields:
         (folder / "Shapefile").mkdir()
-        boundary = Batch(in_degrees(np.array(fields), orders.chart), {"name": "field"})
+        boundary = Batch(in_degrees(np.array(fields), orders.local_frame), {"name": "field"})
         write_layer(folder / "Shapefile" / "boundary", [boundary], [".shp"])
 
 
-def _write_shapefile(folder: Path, orders: Orders, rate_l_ha: float, fields: Fields) -> None:
+def _write_shapefile(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields: Fields) -> None:
     folder.mkdir()
     # One product goes on every class, and each column widens every row.
     plain = orders._replace(codes=orders.codes & STATE_MASK, classes=())

@@ -9,7 +9,7 @@ import numpy as np
 from PIL.ExifTags import GPS
 
 from edge.errors import InputError
-from edge.ground.chart import Chart
+from edge.ground.local_frame import LocalFrame
 from edge.ground.pose import Pose, rotation
 from edge.ground.projection import LOOKING_DOWN
 from spotwing.maps.survey.lenses import lens_of
@@ -123,7 +123,7 @@ def _heading_deg(
 
 def _track_deg(tags: Tags, neighbours: Sequence[Tags]) -> float:
     """Return the direction of travel, where the legs before and after the photo agree on it."""
-    here = Chart(*position_of(tags) or (0, 0))
+    here = LocalFrame(*position_of(tags) or (0, 0))
     places = [position_of(other) for other in neighbours]
     legs = [sign * complex(*here.to_metres(*place)) for sign, place in zip((-1, 1), places, strict=False) if place]
     legs = [leg for leg in legs if abs(leg) >= SHORTEST_LEG_M]

@@ -12,9 +12,9 @@ from edge.ground.projection import View
 from edge.ground.weed_map import Marks
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
-from models.datasets.orthomosaic import Orthomosaic, open_orthomosaic
-from spotwing.maps.survey.looking import Survey, Surveyor
+from models.datasets.survey.orthomosaic import Orthomosaic, open_orthomosaic
 from spotwing.maps.survey.shots import PLAIN_FIX_M
+from spotwing.maps.survey.surveyor import Survey, Surveyor
 
 SIDE_PX = 3072
 MARGIN_PX = 64  # of context around a window
@@ -28,7 +28,7 @@ class FlatView(View):
 
     def __init__(self, mosaic: Orthomosaic, window: Region) -> None:
         left, top, right, bottom = window
-        north_m, east_m = mosaic.chart.to_metres(
+        north_m, east_m = mosaic.local_frame.to_metres(
             *mosaic.to_degrees(np.array([left, right, left]), np.array([top, top, bottom]))
         )
         self._corner, across, down = north_m + 1j * east_m
@@ -53,7 +53,7 @@ def map_orthomosaic(path: Path, surveyor: Surveyor, error_m: float | None = None
             (width, min(max(BAND_PX // width, 4 * MARGIN_PX), SIDE_PX)) if mosaic.in_strips else (SIDE_PX,) * 2
         )
         area_m2, picture_px = width * height * gsd_m**2, min(across, width) * (down + 2 * MARGIN_PX)
-        ground = surveyor.new_map(mosaic.chart, mosaic.gsd_mm, area_m2, picture_px, READING_MB)
+        ground = surveyor.new_map(mosaic.local_frame, mosaic.gsd_mm, area_m2, picture_px, READING_MB)
 
         def look(part: tuple[Picture, Region, View]) -> list[Marks]:
             return surveyor.look(*part, ground.cell_m)

@@ -8,15 +8,15 @@ from typing import TypeVar
 import numpy as np
 
 from edge.errors import InputError
-from edge.ground.chart import Chart
+from edge.ground.local_frame import LocalFrame
 from edge.ground.projection import View
 from edge.ground.weed_map import Marks
 from edge.vision.evidence import Region
 from spotwing.maps.ground import GroundMap
 from spotwing.maps.survey.geotags import Given, shot_of
-from spotwing.maps.survey.looking import Survey, Surveyor
 from spotwing.maps.survey.shares import shares
 from spotwing.maps.survey.shots import RTK_FLOAT_M, Shot
+from spotwing.maps.survey.surveyor import Survey, Surveyor
 from spotwing.maps.survey.tags import Tags, read_tags
 
 MOST_PHOTOS = 50_000
@@ -49,19 +49,19 @@ def map_photos(
     if not photos:
         raise InputError("\n".join(skipped) or f"{paths[0]}: holds one band, not colour. Give the RGB photos.")
     middle = sorted(photos, key=lambda photo: photo[1].latitude_deg)[len(photos) // 2][1]
-    chart = Chart(middle.latitude_deg, middle.longitude_deg)
-    photos = _sound((functools.partial(_near, photo, middle, chart) for photo in photos), skipped)
+    local_frame = LocalFrame(middle.latitude_deg, middle.longitude_deg)
+    photos = _sound((functools.partial(_near, photo, middle, local_frame) for photo in photos), skipped)
     shots = [shot for _, shot in photos]
     if error_m is None:
         error_m = max(shot.error_m for shot in shots)
         if rough := sum(shot.fix_error_m >= RTK_FLOAT_M for shot in shots):
             notes.append(f"{rough} of {len(shots)} photos are not placed by an RTK fix, so the buffer is wider.")
 
-    views, scales_mm = [shot.view(chart) for shot in shots], np.array([shot.gsd_mm for shot in shots])
+    views, scales_mm = [shot.view(local_frame) for shot in shots], np.array([shot.gsd_mm for shot in shots])
     regions = shares(views, error_m)
     pixels = [(region.right - region.left) * (region.bottom - region.top) if region else 0 for region in regions]
     largest_px = max(shot.lens.width_px * shot.lens.height_px for shot in shots)
-    ground = surveyor.new_map(chart, float(np.median(scales_mm)), float(pixels @ scales_mm**2) / 1e6, largest_px)
+    ground = surveyor.new_map(local_frame, float(np.median(scales_mm)), float(pixels @ scales_mm**2) / 1e6, largest_px)
     failures = _look(surveyor, ground, [photo for photo, _ in photos], views, regions)
     whole = [index for index in range(len(photos)) if index not in failures]
     if not whole:
@@ -79,9 +79,9 @@ def by_geotags(given: Given, tags: Sequence[Tags]) -> Placer:
     return lambda index: shot_of(tags[index], given, (tags[max(index - 1, 0)], tags[min(index + 1, len(tags) - 1)]))
 
 
-def _near(photo: tuple[Tags, Shot], middle: Shot, chart: Chart) -> tuple[Tags, Shot]:
+def _near(photo: tuple[Tags, Shot], middle: Shot, local_frame: LocalFrame) -> tuple[Tags, Shot]:
     shot = photo[1]
-    if (away_m := abs(shot.view(chart).pose.place)) > FARTHEST_M:
+    if (away_m := abs(shot.view(local_frame).pose.place)) > FARTHEST_M:
         raise InputError(f"{shot.name}: lies {away_m / 1000:.0f} km from {middle.name}. Map one farm at a time.")
     return photo
 

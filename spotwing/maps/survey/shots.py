@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from edge.errors import InputError
-from edge.ground.chart import Chart
+from edge.ground.local_frame import LocalFrame
 from edge.ground.optics import Lens, Mount
 from edge.ground.pose import Pose
 from edge.ground.projection import View
@@ -40,8 +40,8 @@ class Shot:
     def gsd_mm(self) -> float:
         return View(self.lens, self.mount, self.pose).gsd_mm((0, 0, self.lens.width_px, self.lens.height_px))
 
-    def view(self, chart: Chart) -> View:
-        north_m, east_m = chart.to_metres(self.latitude_deg, self.longitude_deg)
+    def view(self, local_frame: LocalFrame) -> View:
+        north_m, east_m = local_frame.to_metres(self.latitude_deg, self.longitude_deg)
         return View(self.lens, self.mount, self.pose._replace(north_m=north_m, east_m=east_m))
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from edge.errors import InputError
 from edge.files import MB
-from edge.flight.rig import Rig
 from edge.ground.pose import Pose, Series
-from firmware_bridge.clock import BootClock
-from firmware_bridge.mavlink import AUTOPILOT_COMPONENT, Codec, Message, dialect, message_id
+from edge.rig.schema import Rig
+from firmware_bridge.link.clock import BootClock
+from firmware_bridge.link.mavlink import AUTOPILOT_COMPONENT, Codec, Message, dialect, message_id
 from firmware_bridge.samples import Attitude, Position, Range
 from firmware_bridge.telemetry import Telemetry
 from spotwing.maps.survey.shots import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M, Shot, check_shot

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from edge.camera.video import read_timed_video
 from edge.errors import InputError
-from edge.ground.chart import Chart
+from edge.ground.local_frame import LocalFrame
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
-from spotwing.maps.survey.looking import Survey, Surveyor
 from spotwing.maps.survey.shots import Shot
+from spotwing.maps.survey.surveyor import Survey, Surveyor
 from spotwing.maps.survey.telemetry_log import TelemetryLog
 
 EVERY_S = 0.1
@@ -32,8 +32,8 @@ def map_video(
     ):
         if ground is None:
             area_m2 = log.travelled_m * max(rgb.shape) * shot.gsd_mm / 1000
-            ground = surveyor.new_map(Chart(shot.latitude_deg, shot.longitude_deg), shot.gsd_mm, area_m2, rgb.size)
-        for marks in surveyor.look(rgb, Region(0, 0, *rgb.shape[1::-1]), shot.view(ground.chart), ground.cell_m):
+            ground = surveyor.new_map(LocalFrame(shot.latitude_deg, shot.longitude_deg), shot.gsd_mm, area_m2, rgb.size)
+        for marks in surveyor.look(rgb, Region(0, 0, *rgb.shape[1::-1]), shot.view(ground.local_frame), ground.cell_m):
             ground.mark(marks)
         count, worst_m = count + 1, max(worst_m, shot.error_m)
     if ground is None:
@@ -58,7 +58,7 @@ def _frames(
                 problems.append(str(error))
                 continue
             step_m = STEP * min(rgb.shape[:2]) * shot.gsd_mm / 1000
-            if last is None or abs(shot.view(Chart(last.latitude_deg, last.longitude_deg)).pose.place) >= step_m:
+            if last is None or abs(shot.view(LocalFrame(last.latitude_deg, last.longitude_deg)).pose.place) >= step_m:
                 last = shot
                 yield shot, rgb
     except InputError as error:

@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from firmware_bridge.mavlink import Message, dialect, message_id
+from firmware_bridge.link.mavlink import Message, dialect, message_id
 from firmware_bridge.modes import mode_numbers
 from firmware_bridge.samples import Severity
 from firmware_bridge.valves.actuator import SET_ACTUATOR

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Callable, Mapping
 
-from firmware_bridge.mavlink import AUTOPILOT_COMPONENT, Codec, Message
+from firmware_bridge.link.mavlink import AUTOPILOT_COMPONENT, Codec, Message
 from firmware_bridge.modes import mode_numbers
 from firmware_bridge.outputs import ValveSetup
 from firmware_bridge.samples import Severity

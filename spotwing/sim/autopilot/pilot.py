@@ -1,8 +1,8 @@
 """Stands in for the pilot of a simulated ArduPilot vehicle: arms it, starts its mission and changes its mode."""
 
-from firmware_bridge.conversation import Conversation
 from firmware_bridge.errors import LinkError
-from firmware_bridge.mavlink import dialect
+from firmware_bridge.link.conversation import Conversation
+from firmware_bridge.link.mavlink import dialect
 from firmware_bridge.modes import mode_numbers
 
 _READY_S = 90.0  # a fresh SITL needs about 40 s before its estimator uses the GPS

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from firmware_bridge.mavlink import dialect
+from firmware_bridge.link.mavlink import dialect
 
 if TYPE_CHECKING:
     from spotwing.sim.autopilot.mock import MockAutopilot

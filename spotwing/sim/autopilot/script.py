@@ -3,7 +3,7 @@
 from collections import deque
 from typing import TYPE_CHECKING, Protocol
 
-from firmware_bridge.mavlink import Message
+from firmware_bridge.link.mavlink import Message
 from firmware_bridge.outputs import ValveSetup
 from firmware_bridge.parameters import required_parameters
 from firmware_bridge.valves import lease

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from firmware_bridge.mavlink import Message, dialect
+from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.outputs import ValveSetup
 from firmware_bridge.parameters import integer_as_float_bits, required_parameters
 

@@ -4,7 +4,7 @@ import math
 import random
 from collections import deque
 
-from firmware_bridge.transport import Transport
+from firmware_bridge.link.transport import Transport
 
 _QUICKEST_S = 0.0005
 _SERIAL_BUFFER_S = 0.3

@@ -14,17 +14,17 @@ import numpy as np
 import pytest
 import simplejpeg
 
-from edge.flight.rig_file import read_rig
 from edge.log.reader import FlightLog
+from edge.rig.file import read_rig
 from edge.vision.loading import load_model
-from firmware_bridge.transport import open_transport
-from spotwing.calibration.editing import edit_rig
+from firmware_bridge.link.transport import open_transport
+from spotwing.calibration.rig_edits import edit_rig
 from spotwing.sim.autopilot import MockAutopilot, Wire
-from spotwing.sim.drawn import draw_frames
-from spotwing.sim.truth import Errors, Sensors, straight
-from spotwing.sim.usage import family
+from spotwing.sim.runners.usage import family
+from spotwing.sim.world.drawn import draw_frames
+from spotwing.sim.world.truth import Errors, Sensors, straight
 from tests.edge.camera.cameras import PASSWORD, wait_for
-from tests.edge.flight.status.test_page import fetch, free_port
+from tests.edge.status.test_page import fetch, free_port
 from tests.spotwing.setup.calling import spotwing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="flights run on Linux")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from edge.ground.grid import Grid
 from edge.ground.optics import Lens, Mount
-from edge.ground.placing import place, pooled
+from edge.ground.placement import place, pooled
 from edge.ground.pose import Pose
 from edge.ground.projection import View
 from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN, Marks, WeedMap

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from edge.errors import InputError
 from edge.ground.origin import Origin
-from edge.log.ledger import Ledger
 from edge.log.reader import FlightLog
-from edge.log.writer import Scribe, claim_flight_folder
+from edge.log.treated_ground import TreatedGround
+from edge.log.writer import LogWriter, claim_flight_folder
 from edge.spray.dose import STROKE
-from spotwing.sim.session import simulate
+from spotwing.sim.runners.session import simulate
 from tests.spotwing.sim.scenes import scene
 
 NOON_S = 1_800_000_000.0
@@ -76,29 +76,29 @@ def test_flight_numbers_go_on_after_a_gap(tmp_path):
 
 def test_records_wait_for_a_disk_that_refuses_them_and_none_is_lost(tmp_path):
     (tmp_path / "blocked").touch()
-    scribe = Scribe()
-    journal = scribe.open(tmp_path / "blocked" / "log")
+    writer = LogWriter()
+    journal = writer.open(tmp_path / "blocked" / "log")
     journal.append(b"first")
-    scribe.step(0.0)
-    assert "blocked" in scribe.problem(0.0)
+    writer.step(0.0)
+    assert "blocked" in writer.problem(0.0)
     (tmp_path / "blocked").unlink()
     journal.append(b" second")
-    scribe.step(1.0)
-    assert scribe.problem(1.0) is None
+    writer.step(1.0)
+    assert writer.problem(1.0) is None
     assert journal.path.read_bytes() == b"first second"
-    assert scribe.problem(5.0) == "the disk does not answer"
-    scribe.close()
+    assert writer.problem(5.0) == "the disk does not answer"
+    writer.close()
 
 
 def test_treated_ground_is_known_by_place_product_name_and_age(tmp_path):
-    scribe, here = Scribe(), Origin(50.0, 8.0)
-    ledger = Ledger(tmp_path, ["grass", "Broadleaf"], here, NOON_S)
-    ledger.open(scribe)
-    ledger.add(np.array([(1, 10 + 5j, 11 + 5j, 0.25j)], STROKE), NOON_S)
-    scribe.close()
+    writer, here = LogWriter(), Origin(50.0, 8.0)
+    treated_ground = TreatedGround(tmp_path, ["grass", "Broadleaf"], here, NOON_S)
+    treated_ground.open(writer)
+    treated_ground.add(np.array([(1, 10 + 5j, 11 + 5j, 0.25j)], STROKE), NOON_S)
+    writer.close()
 
     def recent(products, origin=here, hours_later=1):
-        return Ledger(tmp_path, products, origin, NOON_S + 3600 * hours_later).recent(24).tolist()
+        return TreatedGround(tmp_path, products, origin, NOON_S + 3600 * hours_later).recent(24).tolist()
 
     assert recent(["broadleaf"], Origin(50.001, 8.0)) == [
         pytest.approx((0, -101.23 + 5j, -100.23 + 5j, 0.25j), abs=0.01)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from edge.flight.rig import Vehicle
 from edge.ground.pose import Pose
 from edge.ground.zones import Zones
+from edge.rig.schema import Vehicle
 from edge.spray.interlocks import Hold
 from spotwing.sim.reference import reference_rig
 from tests.edge.spray.field import GO, Patches, drive, sprayer_for, wetted

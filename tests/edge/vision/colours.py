@@ -5,8 +5,8 @@ import numpy as np
 from edge.bundle.archive import Bundle
 from edge.bundle.manifest import Manifest
 from edge.vision.model import Resources
-from edge.vision.pixels import PixelModel, TileScores
-from edge.vision.tiles import Tiling
+from edge.vision.segmentation.pixel_model import PixelModel, TileScores
+from edge.vision.tiling.tiles import Tiling
 
 RED, GREEN, BLUE = (200, 40, 40), (40, 200, 40), (40, 40, 200)
 STRANGE = (40, 201, 40)

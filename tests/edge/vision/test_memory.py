@@ -5,7 +5,7 @@ import pytest
 from edge.errors import InputError
 from edge.vision import memory
 from edge.vision.model import Resources
-from edge.vision.tiles import Tiling
+from edge.vision.tiling.tiles import Tiling
 from tests.edge.vision.colours import ColourModel
 
 LARGE = Tiling(((2048, 2048),), margin=16, align=16, free=True, bytes_per_pixel=59.5)  # 256 MB with its copies

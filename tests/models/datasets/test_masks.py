@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from edge.errors import InputError
-from models.datasets.folders import is_class_set
+from models.datasets.formats.folders import is_class_set
 from models.datasets.masks import read_mask_set
 
 CLASSES = ("soil", "sugar beet", "Ackerdistel")

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from edge.camera.photos import read_photo
 from edge.errors import InputError
-from models.datasets.folders import read_class_set
+from models.datasets.formats.folders import read_class_set
 from models.datasets.splits import make_data_set
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 
 @given(st.integers(2, 3000))

@@ -6,7 +6,7 @@ import shapely
 
 from edge.errors import InputError
 from models.datasets.masks import read_mask_set
-from models.datasets.survey import as_data_set
+from models.datasets.survey.cutting import as_data_set
 
 WEST, NORTH, GSD_M = 500_000.0, 7_200_000.0, 0.004
 # Columns and rows, and the red that is painted there.

@@ -6,9 +6,9 @@ import torch
 from PIL import Image, ImageDraw
 
 from edge.errors import InputError
+from edge.vision.detection import layouts
+from edge.vision.detection.settings import DetectorSettings
 from edge.vision.loading import load_model
-from edge.vision.onnx.detector import layouts
-from edge.vision.onnx.detector.settings import Settings
 from export.detector import train_bundle
 from export.sealing import seal
 from models.datasets.labels import Shape
@@ -18,10 +18,10 @@ from models.detector.batches import DETAIL, Batches, draw_weights
 from models.detector.chips import Chips, as_input, cut_chips
 from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
-from models.detector.targets import Targets
+from models.detector.targets import BoxTargets
 from models.detector.training import LEAN_AUGMENTATION, choose_settings
 from models.evaluation.average_precision import Truth
-from models.options import TrainOptions
+from models.training.options import TrainOptions
 
 DISC = (300, 120, 400, 220)
 
@@ -90,7 +90,7 @@ def test_the_paper_loss_equals_its_sum_of_squares_worked_by_hand(monkeypatch):
     monkeypatch.setattr(yolov2, "DARKNET_19", ((4,),) * 6)
     network = yolov2.Yolov2(1, np.array([(4, 4), (8, 8), (16, 16), (32, 32), (64, 64)]))
     torch.nn.init.zeros_(network.head[-1].weight)  # so each predictor gives its anchor, mid-cell, with objectness 0.5
-    targets = Targets(torch.tensor([0]), torch.tensor([0]), torch.tensor([[4.0, 0, 36, 32]]))
+    targets = BoxTargets(torch.tensor([0]), torch.tensor([0]), torch.tensor([[4.0, 0, 36, 32]]))
     expected = 5 * (4 / 32) ** 2 + (0.5 - 28 / 36) ** 2 + 0.5 * 19 * 0.5**2
     assert network.loss(torch.rand(1, 3, 64, 64), targets).item() == pytest.approx(expected, abs=1e-5)
 
@@ -99,7 +99,9 @@ def test_the_lean_network_learns_to_box_and_class_two_objects():
     torch.manual_seed(0)
     rgb = torch.rand(2, 3, 64, 96) / 4
     rgb[0, 0, 8:40, 40:88] = rgb[1, 1, 30:50, 10:26] = 1
-    targets = Targets(torch.tensor([0, 1]), torch.tensor([0, 1]), torch.tensor([[40.0, 8, 88, 40], [10, 30, 26, 50]]))
+    targets = BoxTargets(
+        torch.tensor([0, 1]), torch.tensor([0, 1]), torch.tensor([[40.0, 8, 88, 40], [10, 30, 26, 50]])
+    )
     network = LeanDetector(2, transfer=False).train()
     optimizer = network.optimizer()
     for _ in range(60):
@@ -107,13 +109,13 @@ def test_the_lean_network_learns_to_box_and_class_two_objects():
         network.loss(rgb, targets).backward()
         optimizer.step()
     for label, output in enumerate(network(rgb).detach().numpy()):
-        found = layouts.decode([output[None]], Settings(layout="v8", width_px=96, height_px=64), 2, 0.2)
+        found = layouts.decode([output[None]], DetectorSettings(layout="v8", width_px=96, height_px=64), 2, 0.2)
         assert found.labels[0] == label
         assert found.xyxy[0] == pytest.approx(targets.xyxy[label].numpy(), abs=6)
 
 
 def test_a_batch_of_backgrounds_has_a_finite_loss():
-    nothing = Targets(torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.long), torch.zeros(0, 4))
+    nothing = BoxTargets(torch.zeros(0, dtype=torch.long), torch.zeros(0, dtype=torch.long), torch.zeros(0, 4))
     assert LeanDetector(1, transfer=False).loss(torch.rand(2, 3, 64, 64), nothing).isfinite()
 
 

@@ -3,7 +3,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from edge.vision.onnx.detector.boxes import Detections
+from edge.vision.detection.boxes import Detections
 from models.datasets.labels import Shape
 from models.evaluation.average_precision import Truth, class_curves, mean_averages
 

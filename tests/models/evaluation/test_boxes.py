@@ -8,7 +8,7 @@ from edge.errors import InputError
 from models.datasets.shapes import read_shape_set
 from models.evaluation.average_precision import Curve
 from models.evaluation.boxes import best_threshold, evaluate
-from tests.edge.vision.onnx.detector.graphs import drawn, imported, yolo
+from tests.edge.vision.detection.graphs import drawn, imported, yolo
 
 
 @pytest.fixture

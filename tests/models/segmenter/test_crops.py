@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from models.segmenter.crops import Crops, cover
 from models.segmenter.lean import Lean
-from models.segmenter.lessons import Lessons
+from models.segmenter.loss import SegmentationLoss
 from models.segmenter.photos import Photos, coarsest_cell_px, validation_pieces
 from tests.models.segmenter.fields import CLASSES, COLOURS, draw_photo
 
@@ -59,13 +59,13 @@ def test_small_polygons_on_unlabelled_ground_still_need_a_fine_grid():
 def test_a_batch_with_no_labelled_pixel_has_a_finite_loss(monkeypatch):
     crops = Crops([draw_photo(0)], 3, 64, 1, CPU)
     monkeypatch.setattr(crops, "draw", lambda n: (255 * torch.rand(n, 3, 64, 64), torch.full((n, 1, 64, 64), 255.0)))
-    assert Lessons(crops, 4, weeds=(2,), shrink=2).loss(Lean(3)).isfinite()
+    assert SegmentationLoss(crops, 4, weeds=(2,), shrink=2).loss(Lean(3)).isfinite()
 
 
 def test_photos_of_other_things_are_shown_as_strangers():
     torch.manual_seed(0)
     black = Crops([np.zeros((80, 80, 4), np.uint8)], 3, 64, 1, CPU)
-    rgb = Lessons(Crops([draw_photo(0)], 3, 64, 1, CPU), 140, (2,), black).pictures()[0]
+    rgb = SegmentationLoss(Crops([draw_photo(0)], 3, 64, 1, CPU), 140, (2,), black).pictures()[0]
     is_black = rgb.mean((1, 2, 3)) < 5
     assert not is_black[:140].any()
     assert 0.2 < is_black[140:].float().mean() < 0.8

@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch import nn
 
-from models.segmenter.familiarity import Strangeness
 from models.segmenter.fusion import Fusion
 from models.segmenter.lean import Lean
 from models.segmenter.unet import UNet
+from models.training.out_of_distribution import OutOfDistribution
 
 
 @pytest.mark.parametrize("kind", [Lean, Fusion, UNet])
@@ -14,7 +14,7 @@ def test_nothing_beyond_the_margin_reaches_a_cell(kind):
     network, margin = kind(3).eval(), kind.margin_px
     rgb = 255 * torch.rand(1, 3, 32, 2 * margin + 96)
     with torch.no_grad():
-        strangeness = Strangeness([network(rgb)])
+        strangeness = OutOfDistribution([network(rgb)])
     answer, start, stop = network(rgb.requires_grad_()), margin + 32, margin + 64
     # Outlines are traced with one more cell of scores on each side.
     scores = answer.logits[..., start // kind.stride - 1 : stop // kind.stride + 1]

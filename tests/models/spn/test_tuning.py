@@ -4,14 +4,14 @@ from scipy import special
 
 from edge.vision.spn.features import Layout
 from edge.vision.spn.words import cut_patches
+from models.spn.crops import CropSampler
 from models.spn.dictionary import learn_words
 from models.spn.network import Sum, log_density, walk
 from models.spn.structure import Growth, learn_structure
-from models.spn.tunable_head import TunableHead
-from models.spn.tunable_networks import TunableNetworks
-from models.spn.tunable_words import TunableWords
-from models.spn.views import Views
-from spotwing.sim.drawn import draw_frames
+from models.spn.tuning.head import TunableHead
+from models.spn.tuning.networks import TunableNetworks
+from models.spn.tuning.words import TunableWords
+from spotwing.sim.world.drawn import draw_frames
 from tests.models.spn.test_learning import clusters, scope
 
 LAYOUT = Layout(step_cells=3, compactness=6, rounds=2, colours="planes", patch_sides=(4, 4), context_steps=(1,))
@@ -57,10 +57,10 @@ def test_networks_stay_densities_wherever_tuning_moves_them(networks):
 
 
 def test_the_slopes_of_the_cross_entropy_match_finite_differences_back_to_the_words(monkeypatch):
-    monkeypatch.setattr("models.spn.tunable_head.CENTRING_RATE", 0)
-    monkeypatch.setattr("models.spn.tunable_head.GENERATIVE", 0)
+    monkeypatch.setattr("models.spn.tuning.head.CENTRING_RATE", 0)
+    monkeypatch.setattr("models.spn.tuning.head.GENERATIVE", 0)
     rng = np.random.default_rng(0)
-    source = Views(list(draw_frames(0, 1)), 4, LAYOUT, rng)
+    source = CropSampler(list(draw_frames(0, 1)), 4, LAYOUT, rng)
     views = [source.draw(side) for side in (120, 96)]
     levels = views[0].segments.levels[:2]
     words = TunableWords(source, [learn_words(cut_patches(planes, 4, 15, 15), 32, rng) for planes in levels])
@@ -80,7 +80,7 @@ def test_the_slopes_of_the_cross_entropy_match_finite_differences_back_to_the_wo
 
 def test_a_turned_view_keeps_its_labels_on_its_pixels():
     mask = (np.indices((200, 300)) // 50).sum(axis=0).astype(np.uint8) % 2
-    views = Views(
+    views = CropSampler(
         [(np.array([(150, 60, 60), (60, 150, 60)], np.uint8)[mask], mask)], 2, LAYOUT, np.random.default_rng(0)
     )
     for _ in range(10):

@@ -8,16 +8,16 @@ import random
 import numpy as np
 from msgspec.structs import replace
 
-from edge.flight.rig import Log
 from edge.log.reader import FlightLog
+from edge.rig.schema import Log
 from spotwing.calibration.targets import marker
-from spotwing.sim import drawn
-from spotwing.sim.field import Field
-from spotwing.sim.flying import fly_virtual
-from spotwing.sim.frames import save_frames
-from spotwing.sim.oracle import Oracle, oracle_note
+from spotwing.sim.runners.flight import fly_virtual
+from spotwing.sim.runners.saved_frames import save_frames
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.truth import DRAG_PER_M_S, SWAY_HZ, SWAY_RAD, State
+from spotwing.sim.world import drawn
+from spotwing.sim.world.field import LabelledField
+from spotwing.sim.world.oracle import Oracle, oracle_note
+from spotwing.sim.world.truth import DRAG_PER_M_S, SWAY_HZ, SWAY_RAD, TrueState
 
 GSD_M = 0.0072
 REACH_M = 6.0
@@ -35,7 +35,7 @@ def marked_field(marker_px, heading_rad):
         sheet = np.pad(marker(number, marker_px), marker_px // 6, constant_values=255) // 5 * 4 + 20
         top, left = 2100 - round(along_m / GSD_M), 1050 + round(across_m / GSD_M)
         ribbon[top : top + len(sheet), left : left + len(sheet), :3] = sheet[..., None]
-    return Field(ribbon, drawn.CLASSES, GSD_M, 2100, 2100, heading_rad, middle.real, middle.imag)
+    return LabelledField(ribbon, drawn.CLASSES, GSD_M, 2100, 2100, heading_rad, middle.real, middle.imag)
 
 
 def shuttle(speeds_m_s, heading_rad, height_m):
@@ -52,7 +52,7 @@ def shuttle(speeds_m_s, heading_rad, height_m):
         roll, pitch = SWAY_RAD * math.sin(math.tau * SWAY_HZ * time_s), -math.atan(DRAG_PER_M_S * speed)
         yaw = heading_rad + math.pi * (leg - (1 + math.cos(math.pi * turned)) / 2)
         yaw_rate = math.pi**2 / 2 / TURN_S * math.sin(math.pi * turned)
-        return State(place.real, place.imag, height_m, roll, pitch, yaw, velocity.real, velocity.imag, yaw_rate)
+        return TrueState(place.real, place.imag, height_m, roll, pitch, yaw, velocity.real, velocity.imag, yaw_rate)
 
     return track, starts_s[-1]
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from edge.errors import InputError
-from edge.flight.rig_file import read_rig
+from edge.rig.file import read_rig
 from spotwing.calibration import lens as lens_module
-from spotwing.calibration.editing import edit_rig
-from spotwing.calibration.lens import Views, fit_lens
+from spotwing.calibration.lens import BoardViews, fit_lens
+from spotwing.calibration.rig_edits import edit_rig
 from spotwing.calibration.targets import BOARD
 from tests.spotwing.calibration.board_photos import MATRIX, SIZE, TERMS, placings, write_board_photos
 from tests.spotwing.setup.calling import spotwing
@@ -72,7 +72,7 @@ def test_views_that_would_give_a_wrong_lens_are_refused(settings, count, cause):
     noise = np.random.default_rng(0).normal(0, 0.2, (11, 54, 2))
     corners = [cv2.projectPoints(inner, *placing, MATRIX, TERMS)[0][:, 0] for placing in placings(**settings)] + noise
     with pytest.raises(InputError, match=cause):
-        fit_lens(Views("photos", SIZE, list(corners.astype(np.float32)[:count])), BOARD, 0.0)
+        fit_lens(BoardViews("photos", SIZE, list(corners.astype(np.float32)[:count])), BOARD, 0.0)
 
 
 def test_a_folder_with_no_board_leaves_the_rig_alone(rig):

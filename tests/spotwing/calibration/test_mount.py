@@ -8,14 +8,14 @@ import pytest
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.flight.rig_file import read_rig
 from edge.ground.optics import Mount
 from edge.ground.pose import Pose, PoseHistory
 from edge.ground.projection import View
-from spotwing.calibration.editing import edit_rig
+from edge.rig.file import read_rig
 from spotwing.calibration.mount import fit_mount
-from spotwing.calibration.sightings import Sighting
-from spotwing.sim.session import simulate
+from spotwing.calibration.rig_edits import edit_rig
+from spotwing.calibration.sightings import MarkerSighting
+from spotwing.sim.runners.session import simulate
 from tests.spotwing.calibration.marker_flight import MARKERS_M, SPEEDS_M_S, fly_over_markers, shuttle
 from tests.spotwing.setup.calling import spotwing
 from tests.spotwing.sim.scenes import SMALL_RIG, scene
@@ -61,7 +61,7 @@ def exact_flight(true_rig, speeds_m_s, wander_m=0.0):
         for number, place in enumerate(MARKERS_M):
             corners = np.column_stack(view.to_pixels(complex(*place) + 0.1 * 1j ** np.arange(4)))
             if (corners > 0).all() and (corners < (960, 720)).all():
-                sightings.append(Sighting(number, corners, time_s + true_rig.camera.delay_ms / 1000, 0))
+                sightings.append(MarkerSighting(number, corners, time_s + true_rig.camera.delay_ms / 1000, 0))
     return sightings, told
 
 

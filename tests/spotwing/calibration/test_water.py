@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.flight.rig_file import read_rig
-from spotwing.calibration.editing import edit_rig
-from spotwing.sim.session import simulate
-from spotwing.sim.wetting import landed
+from edge.rig.file import read_rig
+from spotwing.calibration.rig_edits import edit_rig
+from spotwing.sim.runners.session import simulate
+from spotwing.sim.scoring.wetting import landed
 from tests.spotwing.setup.calling import spotwing
 from tests.spotwing.sim.scenes import SMALL_RIG, scene
 

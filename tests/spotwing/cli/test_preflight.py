@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge.flight.rig_file import read_rig
-from edge.flight.sight_check import judge_speed
-from edge.flight.timing import Timing
+from edge.flight.perception.timing import Timing
+from edge.preflight.perception import judge_speed
+from edge.rig.file import read_rig
 from firmware_bridge.checks import Check
 from spotwing.sim.autopilot import VehicleState
 from tests.firmware_bridge.bench import MockBench
@@ -51,8 +51,8 @@ def vehicle(rig, monkeypatch):
         bench = MockBench(read_rig(rig).valve_setup(), flying=False, **options)
         bench.mock.tank_share = 0.5
         clock = SimpleNamespace(sleep=lambda _: (bench.tick(), each_tick(bench)), monotonic=lambda: bench.now_s)
-        monkeypatch.setattr("firmware_bridge.conversation.time", clock)
-        for place in ("edge.flight.preflight", "firmware_bridge.transport"):
+        monkeypatch.setattr("firmware_bridge.link.conversation.time", clock)
+        for place in ("edge.preflight.checks", "firmware_bridge.link.transport"):
             monkeypatch.setattr(f"{place}.open_transport", lambda _: bench.wire.companion)
         return bench
 
@@ -62,10 +62,10 @@ def vehicle(rig, monkeypatch):
 @pytest.fixture
 def fit_computer(monkeypatch):
     """Speed, heat and the kind of disk depend on the machine that runs the tests."""
-    monkeypatch.setattr("edge.flight.preflight.throttling", lambda: [])
-    monkeypatch.setattr("edge.flight.preflight.reason_log_would_be_lost", lambda _: None)
+    monkeypatch.setattr("edge.preflight.checks.throttling", lambda: [])
+    monkeypatch.setattr("edge.preflight.checks.reason_log_would_be_lost", lambda _: None)
     sight = [Check("camera", True, "fine"), Check("model", True, "fine")]
-    monkeypatch.setattr("edge.flight.preflight._checking_sight", lambda _: nullcontext(sight))
+    monkeypatch.setattr("edge.preflight.checks._checking_sight", lambda _: nullcontext(sight))
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_doctor_names_what_the_vehicle_still_lacks(vehicle, fit_computer, spotwi
 
 def test_doctor_reports_a_missing_device_camera_and_boundary_together(rig, spotwing, monkeypatch):
     clock = SimpleNamespace(sleep=lambda _: None, monotonic=iter(range(10**6)).__next__)
-    monkeypatch.setattr("firmware_bridge.conversation.time", clock)
+    monkeypatch.setattr("firmware_bridge.link.conversation.time", clock)
     link = f'[link]\nurl = "serial:{rig.parent}/tty:115200"\n[log]\nfolder = "rig.toml/flights"\n'
     rig.write_text(RIG.replace('boundary = "field.geojson"', "") + link)
     status, out, _ = spotwing("doctor", "--json")
@@ -126,7 +126,7 @@ def test_run_refuses_to_spray_with_a_wrong_trim_but_waits_out_a_poor_fix(
     rig, vehicle, fit_computer, spotwing, monkeypatch
 ):
     flights = []
-    monkeypatch.setattr("edge.flight.live.fly", lambda *_, wet, **__: flights.append(wet))
+    monkeypatch.setattr("edge.flight.control.loop.fly", lambda *_, wet, **__: flights.append(wet))
     bench = vehicle(parameters={"SERVO10_TRIM": 1500})
     status, _, said = spotwing("run", "--spray")
     assert (status, flights) == (1, []) and "Set SERVO10_TRIM to 1000" in said
@@ -145,7 +145,7 @@ def test_a_run_that_cannot_start_leaves_no_flight_behind(rig, spotwing):
 
 
 def test_the_preflight_brings_no_model_library_into_the_control_process():
-    code = "import sys, edge.flight.preflight; print({'numba', 'onnxruntime'} & set(sys.modules))"
+    code = "import sys, edge.preflight.checks; print({'numba', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

@@ -5,10 +5,10 @@ from contextlib import closing
 from pymavlink import mavwp
 
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.conversation import Conversation
-from firmware_bridge.mission import MissionItem, upload_mission
+from firmware_bridge.link.conversation import Conversation
+from firmware_bridge.link.mission import MissionItem, upload_mission
+from firmware_bridge.link.transport import open_transport
 from firmware_bridge.outputs import Output, ValveSetup
-from firmware_bridge.transport import open_transport
 from spotwing.sim.autopilot.pilot import start_mission, wait_for_position
 from tests.firmware_bridge.sitl import running_sitl
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from edge.ground.chart import Chart
+from edge.ground.local_frame import LocalFrame
 from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN, Marks
 from spotwing.maps.ground import GroundMap
 
-CHART = Chart(-33.5, -60.25)
+FRAME = LocalFrame(-33.5, -60.25)
 
 
-def ground_with(window, weeds, products=(), classes=("grass", "broadleaf"), chart=CHART, cell_m=0.05):
+def ground_with(window, weeds, products=(), classes=("grass", "broadleaf"), local_frame=FRAME, cell_m=0.05):
     """Return a map that is seen all over the window. `weeds` gives class bits by row and column."""
-    ground = GroundMap(chart, cell_m, classes, products)
+    ground = GroundMap(local_frame, cell_m, classes, products)
     rows, columns = np.mgrid[: window.height, : window.width]
     flags = np.full(rows.shape, LOOKED | SEEN)
     for (row, column), bits in weeds.items():

@@ -6,13 +6,13 @@ import functools
 import numpy as np
 import pymap3d
 
-from spotwing.sim import drawn
-from spotwing.sim.field import ribbon_of
-from spotwing.sim.oracle import oracle_note
 from spotwing.sim.reference import reference_rig
 from spotwing.sim.scenario import one_pass
-from spotwing.sim.scoring import step_px
-from spotwing.sim.truth import HOME
+from spotwing.sim.scoring.scores import step_px
+from spotwing.sim.world import drawn
+from spotwing.sim.world.field import ribbon_of
+from spotwing.sim.world.oracle import oracle_note
+from spotwing.sim.world.truth import HOME
 
 
 @functools.cache

@@ -19,10 +19,10 @@ from edge.bundle.manifest import Manifest
 from edge.ground.optics import Lens, Mount
 from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Resources
-from spotwing.sim import drawn
 from spotwing.sim.reference import reference_rig
-from spotwing.sim.rendering import Renderer
-from spotwing.sim.truth import HOME, Errors, State
+from spotwing.sim.world import drawn
+from spotwing.sim.world.rendering import Renderer
+from spotwing.sim.world.truth import HOME, Errors, TrueState
 
 SMALL_LENS = Lens(800, 600, 700.0)
 COLOURS = np.array([(0, 100, 0), (0, 100, 0), (255, 100, 0), (0, 100, 255)], np.uint8)
@@ -99,7 +99,7 @@ def fly_survey(folder, field, lens=SMALL_LENS, *, painted=True, overlap=0.5, see
         rows = np.linspace(field.length_px, 0, 1 + math.ceil(field.length_px / along_px))[:: (-1) ** leg]
         for number, row in enumerate(rows):
             north_m, east_m = field.to_metres(row, (leg + 0.5) * field.width_px / legs)
-            state = State(north_m, east_m, 4.0, 0.0, 0.0, field.heading_rad + leg * math.pi, 0.0, 0.0)
+            state = TrueState(north_m, east_m, 4.0, 0.0, 0.0, field.heading_rad + leg * math.pi, 0.0, 0.0)
             told_m = [chance.gauss(value, errors.position_m) for value in state[:3]]
             angles = [chance.gauss(value, errors.attitude_deg) for value in (0, -87, math.degrees(state.yaw_rad))]
             place = pymap3d.ned2geodetic(*told_m[:2], 0.0, *HOME)[:2]

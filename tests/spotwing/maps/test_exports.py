@@ -12,13 +12,13 @@ from lxml import etree
 from edge.ground.boundaries import read_features
 from edge.ground.weed_map import LOOKED
 from edge.ground.zones import Zones
-from models.progress import quietly
+from models.training.progress import quietly
 from spotwing.maps.exports import terminals, vectors
 from spotwing.maps.exports.layers import weed_layer
-from spotwing.maps.ground import State, Window
-from spotwing.maps.publishing import Place, publish
-from spotwing.maps.request import Request
-from tests.spotwing.maps.grounds import CHART, ground_with
+from spotwing.maps.ground import CellState, CellWindow
+from spotwing.maps.outputs import Place, publish
+from spotwing.maps.request import MapRequest
+from tests.spotwing.maps.grounds import FRAME, ground_with
 from tests.spotwing.maps.surveys import read_layer
 
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -27,7 +27,7 @@ FIELD = shapely.box(-30, -25, 45, 30).difference(shapely.box(-9, -9, -7, -7))
 
 
 def place_at(north_m, east_m):
-    return GEOD.fwd(*CHART[::-1], np.degrees(np.arctan2(east_m, north_m)), np.hypot(north_m, east_m))[:2]
+    return GEOD.fwd(*FRAME[::-1], np.degrees(np.arctan2(east_m, north_m)), np.hypot(north_m, east_m))[:2]
 
 
 WEED, CLEAN, GLARE, POND, BEYOND = (
@@ -36,9 +36,9 @@ WEED, CLEAN, GLARE, POND, BEYOND = (
 
 
 def published(folder, weeds, terminals=("agras", "shapefile", "isoxml")):
-    ground = ground_with(Window(-200, -200, 400, 500), weeds, classes=(NAME, "broadleaf"))
+    ground = ground_with(CellWindow(-200, -200, 400, 500), weeds, classes=(NAME, "broadleaf"))
     ground.sight.write(np.array([40]), np.array([40]), np.array([LOOKED]))
-    request = Request(folder, folder, terminals=terminals, buffer_m=0.0)
+    request = MapRequest(folder, folder, terminals=terminals, buffer_m=0.0)
     return publish(folder, request, ground, 0.0, Place(Zones(FIELD), [FIELD], "soybean", None, 180.0))
 
 
@@ -85,7 +85,7 @@ def test_all_of_the_field_has_a_rate_and_untreated_ground_a_zero(maps, name):
         "no spray",
         "not seen",
     ]
-    assert shapely.union_all(read_layer(maps / name)[0]).contains(CHART.shape_in_degrees(FIELD))
+    assert shapely.union_all(read_layer(maps / name)[0]).contains(FRAME.shape_in_degrees(FIELD))
 
 
 @pytest.mark.parametrize("name", ["prescription.tif", "DJI/Rx/prescription.tiff"])
@@ -147,7 +147,7 @@ def test_a_speckled_map_stays_valid_and_is_coarsened_to_fit_a_terminal(tmp_path,
 def test_an_outline_that_touches_itself_becomes_a_polygon_with_a_hole(monkeypatch):
     square = [(5, 5), (6, 5), (6, 6), (5, 6), (5, 5)]
     touching = [(0, 0), (3, 0), (3, 2), (2, 2), (2, 1), (1, 1), (1, 2), (2, 2), (2, 3), (0, 3), (0, 0)]
-    traced = [({"coordinates": [ring]}, State.CLEAN) for ring in (square, touching)]
+    traced = [({"coordinates": [ring]}, CellState.CLEAN) for ring in (square, touching)]
     monkeypatch.setattr("rasterio.features.shapes", lambda *_: traced)
-    (batch,) = weed_layer(ground_with(Window(0, 0, 8, 8), {}), quietly)
+    (batch,) = weed_layer(ground_with(CellWindow(0, 0, 8, 8), {}), quietly)
     assert shapely.is_valid(batch.polygons).all() and shapely.get_num_interior_rings(batch.polygons).tolist() == [0, 1]

@@ -10,8 +10,8 @@ from edge.log.framing import framed
 from edge.log.reader import FlightLog
 from edge.log.records import CONTROL_NAME, Tick
 from spotwing.maps.flights import map_flight
-from spotwing.maps.ground import State
-from spotwing.sim.session import simulate
+from spotwing.maps.ground import CellState
+from spotwing.sim.runners.session import simulate
 from tests.spotwing.maps.simulated import scenario, truth_in_degrees
 from tests.spotwing.maps.surveys import read_layer
 
@@ -23,7 +23,7 @@ def flown(tmp_path_factory):
 
 def at_truth(ground, grid):
     latitudes, longitudes, _ = truth_in_degrees(scenario().field)
-    north_m, east_m = ground.chart.to_metres(latitudes, longitudes)
+    north_m, east_m = ground.local_frame.to_metres(latitudes, longitudes)
     return grid.read(*cells_of(north_m + 1j * east_m, ground.cell_m))
 
 
@@ -58,8 +58,8 @@ def test_weeds_are_mapped_under_their_own_class(flown):
 def test_commands_that_the_autopilot_never_confirmed_wet_nothing(flown, tmp_path):
     mapped = edited(flown, tmp_path / "log", lambda tick: msgspec.structs.replace(tick, confirmed=[]))
     totals = mapped.ground.totals()
-    assert totals.state_m2[State.SPRAYED] == sum(mapped.open_s.values()) == 0
-    assert totals.state_m2[State.MISSED] >= max(totals.weed_m2.values()) > 0
+    assert totals.state_m2[CellState.SPRAYED] == sum(mapped.open_s.values()) == 0
+    assert totals.state_m2[CellState.MISSED] >= max(totals.weed_m2.values()) > 0
 
 
 def test_a_stuck_valve_is_mapped_though_nothing_commanded_it(flown, tmp_path):
@@ -75,7 +75,7 @@ def test_a_stuck_valve_is_mapped_though_nothing_commanded_it(flown, tmp_path):
 
 def test_a_dry_run_keeps_its_would_be_spray_apart(flown, tmp_path):
     mapped = map_flight(FlightLog(simulate(scenario(wet=False), out=tmp_path).logs[0]))
-    assert mapped.ground.totals().state_m2[State.SPRAYED] == 0
+    assert mapped.ground.totals().state_m2[CellState.SPRAYED] == 0
     assert overlap(at_truth(mapped.ground, mapped.planned) != 0, flown.doses.any(axis=0)) > 0.75
 
 
@@ -113,8 +113,8 @@ def test_a_boundary_from_elsewhere_is_refused(run_map, flown, tmp_path):
 def test_ground_passed_with_no_look_is_not_seen(flown, tmp_path):
     shutil.copytree(flown.logs[0], tmp_path / "log", ignore=shutil.ignore_patterns("vision-*"))
     totals = map_flight(FlightLog(tmp_path / "log")).ground.totals()
-    assert totals.state_m2[State.CLEAN] == totals.state_m2[State.MISSED] == 0
-    assert totals.state_m2[State.NOT_SEEN] + totals.state_m2[State.SPRAYED] == pytest.approx(totals.passed_m2)
+    assert totals.state_m2[CellState.CLEAN] == totals.state_m2[CellState.MISSED] == 0
+    assert totals.state_m2[CellState.NOT_SEEN] + totals.state_m2[CellState.SPRAYED] == pytest.approx(totals.passed_m2)
     assert totals.passed_m2 > 2.0 * scenario().field.length_m
 
 

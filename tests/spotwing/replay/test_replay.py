@@ -5,11 +5,11 @@ import pytest
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.flight.rig import Log
 from edge.log.reader import FlightLog
-from spotwing.replay.replaying import replay
+from edge.rig.schema import Log
+from spotwing.replay.replay import replay
 from spotwing.sim.faults import FAULTS
-from spotwing.sim.session import simulate
+from spotwing.sim.runners.session import simulate
 from tests.spotwing.sim.scenes import SMALL_RIG, scene, stripe
 
 

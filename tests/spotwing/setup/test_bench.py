@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from PIL import Image
 
 from edge.errors import InputError
-from edge.flight.timing import time_looks
+from edge.flight.perception.timing import time_looks
 from edge.ground.optics import Lens
 from edge.vision.loading import load_model
-from spotwing.calibration.editing import edit_rig
-from spotwing.sim.drawn import draw_frames
+from spotwing.calibration.rig_edits import edit_rig
 from spotwing.sim.reference import reference_rig
+from spotwing.sim.world.drawn import draw_frames
 from tests.spotwing.setup.calling import spotwing
 
 RIG = replace(reference_rig(), lens=Lens(1000, 3000))

@@ -9,10 +9,10 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from edge.flight.rig import Rig
-from edge.flight.rig_file import read_rig
-from spotwing.calibration.editing import edit_rig
-from spotwing.cli.init import PRESETS_HELP
+from edge.rig.file import read_rig
+from edge.rig.schema import Rig
+from spotwing.calibration.rig_edits import edit_rig
+from spotwing.cli.vehicle.init import PRESETS_HELP
 from spotwing.setup.presets import presets
 from spotwing.sim.reference import reference_rig
 from tests.spotwing.setup.calling import spotwing

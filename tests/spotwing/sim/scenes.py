@@ -6,9 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.ground.optics import Lens
-from spotwing.sim.oracle import oracle_note
 from spotwing.sim.reference import reference_rig
 from spotwing.sim.scenario import one_pass
+from spotwing.sim.world.oracle import oracle_note
 
 CLASSES = ("soil", "soybean", "grass", "broadleaf")
 GSD_MM = 10.0

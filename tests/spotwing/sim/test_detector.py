@@ -3,9 +3,9 @@ import pytest
 from PIL import Image
 
 from edge.bundle.archive import write_bundle
-from spotwing.sim.fields import data_scenario
-from spotwing.sim.session import simulate
-from tests.edge.vision.onnx.detector.graphs import bundled, yolo
+from spotwing.sim.inputs import data_scenario
+from spotwing.sim.runners.session import simulate
+from tests.edge.vision.detection.graphs import bundled, yolo
 
 
 @pytest.mark.parametrize("masks", [False, True], ids=["boxes", "outlines"])

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 
 from edge.log.reader import FlightLog
 from spotwing.sim.faults import FAULTS
-from spotwing.sim.oracle import Oracle
-from spotwing.sim.session import simulate
-from spotwing.sim.virtual import VirtualFlight
-from spotwing.sim.wetting import pulses_of
-from spotwing.sim.world import World
+from spotwing.sim.runners.session import simulate
+from spotwing.sim.runners.virtual import VirtualFlight
+from spotwing.sim.scoring.wetting import pulses_of
+from spotwing.sim.world.oracle import Oracle
+from spotwing.sim.world.world import World
 from tests.spotwing.sim.scenes import CLASSES, SMALL_RIG, scene, stripe
 
 SLOW = replace(SMALL_RIG, vehicle=replace(SMALL_RIG.vehicle, speed_m_s=2.0))  # so that seen ground outlasts a fault

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from edge.flight.rig import Log
 from edge.log.reader import FlightLog
+from edge.rig.schema import Log
 from edge.spray.interlocks import Hold
-from spotwing.replay.replaying import replay
-from spotwing.sim import drawn
-from spotwing.sim.fields import data_scenario, demo_scenario
-from spotwing.sim.session import simulate
+from spotwing.replay.replay import replay
+from spotwing.sim.inputs import data_scenario, demo_scenario
+from spotwing.sim.runners.session import simulate
+from spotwing.sim.world import drawn
 from tests.spotwing.setup.calling import printed_by, spotwing
 
 FIELDS = {"weed_hit", "area_sprayed", "product_used", "crop_sprayed", "placement_p95_m", "latency_p99_ms", "frames",
@@ -110,5 +110,6 @@ def test_a_budget_too_small_for_the_flight_is_refused_without_a_traceback(tmp_pa
 
 def test_control_imports_no_model_library():
     heavy = "{'numba', 'onnxruntime', 'torch', 'skimage', 'sklearn'}"
-    code = f"import sys, edge.flight.live, edge.flight.starting, spotwing.cli.run; print({heavy} & set(sys.modules))"
+    modules = "edge.flight.control.loop, edge.flight.startup, spotwing.cli.vehicle.run"
+    code = f"import sys, {modules}; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

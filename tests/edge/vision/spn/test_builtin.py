@@ -7,7 +7,7 @@ from sklearn.metrics import jaccard_score
 import spotwing
 from edge.camera.photos import find_photos, read_photo
 from models.datasets.masks import read_mask_set
-from spotwing.sim.drawn import CLASSES, draw_frames
+from spotwing.sim.world.drawn import CLASSES, draw_frames
 
 
 @pytest.fixture(scope="module")

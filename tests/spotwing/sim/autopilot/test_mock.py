@@ -1,6 +1,6 @@
 import statistics
 
-from firmware_bridge.mavlink import Codec
+from firmware_bridge.link.mavlink import Codec
 from firmware_bridge.outputs import Output, ValveSetup
 from spotwing.sim.autopilot import MockAutopilot, Wire
 from tests.firmware_bridge.bench import THREE_VALVES, MockBench, held_open, hovering

@@ -1,0 +1,1 @@
+"""The control process: telemetry and findings in, valve leases and the log out."""

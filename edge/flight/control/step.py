@@ -1,0 +1,160 @@
+"""The control step: telemetry and findings in, leases and the log out. It runs at 50 Hz and never waits."""
+
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+
+import shapely
+
+from edge.flight.control.decider import Decider
+from edge.flight.control.navigation import Navigator, conditions_of, has_good_fix
+from edge.flight.control.pilot_notices import PilotNotices
+from edge.flight.messages import PoseUpdate, VisionReport
+from edge.log.records import CONTROL_NAME, TLOG_NAME, Anchor, Tick
+from edge.log.treated_ground import TreatedGround
+from edge.log.writer import LogWriter
+from edge.rig.schema import Rig
+from edge.rig.site import Site
+from edge.spray.interlocks import Hold, Sight
+from edge.spray.sprayer import Decision
+from firmware_bridge.autopilot import Autopilot
+from firmware_bridge.link.transport import Transport
+from firmware_bridge.outputs import Window
+from firmware_bridge.samples import Outputs, Position, Sample
+from firmware_bridge.valves import open_driver
+
+EARLIEST_UNIX_S = 1.0e9  # stamps the .tlog until the GPS gives the time; the wall clock may be anything
+
+
+class Control:
+    """A dry run (`wet` false) decides and logs in the same way, and leases nothing."""
+
+    def __init__(
+        self,
+        rig: Rig,
+        site: Site,
+        transport: Transport,
+        folder: Path,
+        writer: LogWriter,
+        *,
+        wet: bool,
+        signing_key: bytes | None = None,
+    ) -> None:
+        self.tick: Tick | None = None  # the latest
+        self._rig, self._site, self._writer, self._wet = rig, site, writer, wet
+        self._log, self._tlog = writer.open(folder / CONTROL_NAME), writer.open(folder / TLOG_NAME)
+        self._unix_offset_s = EARLIEST_UNIX_S
+        self.autopilot = Autopilot(
+            transport, rig.valve_setup(signing_key), tank_battery=rig.vehicle.tank_battery, record=self._record
+        )
+        self.driver = open_driver(self.autopilot)
+        self._navigator, self._decider = Navigator(rig.vehicle), Decider(rig)
+        self._notices = PilotNotices(self.autopilot, wet)
+        self._treated_ground: TreatedGround | None = None
+        self._report, self._sight = VisionReport(None), None if site.prescription else Sight()
+        self._top_speed_m_s: float | None = None
+        self._trusted = (False, 0)
+
+    def step(self, now_s: float, reports: Sequence[VisionReport], late_s: float = 0.0) -> PoseUpdate:
+        samples = self.autopilot.poll(now_s)
+        self._keep_bearings(now_s, samples)
+        poses = self._navigator.hear(samples)
+        findings = [report.finding for report in reports if report.finding is not None]
+        if reports and self._sight is not None:
+            self._report, self._sight = reports[-1], self._sight._replace(heard_s=now_s)
+            for finding in findings:
+                self._sight, self._top_speed_m_s = Sight(now_s, finding.exposed_s, finding.hold), finding.top_speed_m_s
+
+        ready = not self._wet or self.driver.reason_not_ready(now_s) is None
+        logging = self._report.logging and self._writer.problem(now_s) is None
+        conditions = conditions_of(self.autopilot.status, self._rig, now_s, ready, logging)
+        epoch, pose = self._navigator.epoch, self._navigator.pose
+        decision = self._decider.decide(now_s, epoch, pose, conditions, self._sight, findings)
+        self.driver.command(self._leases(decision, now_s), now_s)
+
+        if self._wet and self._treated_ground is not None and len(decision.strokes):
+            self._treated_ground.add(decision.strokes, now_s + self._unix_offset_s)
+        self.tick = Tick(
+            time_s=now_s,
+            epoch=epoch,
+            pose=pose,
+            conditions=conditions,
+            sight=self._sight,
+            arrived=[finding.exposed_s for finding in findings],
+            hold=decision.hold,
+            windows=decision.windows,
+            confirmed=[self._confirmed(sample) for sample in samples if isinstance(sample, Outputs)],
+            finished=decision.finished,
+            unlooked_share=decision.unlooked_share,
+            unseen_share=decision.unseen_share,
+            commands=self.driver.messages,
+            late_s=late_s,
+        )
+        self._log.record(self.tick)
+        self._notices.step(now_s, decision.hold, abs(pose.velocity) if pose else 0.0, self._top_speed_m_s)
+        return PoseUpdate(epoch, poses)
+
+    def explain(self, now_s: float) -> str:
+        """Return the state for people: the hold, and whatever is known of its cause."""
+        hold = self.tick.hold if self.tick else Hold.NO_LINK
+        if hold is None:
+            return "spraying" if self._wet else "dry run"
+        status, wanted = self.autopilot.status, self._rig.vehicle.kind
+        other_kind = status.vehicle not in (None, wanted) and f"the autopilot is a {status.vehicle}, the rig a {wanted}"
+        cause = {
+            Hold.NO_LINK: other_kind or status.problem,
+            Hold.STALE_POSE: status.problem,
+            Hold.BAD_POSE: "no height from the rangefinder",
+            Hold.MODE: f"{status.mode} is not among limits.modes",
+            Hold.SWITCH: f"channel {self._rig.limits.rc_channel} is not high",
+            Hold.VALVES: self.driver.reason_not_ready(now_s),
+            Hold.LOG: self._writer.problem(now_s),
+            Hold.CAMERA: self._report.problem,
+            Hold.SCALE: self._report.problem,
+        }.get(hold)
+        return f"hold: {hold.value} ({cause})" if cause else f"hold: {hold.value}"
+
+    def close(self, now_s: float) -> None:
+        self.driver.close_all(now_s)
+        self.autopilot.close()
+
+    def _keep_bearings(self, now_s: float, samples: Sequence[Sample]) -> None:
+        """Anchor the flight at its first fix, and distrust the map after a poor fix or a reboot."""
+        status = self.autopilot.status
+        trusted = (has_good_fix(status, self._rig, now_s), status.reboots)
+        if trusted != self._trusted and trusted[0]:
+            self._navigator.epoch += 1
+        self._trusted = trusted
+        if status.unix_offset_s is not None:
+            self._unix_offset_s = status.unix_offset_s
+            position = next((sample for sample in samples if isinstance(sample, Position)), None)
+            if self._navigator.origin is None and position is not None:
+                self._anchor(now_s, position)
+
+    def _anchor(self, now_s: float, position: Position) -> None:
+        rig, site = self._rig, self._site
+        origin = self._navigator.origin = site.origin_for(position.latitude_deg, position.longitude_deg)
+        names = [product.name for product in rig.products]
+        self._treated_ground = TreatedGround(Path(rig.log.folder), names, origin, now_s + self._unix_offset_s)
+        if self._wet:
+            self._treated_ground.open(self._writer)
+        zones, treated = site.zones(rig, origin), self._treated_ground.recent(rig.aim.treat_again_h).tobytes()
+        anchor = Anchor(
+            *origin, self._unix_offset_s, shapely.to_wkb(zones.field), shapely.to_wkb(zones.no_spray), treated
+        )
+        self._log.record(anchor)
+        self._decider.anchor(anchor, site.prescription(origin) if site.prescription else None)
+
+    def _leases(self, decision: Decision, now_s: float) -> list[Window | None]:
+        leases = [Window(*window) if window and self._wet else None for window in decision.windows]
+        if self._rig.valves.pump_output is not None:
+            running = self._wet and decision.hold is None
+            leases.append(Window(now_s, now_s + self._rig.valves.lease_ms / 1000) if running else None)
+        return leases
+
+    def _confirmed(self, outputs: Outputs) -> tuple[float, int]:
+        sections = outputs.open[: len(self._rig.boom.sections)]
+        return outputs.time_s, sum(is_open << section for section, is_open in enumerate(sections))
+
+    def _record(self, now_s: float, frame: bytes) -> None:
+        self._tlog.append(struct.pack(">Q", round(1e6 * (now_s + self._unix_offset_s))) + frame)

@@ -1,0 +1,1 @@
+"""The perception process: frames in, findings on the ground out."""

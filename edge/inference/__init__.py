@@ -1,0 +1,1 @@
+"""Runs a graph: one small protocol, and a file for each backend."""

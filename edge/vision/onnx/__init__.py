@@ -1,1 +1,0 @@
-"""Networks that run in ONNX Runtime: the session, and one decoder per task."""

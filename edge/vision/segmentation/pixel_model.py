@@ -1,0 +1,115 @@
+"""The pipeline of every model that classes pixels. An engine only scores one tile."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.bundle.archive import Bundle
+from edge.files import MB
+from edge.vision.evidence import Evidence, Region
+from edge.vision.exposure import BLACK, exposed, is_blank
+from edge.vision.findings import NOT_SEEN, UNKNOWN, Findings
+from edge.vision.model import Picture, Resources
+from edge.vision.segmentation.painting import BAND_PIXELS, Cells, paint
+from edge.vision.tiling.scaling import Scaled
+from edge.vision.tiling.tiled_model import TiledModel
+from edge.vision.tiling.tiles import Tile, Tiling, plan_tiles
+
+COPY_BYTES = 3  # for each pixel of a padded tile, and of a band of the mask while it is traced
+
+
+class TileScores(NamedTuple):
+    scores: NDArray[np.uint8]  # (classes, height / stride, width / stride); 255 is certain
+    familiar: NDArray[np.bool_] | None = None  # one for each cell; False where unlike the training
+
+
+class PixelModel(TiledModel):
+    def __init__(self, bundle: Bundle, resources: Resources, tiling: Tiling, stride: int) -> None:
+        """`stride` is the side of a cell of scores, in working pixels."""
+        super().__init__(bundle, resources)
+        bundle.require(self.manifest.task == "mask", f"its engine gives masks, not {self.manifest.task}")
+        bundle.require(tiling.fault() is None, f"{tiling.fault()}")
+        on_grid = stride >= 1 and tiling.align % stride == 0 and tiling.margin % stride == 0
+        bundle.require(on_grid, f"the tile alignment and margin are not multiples of the stride, {stride}")
+        self.tiling, self.stride, self.cell_px = tiling, stride, stride
+        self._require = bundle.require
+
+    @abstractmethod
+    def score_tile(self, tile: Picture) -> TileScores:
+        """Score one tile, whose rows may not be contiguous. Several threads call this at once."""
+
+    def scan(self, rgb: Picture, *, gsd_mm: float | None = None, whole: bool = False, guess: bool = False) -> Findings:
+        if whole:
+            return self.scan_whole(rgb, gsd_mm, guess)
+        scaled = self.scaled(rgb, gsd_mm)
+        return self._scan(scaled, np.empty(scaled.rgb.shape[:2], np.uint8), scaled.zoom, guess)
+
+    def reduction(self, size: tuple[int, int], gsd_mm: float | None) -> int:
+        return next((factor for factor in (8, 4, 2) if self.zoom(gsd_mm) * factor <= 1), 1)
+
+    def scan_reduced(self, rgb: Picture, size: tuple[int, int], gsd_mm: float | None, guess: bool) -> Findings:
+        zoom = self.zoom(gsd_mm)
+        return self._scan(Scaled(rgb, zoom * self.reduction(size, gsd_mm)), np.empty(size[::-1], np.uint8), zoom, guess)
+
+    def _scan(self, scaled: Scaled, mask: NDArray[np.uint8], zoom: float, guess: bool) -> Findings:
+        """Fill in a mask that has `zoom` working pixels to each of its own."""
+
+        def paint_tile(tile: Tile) -> NDArray[np.int64]:
+            return paint(self._cells(scaled, tile.window, guess), tile.core, mask, zoom)
+
+        if is_blank(scaled.rgb):
+            mask.fill(NOT_SEEN)
+            counts = np.zeros(len(self.classes), np.int64)
+        else:
+            tiles = plan_tiles(Region(0, 0, *scaled.size), scaled.size, self.tiling)
+            counts = np.sum(self.map_tiles(paint_tile, tiles), axis=0)
+        cover = dict(zip(self.classes, (counts / mask.size).tolist(), strict=True))
+        return Findings(cover=cover, not_seen=1 - int(counts.sum()) / mask.size, mask=mask)
+
+    def scan_whole(self, rgb: Picture, gsd_mm: float | None, guess: bool) -> Findings:
+        """Class a cut-out by its mean scores. The black around it is no evidence."""
+        scaled = self.scaled(rgb, gsd_mm)
+        totals, cell_count, seen_count = np.zeros(len(self.classes)), 0, 0
+        for tile in plan_tiles(Region(0, 0, *scaled.size), scaled.size, self.tiling):
+            cells = self._cells(scaled, tile.window, guess).touching(tile.core)
+            centres = scaled.cut(cells.region, fill=0)[self.stride // 2 :: self.stride, self.stride // 2 :: self.stride]
+            inside = centres.max(axis=2) > BLACK
+            totals += cells.scores[:, inside].sum(axis=1)
+            cell_count += int(inside.sum())
+            seen_count += int((inside & cells.seen).sum())
+        scores = dict(zip(self.classes, (totals / max(totals.sum(), 1)).tolist(), strict=True))
+        known = 2 * seen_count > cell_count and not is_blank(scaled.rgb)
+        return Findings(class_name=self.classes[int(totals.argmax())] if known else UNKNOWN, scores=scores)
+
+    def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:
+        cells = self._cells(scaled, tile.window, guess=False, in_flight=True).touching(tile.core)
+        return Evidence(scaled.to_picture(cells.region), cells.scores.transpose(1, 2, 0), cells.seen)
+
+    def probe(self, rgb: Picture) -> NDArray[np.float32]:
+        scaled = Scaled(rgb)
+        tile = plan_tiles(Region(0, 0, *scaled.size), scaled.size, self.tiling)[0]
+        return self._cells(scaled, tile.window, guess=True).touching(tile.core).scores.astype(np.float32)
+
+    def working_mb(self) -> float:
+        tile_px = self.tiling.largest_pixels
+        return super().working_mb() + self.resources.threads * COPY_BYTES * (tile_px + min(tile_px, BAND_PIXELS)) / MB
+
+    def picture_mb(self, size: tuple[int, int], gsd_mm: float | None) -> float:
+        """Where a picture is reduced, even a small tile may fill a whole band of the mask."""
+        band_mb = 0 if self.zoom(gsd_mm) >= 1 else self.resources.threads * COPY_BYTES * BAND_PIXELS / MB
+        return super().picture_mb(size, gsd_mm) + band_mb
+
+    def _cells(self, scaled: Scaled, window: Region, guess: bool, in_flight: bool = False) -> Cells:
+        stride, pixels = self.stride, scaled.cut(window)
+        rows, columns = pixels.shape[0] // stride, pixels.shape[1] // stride
+        scores, familiar = self.score_tile(pixels)
+        fits = scores.shape == (len(self.classes), rows, columns)
+        self._require(fits, f"its network gives scores of shape {scores.shape}")
+        # Off the field, a plain black or white backdrop is a class like any other.
+        in_field = in_flight or self.manifest.weeds
+        seen = exposed(pixels, rows, columns) if in_field else np.ones((rows, columns), np.bool_)
+        if familiar is not None and not guess:
+            seen &= familiar
+        return Cells(window, stride, scores, seen)

@@ -1,0 +1,1 @@
+"""Pictures as overlapping tiles at a model's own scale."""

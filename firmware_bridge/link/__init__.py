@@ -1,0 +1,1 @@
+"""The MAVLink link: bytes, messages, clocks and requests."""

@@ -1,0 +1,1 @@
+"""Discriminative tuning of the SPN."""

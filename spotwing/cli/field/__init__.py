@@ -1,0 +1,1 @@
+"""Commands that rehearse, review and map a field."""

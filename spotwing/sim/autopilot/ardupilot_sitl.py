@@ -1,0 +1,90 @@
+"""ArduPilot's own simulator at the far end of the wire: its real outputs, and the track that it truly flew."""
+
+import bisect
+import math
+from collections.abc import Sequence
+
+import pymap3d
+
+from firmware_bridge.link.mavlink import Message, dialect
+from firmware_bridge.link.transport import Transport
+from firmware_bridge.modes import mode_numbers
+from firmware_bridge.outputs import ValveSetup
+from spotwing.sim.autopilot.output_tap import OutputTap
+from spotwing.sim.autopilot.servos import Edge
+from spotwing.sim.autopilot.wire import Wire
+from spotwing.sim.world.truth import HOME, TrueState
+
+# SIM_STATE has no stamp. RAW_IMU, asked for at the same rate, goes out just before it and has one.
+_TRUTH_HZ = {"RAW_IMU": 100.0, "SIM_STATE": 100.0}
+
+
+class RecordedTrack:
+    """The states seen so far. One thread adds while another asks."""
+
+    def __init__(self) -> None:
+        self.entries: list[tuple[float, TrueState]] = []
+
+    def add(self, time_s: float, state: TrueState) -> None:
+        if not self.entries or time_s > self.entries[-1][0]:
+            self.entries.append((time_s, state))
+
+    def __call__(self, time_s: float) -> TrueState:
+        after = bisect.bisect(self.entries, time_s, key=lambda entry: entry[0])
+        start_s, start = self.entries[max(after - 1, 0)]
+        if not 0 < after < len(self.entries):
+            later_s = time_s - start_s
+            north_m, east_m = start.north_m + start.north_m_s * later_s, start.east_m + start.east_m_s * later_s
+            return start._replace(north_m=north_m, east_m=east_m)
+        end_s, end = self.entries[after]
+        end = end._replace(yaw_rad=start.yaw_rad + math.remainder(end.yaw_rad - start.yaw_rad, math.tau))
+        share = (time_s - start_s) / (end_s - start_s)
+        return TrueState(*(first + share * (last - first) for first, last in zip(start, end, strict=True)))
+
+
+class Sitl:
+    """The vehicle must be on the ground at first, where its height counts as `standing_m`."""
+
+    def __init__(self, transport: Transport, setup: ValveSetup, wire: Wire, standing_m: float) -> None:
+        self.output_tap = OutputTap(transport, setup, wire, _TRUTH_HZ)
+        self.track = RecordedTrack()
+        self.reached = 0  # the last mission item
+        self._standing_m, self._now_s = standing_m, 0.0
+        self._ground_m: float | None = None
+        self._stamp_s: float | None = None
+        self.output_tap.listeners.append(self._hear)
+
+    @property
+    def edges(self) -> Sequence[Edge]:
+        return self.output_tap.edges
+
+    def step(self, now_s: float) -> None:
+        self._now_s = now_s
+        self.output_tap.poll(now_s)
+
+    def open_outputs(self) -> set[int]:
+        return self.output_tap.open_outputs()
+
+    def set_mode(self, name: str) -> None:
+        number = mode_numbers(self.output_tap.setup.vehicle)[name]
+        self.output_tap.command(
+            self._now_s, dialect.MAV_CMD_DO_SET_MODE, dialect.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, number
+        )
+
+    def _hear(self, message: Message, now_s: float) -> None:
+        if message.msgname == "MISSION_ITEM_REACHED":
+            self.reached = message.seq
+        elif message.msgname == "RAW_IMU":
+            self._stamp_s = self.output_tap.clock.flight_time(message.time_usec / 1e6, math.inf, now_s)
+        elif message.msgname == "SIM_STATE" and self._stamp_s is not None:
+            if self._ground_m is None:
+                self._ground_m = message.alt - self._standing_m
+            place = (*_from_home_m(message.lat_int / 1e7, message.lon_int / 1e7), message.alt - self._ground_m)
+            attitude = (message.roll, message.pitch, message.yaw)
+            self.track.add(self._stamp_s, TrueState(*place, *attitude, message.vn, message.ve, message.zgyro))
+            self._stamp_s = None
+
+
+def _from_home_m(latitude_deg: float, longitude_deg: float) -> tuple[float, float]:
+    north_m, east_m, _ = pymap3d.geodetic2ned(latitude_deg, longitude_deg, 0.0, *HOME)
+    return float(north_m), float(east_m)

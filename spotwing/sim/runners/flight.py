@@ -1,0 +1,144 @@
+"""Flies a scenario, on a virtual clock or in real time, and scores it."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.errors import InputError
+from edge.flight.perception.step import FlightModel
+from edge.log.reader import FlightLog
+from edge.vision.model import Resources
+from spotwing.sim.faults import Fault, Injector
+from spotwing.sim.runners.virtual import VISION_S, VirtualFlight
+from spotwing.sim.scenario import Scenario
+from spotwing.sim.scoring import scores
+from spotwing.sim.scoring.wetting import Pulse, doses, pulses_of
+from spotwing.sim.world.world import World
+
+if TYPE_CHECKING:
+    from spotwing.sim.runners.processes import ProcessFlight
+
+RELAY_S = 0.001
+
+Progress = Callable[[float], object]  # is given the share flown
+
+
+@dataclass(frozen=True)
+class Outcome:
+    figures: scores.Figures
+    logs: list[Path]
+    pulses: list[Pulse]
+    doses: NDArray[np.uint8]  # (products, rows, columns)
+    placement_errors_m: list[float]
+    fault_s: tuple[float, float] | None  # when it began and was over
+
+
+def fly_virtual(
+    scenario: Scenario,
+    model: FlightModel | None,
+    fault: Fault | None = None,
+    *,
+    vision_s: float = VISION_S,
+    progress: Progress | None = None,
+) -> Outcome:
+    world = World(scenario)
+    flight = VirtualFlight(world, model, vision_s)
+    injector = fault and Injector(fault, world, flight)
+    now_s = 0.0
+    flight.start(now_s)
+    try:
+        while now_s < scenario.end_s:
+            world.autopilot.step(now_s)
+            if injector:
+                injector.step(now_s)
+            flight.step(now_s)
+            now_s = min(flight.next_event_s(now_s), injector.next_event_s(now_s) if injector else np.inf)
+            if progress:
+                progress(now_s / scenario.end_s)
+    finally:
+        flight.close(now_s)
+    return score(world, injector, now_s)
+
+
+def fly_realtime(
+    scenario: Scenario, resources: Resources, fault: Fault | None = None, *, progress: Progress | None = None
+) -> Outcome:
+    world = World(scenario)
+    with running_apart(world, resources) as flight:
+        injector = fault and Injector(fault, world, flight)
+        end_s = run_until(lambda now_s: now_s >= scenario.end_s, world, flight, injector, progress)
+    return score_apart(world, flight, injector, end_s)
+
+
+@contextmanager
+def running_apart(world: World, resources: Resources, zero_s: float = math.inf) -> Iterator["ProcessFlight"]:
+    """Keep the flight's own processes running. The scenario starts at `zero_s`, or else once they are up."""
+    if sys.platform != "linux":
+        raise InputError("--realtime and --link: need Linux, to measure and stop the flight's processes.")
+    from spotwing.sim.runners.processes import ProcessFlight
+
+    flight = ProcessFlight(world, resources)
+    flight.zero_s = zero_s
+    usual_interval_s = sys.getswitchinterval()
+    sys.setswitchinterval(RELAY_S)  # or the camera's thread would add its turns to the link's delay
+    try:
+        flight.start(0.0)
+        flight.wait_until_up()
+        yield flight
+    finally:
+        sys.setswitchinterval(usual_interval_s)
+        flight.close(flight.now_s())
+
+
+def run_until(
+    done: Callable[[float], object],
+    world: World,
+    flight: "ProcessFlight",
+    injector: Injector | None = None,
+    progress: Progress | None = None,
+) -> float:
+    """Step the world on the real clock, and return the time at which it was done."""
+    while not done(now_s := flight.now_s()):
+        world.autopilot.step(now_s)
+        if injector:
+            injector.step(now_s)
+        flight.step(now_s)
+        if progress:
+            progress(now_s / world.scenario.end_s)
+        time.sleep(RELAY_S)
+    return now_s
+
+
+def score_apart(world: World, flight: "ProcessFlight", injector: Injector | None, end_s: float) -> Outcome:
+    outcome, usage = score(world, injector, end_s, flight.zero_s), flight.usage
+    outcome.figures["peak_memory_mb"] = max(usage.memory_mb)
+    outcome.figures["peak_resident_mb"] = usage.resident_mb
+    outcome.figures["processor_ms_per_m"] = 1000 * usage.processor_s / (end_s * world.scenario.rig.vehicle.speed_m_s)
+    return outcome
+
+
+def score(world: World, injector: Injector | None, end_s: float, zero_s: float = 0.0) -> Outcome:
+    """`zero_s` is the start of the scenario on the flight's own clock."""
+    scenario = world.scenario
+    rig, track, field = scenario.true_rig, scenario.track, scenario.field
+    logs = [FlightLog(folder) for folder in world.logs]
+    pulses = pulses_of(world.autopilot.edges, rig, end_s)
+    wetted = doses(pulses, rig, track, field, scores.step_px(field))
+    errors_m = [error for log in logs for error in scores.placement_errors_m(log, pulses, rig, track, zero_s)]
+    figures = scores.ground_figures(wetted, field, rig, scenario.crop)
+    figures["placement_p95_m"] = scores.percentile(errors_m, 95)
+    figures |= scores.timing_figures(logs, (scenario.over_field_s[0] + zero_s, scenario.over_field_s[1] + zero_s))
+    if injector is None:
+        return Outcome(figures, world.logs, pulses, wetted, errors_m, None)
+    if injector.began_s is None:
+        raise InputError("--fault: no valve opened, so there was no moment for it. Fly a field with weeds.")
+    figures["open_after_fault_ms"] = scores.open_after_ms(pulses, injector.began_s, injector.over_s)
+    return Outcome(figures, world.logs, pulses, wetted, errors_m, (injector.began_s, injector.over_s))

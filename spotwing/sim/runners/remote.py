@@ -1,0 +1,65 @@
+"""The flight's side of a real-time simulation. Its processes import only this of the simulator's code."""
+
+import math
+import mmap
+import pickle
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge.errors import InputError
+from edge.flight.channel import Channel
+from edge.flight.control.loop import fly
+from edge.flight.supervisor import VisionJob
+from edge.rig.geometry import largest_look
+from edge.vision.evidence import Region
+
+
+def main() -> None:
+    """Fly the job that the simulator wrote for this process."""
+    rig, site, folder, job, wet = pickle.loads(Path(sys.argv[1]).read_bytes())
+    try:
+        fly(rig, site, folder, job, wet=wet, say=lambda _: None)
+    except InputError as error:
+        sys.exit(str(error))
+
+
+def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
+    """Return the model, and a camera whose frames the simulator renders."""
+    from edge.flight.perception.process import warm_model
+    from spotwing.sim.world.camera import SimulatedCamera
+    from spotwing.sim.world.oracle import Oracle
+
+    model = Oracle(job.note.classes) if oracle else warm_model(job)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(address)
+    tray = np.frombuffer(mmap.mmap(socket.recv_fds(connection, 1, 1)[1][0], 0, access=mmap.ACCESS_READ), np.uint8)
+    channel, due_s = Channel(connection), 0.0
+
+    def ask(*request: object) -> Any:
+        channel.send(request)
+        while not (answers := channel.receive(wait_s=1.0)):
+            if channel.closed:
+                sys.exit()
+        return answers[0]
+
+    def newest(now_s: float) -> Any:
+        nonlocal due_s
+        if now_s < due_s:
+            return None
+        exposure, due_s = ask("newest")
+        return exposure
+
+    def wait(seconds: float) -> None:
+        time.sleep(min(max(due_s - time.monotonic(), 0.0002), seconds))
+
+    def render(exposed_s: float, region: Region) -> Any:
+        shape = ask("render", exposed_s, region)
+        return tray[: math.prod(shape)].reshape(shape)
+
+    render(0.0, Region(*map(int, largest_look(job.rig)))).max()  # as a real camera has run before take-off
+    return model, SimulatedCamera(job.rig.lens, newest, render, wait)

@@ -1,0 +1,1 @@
+"""A simulated flight against the truth."""

@@ -1,0 +1,72 @@
+import math
+from dataclasses import replace
+
+import pytest
+
+from edge.flight.control.navigation import Navigator, conditions_of
+from edge.ground.origin import Origin
+from edge.rig.schema import Vehicle
+from firmware_bridge.samples import Attitude, Gps, Position, Range, Rc, Status
+from spotwing.sim.reference import reference_rig
+
+DEGREES_PER_M = 1 / 110_574.3
+READY = Status(
+    10.0, "ardupilot", "copter", True, "AUTO", False, Gps(10.0, 6, 20, 0.02), True, Rc(10.0, (2000,) * 8), 1e9
+)
+
+
+def navigator(height_from="rangefinder"):
+    made = Navigator(Vehicle(height_from=height_from))
+    made.origin = Origin(0.0, 10.0)
+    return made
+
+
+def samples(time_s, north_m, pitch_rad=0.0):
+    position = Position(time_s, north_m * DEGREES_PER_M, 10.0, 14.1, 5.0, 0.0, 0.0)
+    return [Attitude(time_s, 0.0, pitch_rad, 0.0, 0.0), Range(time_s, 4.07), position]
+
+
+def test_height_is_the_rangefinders_with_its_slant_taken_out_not_the_height_above_home():
+    (pose,) = navigator().hear(samples(1.0, 3.0, math.radians(-11.6)))
+    assert (pose.north_m, pose.above_ground_m) == pytest.approx((3.0, 3.99), abs=0.005)
+
+
+def test_a_silent_rangefinder_gives_no_height():
+    flying = navigator()
+    flying.hear(samples(1.0, 0.0))
+    (pose,) = flying.hear(samples(1.3, 1.5)[::2])
+    assert math.isnan(pose.above_ground_m)
+
+
+def test_a_jump_of_the_estimate_starts_a_new_epoch():
+    flying = navigator()
+    flying.hear(samples(1.0, 0.0) + samples(1.02, 0.1))
+    assert flying.epoch == 0
+    poses = flying.hear(samples(1.04, 0.2) + samples(1.06, 1.3))
+    assert flying.epoch == 1
+    assert [pose.time_s for pose in poses] == [1.06]
+
+
+@pytest.mark.parametrize(
+    ("change", "lost"),
+    [
+        ({"heartbeat_s": 8.0}, "linked"),
+        ({"vehicle": "rover"}, "linked"),
+        ({"rc": None}, "switch_on"),
+        ({"rc": Rc(10.0, (2000,) * 7)}, "switch_on"),
+        ({"rc": Rc(10.0, (65535,) * 8)}, "switch_on"),
+        ({"rc": Rc(8.0, (2000,) * 8)}, "switch_on"),
+        ({"gps": None}, "good_fix"),
+        ({"gps": Gps(10.0, 2, 3, 0.02)}, "good_fix"),
+        ({"gps": Gps(10.0, 6, 20, 2.5)}, "good_fix"),
+        ({"gps": Gps(9.0, 6, 20, 0.02)}, "good_fix"),
+        ({"estimator_ok": False}, "good_fix"),
+        ({"unix_offset_s": None}, "good_fix"),
+    ],
+)
+def test_what_is_missing_old_or_poor_counts_as_not_met(change, lost):
+    before, after = (
+        conditions_of(status, reference_rig(), 10.0, True, True) for status in (READY, replace(READY, **change))
+    )
+    assert getattr(before, lost)
+    assert after == before._replace(**{lost: False})
