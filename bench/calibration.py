@@ -16,8 +16,8 @@ from edge.ground.optics import Mount
 from edge.log.reader import FlightLog
 from spotwing.calibration.mount import fit_mount
 from spotwing.calibration.sightings import poses_of, saved_looks, sightings_in
+from spotwing.setup.reference import reference_rig
 from spotwing.sim.inputs import data_scenario
-from spotwing.sim.reference import reference_rig
 from spotwing.sim.runners.session import simulate
 from tests.spotwing.calibration.marker_flight import SPEEDS_M_S, fly_over_markers
 

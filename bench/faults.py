@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from edge.ground.optics import Lens
 from spotwing.cli.console import print_table
+from spotwing.setup.reference import reference_rig
 from spotwing.sim.faults import FAULTS
-from spotwing.sim.reference import reference_rig
 from spotwing.sim.runners.session import simulate
 from spotwing.sim.scenario import one_pass
 from spotwing.sim.world.oracle import oracle_note

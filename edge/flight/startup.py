@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from edge.bundle.archive import read_bundle
 from edge.camera.addresses import is_recording, without_password
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import read_text
 from edge.flight.perception.patches import targets_of
@@ -43,14 +44,14 @@ def reason_not_to_spray(rig: Rig, note: ModelNote | None) -> str | None:
     """Return what in the rig forbids a wet flight, or None."""
     if not rig.field.boundary:
         return "field.boundary: missing. Spraying needs the field's outline, as GeoJSON, KML or a .plan."
-    crop = rig.field.crop.strip().casefold()
+    crop = name_key(rig.field.crop)
     if not crop:
         return f'field.crop: missing. Name what grows in the field, or "{FALLOW}".'
     if note is None:
         return None
     if is_recording(rig.camera.source):
         return "camera.source: a video file shows other ground than the vehicle is over. Use it for dry runs only."
-    if crop != (note.crop or FALLOW).casefold():
+    if crop != name_key(note.crop or FALLOW):
         made_for = note.crop or "fallow ground"
         return (
             f"field.crop: is {rig.field.crop}, but the model {note.name} was made for {made_for} and could take the "

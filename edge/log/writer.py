@@ -122,7 +122,7 @@ class LogWriter:
             while not self._stop.wait(FLUSH_S):
                 self.step(time.monotonic())
 
-        self._thread = threading.Thread(target=work, name="scribe", daemon=True)
+        self._thread = threading.Thread(target=work, name="log", daemon=True)
         self._thread.start()
 
     def close(self) -> None:

@@ -7,10 +7,11 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.ground.boundaries import read_features
 from edge.ground.boundaries.features import parts_of
-from edge.ground.prescription import Prescription, Zone
+from edge.ground.zones.prescription import Prescription, Zone
 from edge.rig.schema import FALLOW, Rig
 
 RATE_NAMES = ("rate_l_ha", "rate", "tgt_rate")
@@ -51,7 +52,7 @@ def read_prescription(path: Path, rig: Rig) -> Prescription:
         zones += [
             Zone(part, sprayed or order not in (ZoneState.NOT_SEEN, ZoneState.NO_SPRAY), products) for part in parts
         ]
-        crops.add(str(values.get("crop", "")).strip().casefold())
+        crops.add(name_key(str(values.get("crop", ""))))
     if not any(zone.products for zone in zones):
         treated = ", ".join(name for product in rig.products for name in product.classes)
         raise InputError(f"{path}: holds nothing for this rig to spray. Its products treat {treated}.")
@@ -106,18 +107,18 @@ def _rate(where: str, values: Mapping[str, Any]) -> float | None:
 
 
 def _products(where: str, classes: str, rig: Rig) -> int:
-    names = {name.strip().casefold() for name in classes.split(";")} - {""}
+    names = set(map(name_key, classes.split(";"))) - {""}
     if not names and len(rig.products) > 1:
         raise InputError(f"{where} names no class, and the rig has several products. Add a column named class.")
     return sum(
         1 << index
         for index, product in enumerate(rig.products)
-        if not names or any(class_list([name]).strip().casefold() in names for name in product.classes)
+        if not names or any(name_key(class_list([name])) in names for name in product.classes)
     )
 
 
 def _check_crop(path: Path, mapped: set[str], rig: Rig) -> None:
-    crop = rig.field.crop.strip().casefold()
+    crop = name_key(rig.field.crop)
     if crop and (others := mapped - {crop}):
         raise InputError(
             f"{path}: was mapped by a model for {min(others)}, but field.crop is {rig.field.crop}, so its weeds may "

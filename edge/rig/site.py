@@ -13,7 +13,7 @@ from edge.errors import InputError
 from edge.ground.boundaries import read_boundary, read_no_spray
 from edge.ground.origin import Origin
 from edge.ground.weed_map import Ground
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.rig.prescription import read_prescription
 from edge.rig.schema import Rig
 

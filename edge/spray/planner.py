@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.ground.pose import Floats, Points, Pose, path_of, rotation
 from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Ground
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.spray.boom import Aim, Boom, Product, Valves, carried_by
 from edge.spray.dose import OVERLAP_M, DoseMap
 from edge.spray.plan import KEEP_S, Plan

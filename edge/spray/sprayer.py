@@ -8,7 +8,7 @@ import numpy as np
 
 from edge.ground.pose import Pose
 from edge.ground.weed_map import Ground
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.spray.boom import Aim, Boom, Product, Valves
 from edge.spray.bursts import FIRM_S, Burst, next_burst
 from edge.spray.dose import STROKE, DoseMap, Strokes

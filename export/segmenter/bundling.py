@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edge.bundle.archive import Bundle, read_bundle
+from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.errors import InputError
 from edge.vision.model import Resources
 from edge.vision.segmentation.network import CELL_PX, FLOAT_GRAPH, INT8_GRAPH, MaskModel, MaskSettings
@@ -29,7 +30,7 @@ from models.segmenter.photos import coarsest_cell_px, read_photos, validation_pi
 from models.segmenter.recipes import NETWORKS, Pieces, TrainingRun
 from models.training.augment import relight, smear
 from models.training.loop import tell
-from models.training.options import GROUND_NAMES, TrainOptions
+from models.training.options import TrainOptions
 from models.training.out_of_distribution import OutOfDistribution
 
 START = "soybean"  # the default recipe fine-tunes this built-in, so it needs no download and few photos
@@ -115,9 +116,9 @@ def bundle_of(network: Segmenter, course: TrainingRun) -> Bundle:
 def _possible_weeds(classes: tuple[str, ...], options: TrainOptions) -> tuple[int, ...]:
     """Return the classes that might be sprayed. A rig can name any, so only a set of leaves is taken to have none."""
     crop, weeds = options.roles(classes)
-    if not weeds and "leaf" in [name.casefold() for name in classes[1:]]:
+    if not weeds and class_index("leaf", classes):
         return ()
-    plants = [name for name in classes[1:] if name != crop and name.lower() not in GROUND_NAMES]
+    plants = [name for name in classes[1:] if name != crop and name_key(name) not in GROUND_NAMES]
     return tuple(classes.index(name) for name in weeds or plants or classes[1:])
 
 

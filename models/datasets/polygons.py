@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import read_photo
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.vision.model import Picture
 from models.datasets.formats.legend import BACKGROUND, UNLABELLED
@@ -51,7 +52,7 @@ def read_polygon_set(data: Path, fill_boxes: bool = False) -> DataSet[Any]:
             f"{data}: has boxes or run-length masks, but no polygons. Train a detector on boxes, "
             "or export the labels as polygons or PNG masks."
         )
-    background = next((name for name in shapes.classes if name.lower() in (BACKGROUND, "soil")), BACKGROUND)
+    background = next((name for name in shapes.classes if name_key(name) in (BACKGROUND, "soil")), BACKGROUND)
     classes = tuple(dict.fromkeys([background, *shapes.classes]))
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{data}: has {len(classes)} classes, and a mask holds {MOST_CLASSES}. Merge some.")

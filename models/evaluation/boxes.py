@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edge.camera.photos import read_photo
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.vision.detection.boxes import Detections
 from edge.vision.detection.model import Detector
@@ -42,8 +43,8 @@ def detect_all(
     model: Detector, data_set: DataSet[ShapeSample], samples: Sequence[ShapeSample], gsd_mm: float | None
 ) -> tuple[list[Detections], list[Truth]]:
     """Return what the model finds in each photo and what is labelled there, both in the model's class numbers."""
-    numbers = {name.casefold(): label for label, name in enumerate(model.object_classes)}
-    labels = np.array([numbers.get(name.casefold(), -1) for name in data_set.classes], np.intp)
+    numbers = {name_key(name): label for label, name in enumerate(model.object_classes)}
+    labels = np.array([numbers.get(name_key(name), -1) for name in data_set.classes], np.intp)
     for label in {shape.label for sample in samples for shape in sample.shares}:
         if labels[label] < 0:
             raise InputError(

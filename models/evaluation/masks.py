@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.errors import InputError
+from edge.class_names import class_indexes
 from edge.vision.model import Model, Picture
 from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample, read_mask_set
@@ -61,11 +61,4 @@ def class_numbers(model: Model, classes: Sequence[str], data: Path) -> list[int]
     """Match a data set's classes to the model's by name."""
     if model.manifest.engine == "green":  # to it, all but the first class are plants
         return [min(index, 1) for index in range(len(classes))]
-    known = [name.casefold() for name in model.classes]
-    for name in classes:
-        if name.casefold() not in known:
-            raise InputError(
-                f"{data}: {model.source} does not know the class {name}. "
-                f"Name the classes as the model does: {', '.join(model.classes)}."
-            )
-    return [known.index(name.casefold()) for name in classes]
+    return class_indexes(classes, model.classes, f"{data}: {model.source}")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.bundle.manifest import Manifest
-from edge.spray.targets import DEFAULT_THRESHOLD
+from edge.spray.targets import DEFAULT_THRESHOLD, score_level, threshold_of
 from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Model, Picture
 from models.evaluation.report import Curves, Report
@@ -71,8 +71,8 @@ def choose_thresholds(manifest: Manifest, patches: Patches) -> dict[str, float]:
     """
     hit, area, product = patches.curves()
     most_area = patches.area_px[patches.needed].sum() / patches.area_px.sum() + MOST_EXTRA_AREA
-    levels = [_level(DEFAULT_THRESHOLD)]
-    for lower in range(levels[0] - 1, _level(LOWEST_THRESHOLD) - 1, -1):
+    levels = [score_level(DEFAULT_THRESHOLD)]
+    for lower in range(levels[0] - 1, score_level(LOWEST_THRESHOLD) - 1, -1):
         if area[lower] > most_area or product[lower] > max(MOST_PRODUCT * area[lower], product[lower + 1]):
             break
         levels.append(lower)
@@ -83,7 +83,7 @@ def choose_thresholds(manifest: Manifest, patches: Patches) -> dict[str, float]:
 
 def spray_report(manifest: Manifest, patches: Patches) -> Report:
     """Return the shares at the bundle's own thresholds, and the curve over all of them."""
-    levels = np.array([_level(manifest.thresholds.get(name, DEFAULT_THRESHOLD)) for name in manifest.weeds])
+    levels = np.array([score_level(threshold_of(name, manifest.thresholds)) for name in manifest.weeds])
     metrics = patches.shares(levels)
     if not patches.weed_px.any():
         return Report({name: share for name, share in metrics.items() if name != "weed_hit"})
@@ -107,10 +107,6 @@ def patches_of(model: Model, rgb: Picture, truth: NDArray[np.uint8], gsd_mm: flo
     area_px, needed = np.outer(np.diff(rows), np.diff(columns)), _widened(weed_px.sum(axis=2) > 0)
     by_class = (-1, len(weeds))
     return Patches(_widened(scores).reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel())
-
-
-def _level(threshold: float) -> int:
-    return max(1, round(threshold * (LEVELS - 1)))
 
 
 def _edges(length_px: int, step_px: float) -> NDArray[np.int64]:

@@ -1,18 +1,12 @@
 """What `train` tells every kind of model."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from edge.bundle.manifest import Manifest, Task
-from edge.errors import InputError
-
-GROUND_NAMES = {"soil", "background", "ground", "bare soil", "residue", "straw"}
-CROP_NAMES = {"crop", "soybean", "soy", "maize", "corn", "sugar beet", "sugarbeet", "cotton", "carrot", "sunflower"}
-WEED_KINDS = {"grass", "broadleaf"}  # grass alone could be the crop
-NOT_WEED = re.compile(r"\b(no|non|not|without) ?weed|weed ?(free|less)")
+from edge.class_names import roles_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,22 +29,7 @@ class TrainOptions:
     credit: str = ""
 
     def roles(self, classes: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
-        """Return the crop and the weeds. Unless given, a class is a weed only if its name says so."""
-        for name in (*self.weeds, *([self.crop] if self.crop else [])):
-            if name not in classes:
-                raise InputError(f"--crop or --weed {name}: no such class. The data has {', '.join(classes)}.")
-        if self.crop in self.weeds:
-            raise InputError(f"--crop and --weed both name {self.crop}. Give each class one role.")
-        words = {name: re.sub(r"[\W_]+", " ", name.lower()).strip() for name in classes}
-        others = [name for name in classes if name != self.crop and words[name] not in GROUND_NAMES]
-        kinds = [name for name in others if words[name] in WEED_KINDS]
-        known = [name for name in others if words[name] in CROP_NAMES and name not in self.weeds]
-        if not (self.crop or known or len(kinds) == len(WEED_KINDS)):
-            kinds = []
-        named = [name for name in others if "weed" in words[name] and not NOT_WEED.search(words[name])]
-        weeds = self.weeds or tuple(name for name in others if name in kinds + named)
-        crops = known or [name for name in others if name not in weeds]
-        return self.crop or (crops[0] if weeds and len(crops) == 1 else None), weeds
+        return roles_of(classes, self.crop, self.weeds)
 
     def manifest(
         self, *, task: Task, engine: str, classes: Sequence[str], settings: dict[str, Any], **more: Any

@@ -10,7 +10,7 @@ import numpy as np
 from edge.ground.grid import Grid, Indices
 from edge.ground.origin import Origin
 from edge.ground.pose import Pose
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.log.records import Tick
 from edge.rig.schema import Rig
 from edge.spray.planner import Planner

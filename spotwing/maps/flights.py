@@ -6,19 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from edge.class_names import name_key
 from edge.ground.grid import Grid, Indices
 from edge.ground.local_frame import LocalFrame
 from edge.ground.origin import Origin
 from edge.ground.pose import Pose
 from edge.ground.projection import View
 from edge.ground.weed_map import FIRST_PRODUCT, Marks
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import Look, ModelNote
 from edge.rig.file import rig_from
 from edge.rig.prescription import kept_prescription
 from edge.rig.schema import Rig
-from edge.spray.targets import DEFAULT_THRESHOLD
+from edge.spray.targets import threshold_of
 from models.training.progress import Progress, quietly
 from spotwing.maps.as_applied import AsApplied
 from spotwing.maps.ground import PASSED, GroundMap, add_bits, finer_cell_m
@@ -45,10 +46,8 @@ def map_flight(
     if anchor is None:
         return None
     rig = rig_from(log.header.rig, str(log.folder))
-    origin, local_frame = (
-        Origin(anchor.latitude_deg, anchor.longitude_deg),
-        LocalFrame(anchor.latitude_deg, anchor.longitude_deg),
-    )
+    origin = Origin(anchor.latitude_deg, anchor.longitude_deg)
+    local_frame = LocalFrame(*origin)
     thresholds = _thresholds(rig, note)
     thresholds = {
         name: thresholds[name] for name in pick_classes(weeds, list(thresholds), str(log.folder)) or thresholds
@@ -74,11 +73,11 @@ def map_flight(
 
 def _thresholds(rig: Rig, note: ModelNote | None) -> dict[str, float]:
     """Return each treated class with the lowest score at which a product went on it."""
-    names = {name.casefold(): name for name in note.classes} if note else {}
+    names = {name_key(name): name for name in note.classes} if note else {}
     found: dict[str, float] = {}
     for product in rig.products:
-        for name in (names.setdefault(name.casefold(), name) for name in product.classes):
-            threshold = product.threshold or (note.thresholds if note else {}).get(name, DEFAULT_THRESHOLD)
+        for name in (names.setdefault(name_key(name), name) for name in product.classes):
+            threshold = threshold_of(name, note.thresholds if note else {}, product.threshold)
             found[name] = min(threshold, found.get(name, 1.0))
     return found
 

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from edge.class_names import class_bits
 from edge.errors import InputError
 from edge.ground.grid import BLOCK, Grid, Indices
 from edge.ground.local_frame import LocalFrame
@@ -66,19 +67,13 @@ class GroundMap:
     ) -> None:
         if len(classes) > MOST_CLASSES:
             raise InputError(f"--weeds: a map holds at most {MOST_CLASSES} weed classes. Name fewer.")
-        self.local_frame, self.cell_m, self.classes, self.products = (
-            local_frame,
-            cell_m,
-            tuple(classes),
-            tuple(products),
-        )
+        self.local_frame, self.cell_m = local_frame, cell_m
+        self.classes, self.products = tuple(classes), tuple(products)
         self.sight, self.wetted = Grid(np.uint8), Grid(np.uint8)
         self.weeds, self.suspects = (Grid(np.min_scalar_type((1 << len(classes)) - 1)) for _ in range(2))
-        treated = [{name.casefold() for name in product.classes} for product in products]
         self._cures = np.zeros(256, np.uint32)
-        for index, names in enumerate(treated):
-            own = sum(1 << bit for bit, name in enumerate(classes) if name.casefold() in names)
-            self._cures[np.arange(256) >> index & 1 == 1] |= own
+        for index, product in enumerate(products):
+            self._cures[np.arange(256) >> index & 1 == 1] |= class_bits(product.classes, classes)
 
     def mark(self, marks: Marks) -> None:
         """Add a look, whose flags are those of weeds and then of any suspects. A weed that any look found stays."""

@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.errors import InputError
+from edge.class_names import class_indexes
 from edge.ground.placement import place
 from edge.ground.projection import Rectangle, View
 from edge.ground.weed_map import Marks
-from edge.spray.boom import Product
 from edge.spray.targets import Targets
 
 Scores = NDArray[np.uint8]  # (rows, columns, classes)
@@ -40,15 +39,10 @@ class ScoreMarker:
     @cached_property
     def _targets(self) -> Targets:
         """Made late, since flags overflow for the many classes that a map refuses."""
-        stand_ins = [
-            Product(name, (name,), (1,), threshold=level[name]) for level in self._levels for name in self.weeds
-        ]
-        return Targets(stand_ins, self.weeds, {}, None)
+        rules = [(index, level[name]) for level in self._levels for index, name in enumerate(self.weeds)]
+        return Targets(len(self.weeds), [(*rule, number) for number, rule in enumerate(rules)])
 
 
 def pick_classes(wanted: Sequence[str], classes: Sequence[str], source: str) -> list[str]:
     """Return the wanted classes as `classes` spells them."""
-    known = {name.casefold(): name for name in classes}
-    if unknown := [name for name in wanted if name.casefold() not in known]:
-        raise InputError(f"{source}: has no class {unknown[0]}. Its classes are {', '.join(classes)}.")
-    return [known[name.casefold()] for name in wanted]
+    return [classes[index] for index in class_indexes(wanted, classes, f"{source}:")]

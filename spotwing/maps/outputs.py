@@ -11,7 +11,7 @@ from shapely.geometry.base import BaseGeometry
 
 from edge.errors import InputError
 from edge.ground.boundaries.features import parts_of
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.rig.schema import FALLOW, Rig
 from models.training.progress import Progress, quietly
 from spotwing.maps.exports.layers import prescription_layer, state_name, weed_layer

@@ -11,7 +11,7 @@ import shapely
 
 from edge.errors import InputError
 from edge.ground.local_frame import LocalFrame
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.log.reader import FlightLog
 from edge.log.records import HEADER_NAME
 from edge.rig.schema import FALLOW, Field, Rig

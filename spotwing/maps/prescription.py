@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edge.ground.grid import BLOCK
 from edge.ground.local_frame import LocalFrame
 from edge.ground.weed_map import SEEN
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.rig.prescription import ZoneState
 from spotwing.maps.ground import HECTARE_M2, STATE_BITS, TILE, Cells, CellWindow, GroundMap
 

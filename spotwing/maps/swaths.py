@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from edge.ground.grid import Indices
-from edge.ground.scanlines import cells_inside
+from edge.ground.zones.scanlines import cells_inside
 
 BATCH_M = 15.0
 MOST_PIECES = 500

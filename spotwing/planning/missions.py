@@ -10,7 +10,7 @@ from shapely.ops import nearest_points
 from edge.errors import InputError
 from edge.ground.local_frame import LocalFrame
 from edge.ground.pose import Points
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.rig.schema import Rig
 from firmware_bridge.link.mavlink import dialect
 from firmware_bridge.link.mission import MissionItem

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from edge.class_names import class_bits
 from edge.errors import InputError
 from edge.ground.pose import Points
 from edge.rig.schema import Rig
@@ -18,8 +19,7 @@ JOIN_S = 4.0  # a shorter gap is flown through, since stopping and starting take
 
 def weed_points(orders: PrescriptionGrid, rig: Rig) -> Points:
     """Return the centres of the cells that the rig has a product for, from south to north."""
-    treated = {name.casefold() for product in rig.products for name in product.classes}
-    bits = sum(1 << index for index, name in enumerate(orders.classes) if name.casefold() in treated)
+    bits = class_bits((name for product in rig.products for name in product.classes), orders.classes)
     found = []
     for tile, codes in orders.pieces():
         rows, columns = np.nonzero(codes >> STATE_BITS & bits)

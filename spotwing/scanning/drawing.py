@@ -10,6 +10,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont, PngImagePlugin
 
 from edge.bundle.manifest import Manifest
 from edge.camera.photos import open_picture
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import replacing
 from edge.vision.findings import NOT_SEEN, Findings
@@ -27,7 +28,7 @@ class Drawer:
     def __init__(self, out: Path, manifest: Manifest, stems: Collection[str]) -> None:
         self._out, self._classes = out, manifest.classes
         # A mask's first class is its background, and is left as it is. Green is kept for what is wanted.
-        wanted = [name for name in self._classes if name == manifest.crop or name.casefold() == "leaf"]
+        wanted = [name for name in self._classes if name == manifest.crop or name_key(name) == "leaf"]
         others = [name for name in self._classes[manifest.task == "mask" :] if name not in wanted]
         self._colours = [
             COLOURS[others.index(name) % len(COLOURS)] if name in others else GREEN for name in self._classes

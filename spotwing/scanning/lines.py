@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from edge.bundle.manifest import Manifest
+from edge.class_names import class_index
 from spotwing.scanning.workers import Result
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -15,10 +16,10 @@ def as_record(result: Result, manifest: Manifest) -> dict[str, Any]:
     name = str(result.path).encode(errors="backslashreplace").decode()
     record: dict[str, Any] = {"source": name, "frame": result.frame, "width": result.width, "height": result.height}
     record |= {"ms": round(result.ms, 2), "cover": findings.cover, "not_seen": findings.not_seen}
-    if findings.cover and not manifest.weeds and "leaf" in (names := [name.casefold() for name in findings.cover])[1:]:
+    if findings.cover and not manifest.weeds and (leaf_at := class_index("leaf", findings.cover)):
         shares = list(findings.cover.values())
         leaf = sum(shares[1:])
-        record["lesion_share"] = (leaf - shares[names.index("leaf")]) / leaf if leaf else 0.0
+        record["lesion_share"] = (leaf - shares[leaf_at]) / leaf if leaf else 0.0
     if findings.boxes is not None:
         counts = Counter(box.class_name for box in findings.boxes)
         record["counts"] = {name: counts[name] for name in (*manifest.classes[manifest.task == "mask" :], *counts)}

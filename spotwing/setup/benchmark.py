@@ -20,7 +20,7 @@ from edge.status.health import temperature_c, throttling
 from edge.vision.loading import load_model
 from edge.vision.memory import fit_budget, peak_mb
 from edge.vision.model import Model, Picture, Resources
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 
 MOST_PHOTOS = 200
 FEWEST_RUNS = 3

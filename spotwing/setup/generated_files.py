@@ -19,7 +19,7 @@ SERVICE_NAME = "spotwing.service"
 STAMP = "Written by `spotwing init`, which renews it unless it was edited:"
 
 
-def write_companions(rig: Rig, rig_path: Path) -> list[Path]:
+def write_generated_files(rig: Rig, rig_path: Path) -> list[Path]:
     """Write or renew them all, or none if one holds a user's edits."""
     setup, folder = rig.valve_setup(signing_key_of(rig)), rig_path.with_name(f"{rig_path.stem}-setup")
     parameters = param_file(setup)

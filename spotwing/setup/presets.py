@@ -13,7 +13,7 @@ from edge.ground.optics import Lens, Mount
 from edge.rig.schema import Link, Rig, Vehicle
 from edge.spray.boom import Boom, Product, Section
 from edge.spray.interlocks import Limits
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 
 SITL_GPS_DELAY_MS = 125  # measured against the simulator's true position
 PI_LINK = Link("serial:/dev/ttyAMA0:921600")

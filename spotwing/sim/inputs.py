@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.bundle.archive import read_manifest
+from edge.class_names import CROP_NAMES, class_index, name_key
 from edge.errors import InputError
 from edge.flight.perception.patches import targets_of
 from edge.flight.startup import model_note
@@ -16,8 +17,7 @@ from edge.rig.schema import Rig
 from edge.rig.site import read_site
 from models.datasets.masks import read_mask_set
 from models.evaluation.masks import USUAL_GSD_MM
-from models.training.options import CROP_NAMES
-from spotwing.sim.reference import SPEED_M_S, reference_rig
+from spotwing.setup.reference import SPEED_M_S, reference_rig
 from spotwing.sim.scenario import Scenario, one_pass
 from spotwing.sim.world import drawn
 from spotwing.sim.world.field import LabelledField, ribbon_of
@@ -46,12 +46,13 @@ def data_scenario(
     everything = split == "test" and "test" not in data_set.given
     samples = [*data_set.train, *data_set.val, *data_set.test] if everything else data_set.split(split)
     classes = tuple(data_set.classes)
-    crop = next((name for name in (rig and rig.field.crop, manifest.crop) if name in classes), None)
+    named = (class_index(name or "", classes) for name in (rig.field.crop if rig else None, manifest.crop))
+    crop = next((classes[index] for index in named if index is not None), None)
     weeds = manifest.weeds or tuple(
         name for name in manifest.classes if name != manifest.crop and manifest.task != "mask"
     )
     if oracle:
-        crop = crop or next((name for name in classes if name.casefold() in CROP_NAMES), None)
+        crop = crop or next((name for name in classes if name_key(name) in CROP_NAMES), None)
         weeds = tuple(name for name in classes[1:] if name != crop)
     if rig is None and not weeds:
         raise InputError(f"{model}: names no weed classes. Give a --rig whose products list the classes to spray.")

@@ -8,7 +8,7 @@ import shapely
 from edge.flight.messages import MapUpdate
 from edge.ground.pose import Pose
 from edge.ground.weed_map import Ground, WeedMap
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.log.records import Anchor
 from edge.rig.schema import Rig
 from edge.spray.dose import STROKE

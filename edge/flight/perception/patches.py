@@ -7,7 +7,7 @@ from edge.ground.placement import PlacedScores, place, pooled
 from edge.ground.projection import Rectangle, View
 from edge.log.records import Look, ModelNote, Patch
 from edge.rig.schema import Rig
-from edge.spray.targets import Targets
+from edge.spray.targets import Targets, product_targets
 from edge.vision.evidence import Evidence
 
 
@@ -37,4 +37,4 @@ def look_sightings(look: Look, rig: Rig) -> Iterable[PlacedScores]:
 
 
 def targets_of(rig: Rig, model: ModelNote) -> Targets:
-    return Targets(rig.products, model.classes, model.thresholds, model.crop)
+    return product_targets(rig.products, model.classes, model.thresholds, model.crop)

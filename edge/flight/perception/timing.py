@@ -17,7 +17,7 @@ from edge.ground.pose import carried_on
 from edge.log.writer import Journal
 from edge.rig.geometry import DELIVERY_S, cruising, highest_speed_m_s
 from edge.rig.schema import Rig
-from edge.spray.targets import Targets
+from edge.spray.targets import product_targets
 from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Model, Picture
 
@@ -79,7 +79,7 @@ def time_looks(
 ) -> Timing:
     """Look at `rgb`, or at noise, at the rig's height and speed. A slower model gets more new ground each time."""
     manifest, timed, journal = model.manifest, _Timed(model, clock), Journal(Path(os.devnull))
-    targets = Targets(rig.products, manifest.classes, manifest.thresholds, manifest.crop)
+    targets = product_targets(rig.products, manifest.classes, manifest.thresholds, manifest.crop)
     vision = Vision(rig, timed, targets, _Scrolling(rgb, rig.lens.width_px, rig.lens.height_px), journal, clock)
     start, now_s, spent_s, poses = cruising(rig, rig.vehicle.speed_m_s), 5.0, 0.0, 0
     looks: list[tuple[float, float, float, float]] = []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edge.camera.photos import find_photos
+from edge.class_names import name_key
 from edge.errors import InputError
 from models.datasets.masks import IMAGE_FOLDERS, is_mask
 from models.datasets.splits import DataSet, make_data_set, split_folders
@@ -33,10 +34,10 @@ def read_class_set(folder: Path) -> DataSet[ClassSample]:
     spellings: dict[str, str] = {}
     for classes in photos.values():
         for name in classes:
-            spellings.setdefault(name.casefold(), name)
+            spellings.setdefault(name_key(name), name)
     keys = sorted(spellings)
     given = {
-        split: [ClassSample(path, keys.index(name.casefold())) for name, paths in classes.items() for path in paths]
+        split: [ClassSample(path, keys.index(name_key(name))) for name, paths in classes.items() for path in paths]
         for split, classes in photos.items()
     }
     return make_data_set(folder, [spellings[key] for key in keys], given, group=lambda sample: sample.label)

@@ -12,6 +12,7 @@ from PIL import ImageOps
 
 from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import open_picture
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import find_files
 from models.datasets.formats.class_list import HEX, read_class_list
@@ -20,7 +21,7 @@ from models.datasets.splits import SPLITS
 UNLABELLED = 255
 BACKGROUND = "background"
 LEGEND_FILES = ("classes.txt", "classes.csv", "_classes.csv", "labelmap.txt", "class_names.txt", "labels.txt")
-IGNORED_NAMES = {"__ignore__", "ignore", "void", "unlabelled", "unlabeled"}
+IGNORED_NAMES = {"ignore", "void", "unlabelled", "unlabeled"}
 GREY = 0x010101
 
 
@@ -100,7 +101,7 @@ def read_legend(folder: Path, masks: Sequence[Path], known_classes: Sequence[str
     if path is None:
         return _legend_of_masks(folder, masks, tuple(known_classes), "the model" if known_classes else "the masks")
     entries = read_class_list(path)
-    classes = tuple(dict.fromkeys(name for name, _, _ in entries if name.lower() not in IGNORED_NAMES))
+    classes = tuple(dict.fromkeys(name for name, _, _ in entries if name_key(name) not in IGNORED_NAMES))
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(f"{path}: needs 2 to {MOST_CLASSES} classes, one a line, with the background first.")
     labels = [classes.index(name) if name in classes else UNLABELLED for name, _, _ in entries]

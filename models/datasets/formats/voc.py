@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 from defusedxml import DefusedXmlException, ElementTree
 
 from edge.camera.photos import find_photos
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import read_text
 from models.datasets.labels import Labelled, Shape, ShapeSample, clipped, files_in, labelled_size, sample, split_named
@@ -32,12 +33,12 @@ def read_voc(folder: Path, paths: list[Path]) -> Labelled:
     listed = _listed_splits(folder)
     read = [(path, *_read(path, photos)) for path in paths]
     # Names are typed anew for each box, so `Weed` and `weed` are one class.
-    spellings = {name.casefold(): name for _, _, named in reversed(read) for name, _ in reversed(named)}
+    spellings = {name_key(name): name for _, _, named in reversed(read) for name, _ in reversed(named)}
     labels = {name: index for index, name in enumerate(sorted(spellings))}
     splits: dict[str | None, list[ShapeSample]] = {}
     for path, photo, named in read:
         split = listed.get(path.stem.lower()) or split_named(path.relative_to(folder).parts[:-1])
-        shapes = [replace(shape, label=labels[name.casefold()]) for name, shape in named]
+        shapes = [replace(shape, label=labels[name_key(name)]) for name, shape in named]
         splits.setdefault(split, []).append(sample(photo, shapes))
     return tuple(spellings[name] for name in labels), splits
 

@@ -11,6 +11,7 @@ from PIL import Image
 from shapely.geometry.base import BaseGeometry
 
 from edge.bundle.manifest import MOST_CLASSES
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.ground.boundaries import read_features
 from edge.ground.boundaries.features import Feature, parts_of
@@ -71,8 +72,8 @@ def _polygons(path: Path, mosaic: Orthomosaic) -> tuple[list[str], NDArray[np.ob
         if not all(part.area for part in parts):
             raise InputError(f"{path}: {feature.label} is a point or a line. Draw classes as polygons.")
         polygons.append(shapely.union_all(shapely.make_valid(parts)).intersection(picture))
-        names.append(spellings.setdefault(name.casefold(), name))
-    classes = sorted(spellings.values(), key=lambda name: (name.casefold() not in BACKGROUNDS, name.casefold()))
+        names.append(spellings.setdefault(name_key(name), name))
+    classes = sorted(spellings.values(), key=lambda name: (name_key(name) not in BACKGROUNDS, name_key(name)))
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(f"{path}: has {len(classes)} classes. Draw the soil, the crop and each kind of weed.")
     return classes, np.array(polygons), np.array([classes.index(name) for name in names])

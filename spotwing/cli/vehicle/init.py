@@ -24,7 +24,7 @@ def command(
     """
     from edge.errors import InputError
     from spotwing.cli.console import print_json, print_table, say
-    from spotwing.setup.generated_files import write_companions
+    from spotwing.setup.generated_files import write_generated_files
     from spotwing.setup.rigs import checked_rig, new_rig
 
     if not rig.exists():
@@ -33,7 +33,7 @@ def command(
     elif preset or model or height_m or speed:
         raise InputError(f"{rig}: exists, and is never replaced. Edit it, or name another file with --rig.")
     settings, figures = checked_rig(rig)
-    for path in write_companions(settings, rig):
+    for path in write_generated_files(settings, rig):
         say(f"Wrote {path}")
     if as_json:
         print_json(figures)

@@ -14,7 +14,7 @@ from edge.ground.local_frame import LocalFrame
 from edge.ground.placement import pooled
 from edge.ground.projection import View
 from edge.ground.weed_map import Marks
-from edge.spray.targets import DEFAULT_THRESHOLD
+from edge.spray.targets import threshold_of
 from edge.vision.evidence import Evidence, Region
 from edge.vision.memory import fit_budget
 from edge.vision.model import Model, Picture
@@ -131,7 +131,7 @@ def weed_marking(model: Model, weeds: Sequence[str], threshold: float | None) ->
     names = pick_classes(weeds, manifest.classes, model.source) or manifest.weeds
     if not names:
         raise InputError(f"{model.source}: names no weeds. Give --weeds with some of: {', '.join(manifest.classes)}.")
-    sprayed = {name: threshold or manifest.thresholds.get(name, DEFAULT_THRESHOLD) for name in names}
+    sprayed = {name: threshold_of(name, manifest.thresholds, threshold) for name in names}
     least = BEST_CLASS if manifest.task == "mask" and threshold is None else 0.0
     return ScoreMarker(manifest.classes, {name: max(score, least) for name, score in sprayed.items()}, sprayed)
 

@@ -9,7 +9,7 @@ import shapely
 from PIL import Image, ImageDraw
 
 from edge.ground.grid import Grid
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from spotwing.maps.ground import TILE, CellState, CellWindow, GroundMap
 
 # Later entries win where one pixel holds several cells, so that nothing small and bad is averaged away.

@@ -17,7 +17,7 @@ VISION_S = 0.1  # charged for each frame, whatever it really took
 
 
 class _Disk(LogWriter):
-    """A scribe whose disk can fill, and which leaves syncing to the end."""
+    """A writer whose disk can fill, and which leaves syncing to the end."""
 
     full = False
 

@@ -7,6 +7,7 @@ import numpy as np
 import pymap3d
 from numpy.typing import NDArray
 
+from edge.class_names import name_key
 from edge.log.reader import FlightLog
 from edge.rig.schema import Rig
 from spotwing.sim.scoring.wetting import Pulse, landed
@@ -27,11 +28,11 @@ def weeds_hit(
     doses: NDArray[np.uint8], labels: NDArray[np.uint8], field: LabelledField, rig: Rig, crop: str | None
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Return where the weeds are, and where they were wetted by a product that treats them."""
-    names = [name.casefold() for name in field.classes]
-    treats = [{name.casefold() for name in product.classes} for product in rig.products]
+    names = [name_key(name) for name in field.classes]
+    treats = [{name_key(name) for name in product.classes} for product in rig.products]
     if not any(name in classes for name in names for classes in treats):
         # The model's classes are not the field's, as with green: then any product suits any plant but the crop.
-        treats = [set(names[1:]) - {(crop or "").casefold()} for _ in treats]
+        treats = [set(names[1:]) - {name_key(crop or "")} for _ in treats]
     weed, hit = np.zeros(labels.shape, np.bool_), np.zeros(labels.shape, np.bool_)
     for index, name in enumerate(names):
         if own := [product for product, classes in enumerate(treats) if name in classes]:

@@ -48,7 +48,7 @@ class FrameServer:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(address)
         self._listener.listen()
-        threading.Thread(target=self._serve, name="darkroom", daemon=True).start()
+        threading.Thread(target=self._serve, name="frames", daemon=True).start()
 
     def close(self) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)

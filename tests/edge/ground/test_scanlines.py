@@ -3,7 +3,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.ground.scanlines import cells_inside
+from edge.ground.zones.scanlines import cells_inside
 
 
 @given(seed=st.integers(0, 9999))

@@ -6,7 +6,7 @@ from edge.flight.startup import reason_not_to_spray
 from edge.log.records import ModelNote
 from edge.rig.file import read_rig
 from edge.rig.schema import Field
-from edge.spray.targets import Targets
+from edge.spray.targets import product_targets
 
 RIG = """
 model = "maize.spotwing"
@@ -88,4 +88,4 @@ def test_a_wet_flight_needs_a_boundary_and_the_models_own_crop(tmp_path, field, 
 @pytest.mark.parametrize(("name", "message"), [("thistle", "no class thistle"), ("Maize", "is the crop")])
 def test_a_product_must_treat_a_weed_that_the_model_knows(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
-        Targets(read(tmp_path, RIG.replace('"weed"', f'"{name}"')).products, MAIZE.classes, {}, "maize")
+        product_targets(read(tmp_path, RIG.replace('"weed"', f'"{name}"')).products, MAIZE.classes, {}, "maize")

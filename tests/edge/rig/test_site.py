@@ -13,7 +13,7 @@ from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN
 from edge.rig.prescription import keep_prescription, kept_prescription
 from edge.rig.schema import Field
 from edge.rig.site import read_site
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 
 ORIGIN = Origin(-33.5, -60.25)
 LOCAL = pyproj.Proj(proj="ortho", lat_0=ORIGIN[0], lon_0=ORIGIN[1], ellps="WGS84")

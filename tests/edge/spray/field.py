@@ -7,7 +7,7 @@ from edge.ground.pose import Pose
 from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN
 from edge.spray.interlocks import Conditions, Sight
 from edge.spray.sprayer import Sprayer
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 
 GO = Conditions(True, True, False, "AUTO", True, True, True, False, True)
 LEAD_S = 0.03 + 0.06  # the reference valve's delay and the spray's carry

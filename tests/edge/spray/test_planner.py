@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge.ground.pose import Pose
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.rig.schema import Vehicle
 from edge.spray.interlocks import Hold
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from tests.edge.spray.field import GO, Patches, drive, sprayer_for, wetted
 
 ROVER = replace(reference_rig(), vehicle=Vehicle("rover", "fixed"))

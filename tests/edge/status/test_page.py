@@ -16,10 +16,10 @@ from edge.ground.pose import Pose
 from edge.log.records import Look, Patch, Tick
 from edge.rig.schema import StatusServer
 from edge.spray.interlocks import Conditions, Hold
-from edge.spray.targets import Targets
+from edge.spray.targets import product_targets
 from edge.status.page import StatusPage
 from edge.status.preview import Preview
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from tests.edge.camera.cameras import wait_for
 from tests.edge.status.browser import CHROMIUM, Phone
 
@@ -53,7 +53,7 @@ class Vehicle:
         self.port, self.frames_read = free_port(), 0
         rig = replace(reference_rig(), lens=Lens(400, 300, 200.0), status=StatusServer(port=self.port))
         self.page = StatusPage(rig, folder, wet=False)
-        targets = Targets(rig.products, ("soil", "grass", "broadleaf"), {}, None)
+        targets = product_targets(rig.products, ("soil", "grass", "broadleaf"), {}, None)
         self.preview = Preview(rig, targets, self.page.previews)
         scores = np.zeros((10, 40, 3), np.uint8)
         scores[:, :20, 1] = scores[:, 20:, 0] = 255

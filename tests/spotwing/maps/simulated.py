@@ -6,7 +6,7 @@ import functools
 import numpy as np
 import pymap3d
 
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from spotwing.sim.scenario import one_pass
 from spotwing.sim.scoring.scores import step_px
 from spotwing.sim.world import drawn

@@ -19,7 +19,7 @@ from edge.bundle.manifest import Manifest
 from edge.ground.optics import Lens, Mount
 from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Resources
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from spotwing.sim.world import drawn
 from spotwing.sim.world.rendering import Renderer
 from spotwing.sim.world.truth import HOME, Errors, TrueState

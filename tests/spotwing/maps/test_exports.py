@@ -11,7 +11,7 @@ from lxml import etree
 
 from edge.ground.boundaries import read_features
 from edge.ground.weed_map import LOOKED
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from models.training.progress import quietly
 from spotwing.maps.exports import terminals, vectors
 from spotwing.maps.exports.layers import weed_layer

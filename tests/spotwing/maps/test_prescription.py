@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.ground.weed_map import LOOKED
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from spotwing.maps.ground import CellWindow, add_bits
 from spotwing.maps.prescription import NO_SPRAY, NOT_SEEN, ORDERS, prescribe
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from tests.spotwing.maps.grounds import ground_with
 
 

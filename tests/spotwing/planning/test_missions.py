@@ -9,14 +9,14 @@ from pymavlink import mavwp
 
 from edge.errors import InputError
 from edge.ground.local_frame import LocalFrame
-from edge.ground.zones import Zones
+from edge.ground.zones.permitted import Zones
 from edge.rig.schema import Vehicle
 from spotwing.maps.ground import CellWindow
 from spotwing.maps.prescription import prescribe
 from spotwing.planning.files import write_mission
 from spotwing.planning.missions import plan_missions
 from spotwing.planning.routes import Router
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from tests.firmware_bridge.sitl import HOME
 from tests.spotwing.maps.flown import fly_in_sitl
 from tests.spotwing.maps.grounds import ground_with

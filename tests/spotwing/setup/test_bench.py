@@ -10,7 +10,7 @@ from edge.flight.perception.timing import time_looks
 from edge.ground.optics import Lens
 from edge.vision.loading import load_model
 from spotwing.calibration.rig_edits import edit_rig
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from spotwing.sim.world.drawn import draw_frames
 from tests.spotwing.setup.calling import spotwing
 

@@ -14,7 +14,7 @@ from edge.rig.schema import Rig
 from spotwing.calibration.rig_edits import edit_rig
 from spotwing.cli.vehicle.init import PRESETS_HELP
 from spotwing.setup.presets import presets
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from tests.spotwing.setup.calling import spotwing
 
 PRESETS = presets(("grass", "broadleaf"))

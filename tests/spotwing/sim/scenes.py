@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edge.ground.optics import Lens
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 from spotwing.sim.scenario import one_pass
 from spotwing.sim.world.oracle import oracle_note
 

@@ -7,7 +7,7 @@ from edge.flight.control.navigation import Navigator, conditions_of
 from edge.ground.origin import Origin
 from edge.rig.schema import Vehicle
 from firmware_bridge.samples import Attitude, Gps, Position, Range, Rc, Status
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 
 DEGREES_PER_M = 1 / 110_574.3
 READY = Status(

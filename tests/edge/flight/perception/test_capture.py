@@ -21,7 +21,7 @@ from edge.rig.schema import Log
 from edge.vision.findings import NOT_SEEN, Box, Findings
 from models.datasets.masks import read_mask_set
 from models.datasets.shapes import read_shape_set
-from spotwing.sim.reference import reference_rig
+from spotwing.setup.reference import reference_rig
 
 RIG = replace(reference_rig(), lens=Lens(400, 300, 200.0))  # a frame is 6 m long from 4 m up
 RGB = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)

@@ -12,8 +12,8 @@ from edge.ground.grid import cells_of
 from edge.ground.local_frame import LocalFrame
 from edge.ground.origin import Origin
 from edge.ground.pose import Points
-from edge.ground.scanlines import ROW, crossings
 from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, MOST_PRODUCTS, SEEN, Flags, Ground
+from edge.ground.zones.scanlines import ROW, crossings
 
 FINEST_M, COARSEST_M = 0.05, 0.25
 MOST_CROSSINGS = 2_000_000  # of outlines with rows; a more intricate map gets coarser rows
