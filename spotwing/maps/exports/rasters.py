@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.windows import CellWindow as FileWindow
+from rasterio.windows import Window
 
 from edge.ground.local_frame import LocalFrame
 from spotwing.maps.exports.layers import COLOURS, state_name
@@ -54,4 +54,4 @@ def _create(path: Path, local_frame: LocalFrame, cell_m: float, window: CellWind
 def _fill(file: Any, whole: CellWindow, pieces: Iterable[tuple[CellWindow, Cells]]) -> None:
     for tile, cells in pieces:
         top = whole.row + whole.height - tile.row - tile.height
-        file.write(cells[::-1], 1, window=FileWindow(tile.column - whole.column, top, tile.width, tile.height))
+        file.write(cells[::-1], 1, window=Window(tile.column - whole.column, top, tile.width, tile.height))
