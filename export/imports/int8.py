@@ -15,7 +15,7 @@ from edge.vision.detection.model import Detector
 from edge.vision.detection.settings import CPU_GRAPH, GRAPH, DetectorSettings
 from edge.vision.model import Resources
 from export import graphs
-from export.imports.editing import opset_of
+from export.imports.editor import opset_of
 from export.sealing import seal
 from models.datasets.shapes import read_shape_set
 from models.detector.chips import views_of

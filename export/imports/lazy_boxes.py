@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edge.vision.detection.model import USUAL_THRESHOLD
-from export.imports.editing import Editor, Layer, integers
+from export.imports.editor import Editor, Layer, integers
 
 # The last layer of a branch at one stride: cv2 gives boxes, cv3 class logits and cv4 the coefficients of masks.
 _LAST_LAYER = re.compile(r"(.*)cv([234])(\.\d+)\.2\.weight")

@@ -18,8 +18,8 @@ from edge.vision.classification import classifier
 from edge.vision.detection.model import USUAL_THRESHOLD
 from edge.vision.detection.settings import BACKGROUND, CPU_GRAPH, GRAPH
 from export.imports import plain, yolo
+from export.imports.cpu_graph import for_cpu
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
-from export.imports.rewriting import for_cpu
 from export.sealing import seal
 from models.training.options import TrainOptions
 

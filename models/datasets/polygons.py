@@ -10,10 +10,9 @@ from PIL import Image, ImageDraw
 
 from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import read_photo
-from edge.class_names import name_key
 from edge.errors import InputError
 from edge.vision.model import Picture
-from models.datasets.formats.legend import BACKGROUND, UNLABELLED
+from models.datasets.formats.legend import BACKGROUND, UNLABELLED, is_background
 from models.datasets.labels import Shape, ShapeSample
 from models.datasets.shapes import is_shape_set, read_shape_set
 from models.datasets.splits import DataSet
@@ -52,7 +51,7 @@ def read_polygon_set(data: Path, fill_boxes: bool = False) -> DataSet[Any]:
             f"{data}: has boxes or run-length masks, but no polygons. Train a detector on boxes, "
             "or export the labels as polygons or PNG masks."
         )
-    background = next((name for name in shapes.classes if name_key(name) in (BACKGROUND, "soil")), BACKGROUND)
+    background = next(filter(is_background, shapes.classes), BACKGROUND)
     classes = tuple(dict.fromkeys([background, *shapes.classes]))
     if len(classes) > MOST_CLASSES:
         raise InputError(f"{data}: has {len(classes)} classes, and a mask holds {MOST_CLASSES}. Merge some.")

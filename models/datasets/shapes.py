@@ -1,45 +1,36 @@
-"""Data sets of boxes or polygons: YOLO, COCO or Pascal VOC, told apart by their files."""
+"""Data sets of boxes or polygons, in any of the label formats of one table."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from edge.errors import InputError
 from models.datasets.formats import coco, voc, yolo
-from models.datasets.labels import Labelled, Shape, ShapeSample
+from models.datasets.labels import Labelled, ShapeSample
 from models.datasets.splits import DataSet, make_data_set
 
-__all__ = ["Shape", "ShapeSample", "is_shape_set", "read_shape_set"]
+# For each format: what finds its files in a folder, or in the one file that a user names, and what reads them.
+# The first that finds any is used.
+FORMATS: dict[str, tuple[Callable[[Path], list[Path]], Callable[[Path, list[Path]], Labelled]]] = {
+    "YOLO": (yolo.find_description, yolo.read_described),
+    "COCO": (coco.find_files, coco.read_coco),
+    "Pascal VOC": (voc.find_files, voc.read_voc),
+    "Darknet": (yolo.find_label_files, yolo.read_listed),
+}
 
 
 def is_shape_set(data: Path) -> bool:
-    return _reader(data) is not None
+    return any(find(data) for find, _ in FORMATS.values())
 
 
 def read_shape_set(data: Path) -> DataSet[ShapeSample]:
     """Read a folder, or the data set that a YOLO data.yaml or a COCO file describes."""
-    if not (read := _reader(data)):
-        cause = "holds no YOLO, COCO or Pascal VOC labels" if data.exists() else "does not exist"
+    found = (read(data, files) for find, read in FORMATS.values() if (files := find(data)))
+    if not (labelled := next(found, None)):
+        cause = f"holds no labels ({', '.join(FORMATS)})" if data.exists() else "does not exist"
         raise InputError(f"{data}: {cause}. Give the folder that holds the pictures and their labels.")
-    classes, splits = read()
+    classes, splits = labelled
     if not classes:
         raise InputError(f"{data}: names no class. Label at least one object.")
     if len(set(classes)) < len(classes):
         raise InputError(f"{data}: two classes share a name. Give each its own.")
     return make_data_set(data, classes, {split or "all": samples for split, samples in splits.items()})
-
-
-def _reader(data: Path) -> Callable[[], Labelled] | None:
-    if data.is_file() and data.suffix.lower() in (".yaml", ".yml"):
-        return partial(yolo.read_yolo, data.parent, data)
-    if data.is_file() and data.suffix.lower() == ".json":
-        return partial(coco.read_coco, data.parent.parent if data.parent.name == "annotations" else data.parent, [data])
-    if not data.is_dir():
-        return None
-    if description := yolo.find_description(data):
-        return partial(yolo.read_yolo, data, description)
-    if files := coco.find_files(data):
-        return partial(coco.read_coco, data, files)
-    if files := voc.find_files(data):
-        return partial(voc.read_voc, data, files)
-    return partial(yolo.read_yolo, data, None) if yolo.has_label_files(data) else None

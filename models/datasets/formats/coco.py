@@ -50,6 +50,8 @@ class _File(msgspec.Struct):
 
 def find_files(folder: Path) -> list[Path]:
     """Return the JSON files that hold COCO instances, leaving out captions, keypoints and other tools' notes."""
+    if folder.is_file():
+        return [folder] * (folder.suffix.lower() == ".json")
     return [
         path
         for path in files_in(folder, ".json")
@@ -58,6 +60,8 @@ def find_files(folder: Path) -> list[Path]:
 
 
 def read_coco(folder: Path, paths: list[Path]) -> Labelled:
+    if folder.is_file():
+        folder = folder.parent.parent if folder.parent.name == "annotations" else folder.parent
     files = {path: _decode(path) for path in paths}
     classes = _classes(list(files.values()))
     photos = defaultdict(list)

@@ -12,7 +12,7 @@ from PIL import ImageOps
 
 from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import open_picture
-from edge.class_names import name_key
+from edge.class_names import GROUND_NAMES, name_key
 from edge.errors import InputError
 from edge.files import find_files
 from models.datasets.formats.class_list import HEX, read_class_list
@@ -60,6 +60,11 @@ class Legend:
         if table[values.used].tolist() == values.used:  # the usual case, at a tenth of the cost
             return values.places.astype(np.uint8)
         return table.take(values.places)
+
+
+def is_background(name: str) -> bool:
+    """Return whether a class stands for all that nobody drew. Straw and residue lie on the ground, but are drawn."""
+    return name_key(name) in GROUND_NAMES - {"residue", "straw"}
 
 
 def read_mask_values(path: Path) -> MaskValues:

@@ -20,37 +20,42 @@ _MOST_CLASSES = 10_000
 _LINE_FORM = "A line is `class x y width height`, or `class x1 y1 x2 y2 x3 y3 ...` for a polygon."
 
 
-def find_description(folder: Path) -> Path | None:
+def find_description(folder: Path) -> list[Path]:
     """Return the folder's data.yaml, or its only YAML file that names classes."""
-    found = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in (".yaml", ".yml")]
-    found = [path for path in found if path.stem.lower() == "data"] or [
+    listed = sorted(folder.iterdir()) if folder.is_dir() else [folder] * folder.is_file()
+    found = [path for path in listed if path.suffix.lower() in (".yaml", ".yml")]
+    found = [path for path in found if path.stem.lower() == "data" or path == folder] or [
         path
         for path in found
         if not path.name.startswith(".") and re.search(r"^(names|nc)\s*:", read_text(path), re.MULTILINE | re.I)
     ]
     if len(found) > 1:
         raise InputError(f"{folder}: both {found[0].name} and {found[1].name} describe it. Give the one to use.")
-    return found[0] if found else None
+    return found
 
 
-def has_label_files(folder: Path) -> bool:
-    stems = {path.stem.lower() for path in files_in(folder, ".txt")}
-    return bool(stems) and any(photo.stem.lower() in stems for photo in find_photos(folder))
+def find_label_files(folder: Path) -> list[Path]:
+    stems = {photo.stem.lower() for photo in find_photos(folder)}
+    return [path for path in files_in(folder, ".txt") if path.stem.lower() in stems]
 
 
-def read_yolo(folder: Path, description: Path | None) -> Labelled:
-    photos: dict[str | None, list[Path]] = {}
-    entries = _read_description(description) if description else {}
-    if description:
-        classes = _described_names(entries, description)
-        photos = _described_photos(entries, description)
-    else:
-        classes = _listed_names(folder)
+def read_described(data: Path, paths: list[Path]) -> Labelled:
+    entries = _read_description(paths[0])
+    classes, photos = _described_names(entries, paths[0]), _described_photos(entries, paths[0])
+    return _read(paths[0].parent, classes, photos, "kpt_shape" in entries)
+
+
+def read_listed(folder: Path, paths: list[Path]) -> Labelled:
+    return _read(folder, _listed_names(folder), {}, has_keypoints=False)
+
+
+def _read(
+    folder: Path, classes: tuple[str, ...], photos: dict[str | None, list[Path]], has_keypoints: bool
+) -> Labelled:
     if not photos:
         for photo in find_photos(folder):
             photos.setdefault(split_named(photo.relative_to(folder).parts[:-1]), []).append(photo)
     listing = functools.cache(_text_files)
-    has_keypoints = "kpt_shape" in entries
     return classes, {split: _samples(found, len(classes), has_keypoints, listing) for split, found in photos.items()}
 
 

@@ -16,14 +16,13 @@ from edge.errors import InputError
 from edge.ground.boundaries import read_features
 from edge.ground.boundaries.features import Feature, parts_of
 from edge.vision.evidence import Region
-from models.datasets.formats.legend import UNLABELLED
+from models.datasets.formats.legend import UNLABELLED, is_background
 from models.datasets.splits import HELD_OUT_SHARE
 from models.datasets.survey.orthomosaic import Orthomosaic, open_orthomosaic
 
 SIDE_PX = 640
 MOST_CHIPS = 2000
 COLUMNS = ("class", "classname", "class_name", "label", "name")
-BACKGROUNDS = ("soil", "ground", "background")
 
 
 def write_chips(raster: Path, labels: Path, folder: Path) -> float:
@@ -73,7 +72,7 @@ def _polygons(path: Path, mosaic: Orthomosaic) -> tuple[list[str], NDArray[np.ob
             raise InputError(f"{path}: {feature.label} is a point or a line. Draw classes as polygons.")
         polygons.append(shapely.union_all(shapely.make_valid(parts)).intersection(picture))
         names.append(spellings.setdefault(name_key(name), name))
-    classes = sorted(spellings.values(), key=lambda name: (name_key(name) not in BACKGROUNDS, name_key(name)))
+    classes = sorted(spellings.values(), key=lambda name: (not is_background(name), name_key(name)))
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(f"{path}: has {len(classes)} classes. Draw the soil, the crop and each kind of weed.")
     return classes, np.array(polygons), np.array([classes.index(name) for name in names])

@@ -35,7 +35,7 @@ def command(
     from edge.vision.model import Resources
     from models.training.progress import progress
     from spotwing.cli.console import print_json, printable, say
-    from spotwing.scanning import lines
+    from spotwing.scanning import records
     from spotwing.scanning.sources import find_inputs, is_video, sources_of
     from spotwing.scanning.workers import Job, scan_all, workers_within_budget
 
@@ -56,13 +56,13 @@ def command(
         loaded.least_score = min_score
     drawer = sheet = None
     if out is not None:
-        from spotwing.scanning.drawing import Drawer
+        from spotwing.scanning.overlays import OverlayWriter
 
-        drawer = Drawer(out, loaded.manifest, inputs.values())
+        drawer = OverlayWriter(out, loaded.manifest, inputs.values())
     if as_csv:
-        from spotwing.scanning.sheet import Sheet
+        from spotwing.scanning.csv_table import CsvTable
 
-        sheet = Sheet()
+        sheet = CsvTable()
     job = Job(loaded, scale_mm(gsd_mm, um_per_px), whole, guess, drawer)
     results = scan_all(job, sources_of(inputs), workers_within_budget(job, inputs, workers))
     if table or not sys.stdout.isatty():
@@ -74,14 +74,14 @@ def command(
             skipped += 1
             say(str(result))
             continue
-        scanned, record = scanned + 1, lines.as_record(result, loaded.manifest)
+        scanned, record = scanned + 1, records.as_record(result, loaded.manifest)
         unfamiliar += not result.blank and (record.get("not_seen", 0) > MOSTLY or record.get("class") == UNKNOWN)
         if sheet:
-            sheet.add(lines.as_rows(record))
+            sheet.add(records.as_rows(record))
         if jsonl:
             print_json(record)
         elif not sheet:
-            print(printable(lines.in_words(record)))
+            print(printable(records.in_words(record)))
     if sheet and table and scanned:
         with replacing(table) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
             sheet.write(file)  # Excel reads UTF-8 only after a byte-order mark

@@ -16,8 +16,8 @@ VOLUME_PER_AREA = "0001"  # the setpoint's entry in the ISOBUS data dictionary
 UNITS_PER_L_HA = 10_000  # it counts in hundredths of a cubic millimetre on a square metre
 
 
-def write_task(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields: Sequence[shapely.Polygon]) -> None:
-    """`fields` are in metres on the prescription's chart. The one-letter attributes are the standard's."""
+def write_task(folder: Path, grid: PrescriptionGrid, rate_l_ha: float, fields: Sequence[shapely.Polygon]) -> None:
+    """`fields` are in metres on the prescription's local frame. The one-letter attributes are the standard's."""
     root = Element(
         "ISO11783_TaskData",
         VersionMajor="3",
@@ -29,11 +29,11 @@ def write_task(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields:
     owners = {"customer": "CTR1", "farm": "FRM1"}  # some terminals list no task without them
     SubElement(root, "CTR", A=owners["customer"], B="Spotwing")
     SubElement(root, "FRM", A=owners["farm"], B="Spotwing", I=owners["customer"])
-    area_m2 = sum(field.area for field in fields) or np.count_nonzero(orders.codes) * orders.cell_m**2
+    area_m2 = sum(field.area for field in fields) or np.count_nonzero(grid.codes) * grid.cell_m**2
     plot = SubElement(root, "PFD", A="PFD1", C="Field", D=str(round(area_m2)), E=owners["customer"], F=owners["farm"])
     for field in fields:
         outline = SubElement(plot, "PLN", A="1")
-        for index, ring in enumerate(shapely.get_rings(orders.local_frame.shape_in_degrees(field))):
+        for index, ring in enumerate(shapely.get_rings(grid.local_frame.shape_in_degrees(field))):
             line = SubElement(outline, "LSG", A="2" if index else "1")
             for longitude, latitude in ring.coords:
                 SubElement(line, "PNT", A="2", C=f"{latitude:.9f}", D=_longitude(longitude))
@@ -46,9 +46,9 @@ def write_task(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields:
     for code, order in enumerate(ORDERS):
         rate = round(rate_l_ha * UNITS_PER_L_HA) if order is ZoneState.WEED else 0
         SubElement(SubElement(task, "TZN", A=str(code), B=order.value), "PDV", A=VOLUME_PER_AREA, B=str(rate), E="VPN1")
-    row, column, height, width = orders.window
-    south, west = orders.local_frame.to_degrees(row * orders.cell_m, column * orders.cell_m)
-    north_deg, east_deg = (f"{orders.cell_m / metres:.15f}" for metres in orders.local_frame.metres_per_degree)
+    row, column, height, width = grid.window
+    south, west = grid.local_frame.to_degrees(row * grid.cell_m, column * grid.cell_m)
+    north_deg, east_deg = (f"{grid.cell_m / metres:.15f}" for metres in grid.local_frame.metres_per_degree)
     place = {"A": f"{south:.9f}", "B": _longitude(west), "C": north_deg, "D": east_deg}
     SubElement(task, "GRD", place, E=str(width), F=str(height), G=GRID_NAME, H=str(width * height), I="1")
     SubElement(root, "VPN", A="VPN1", B="0", C=f"{1 / UNITS_PER_L_HA:.4f}", D="1", E="l/ha")
@@ -56,7 +56,7 @@ def write_task(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields:
     folder.mkdir()
     indent(root)
     ElementTree(root).write(folder / "TASKDATA.XML", "UTF-8", xml_declaration=True)
-    (orders.codes & STATE_MASK).astype(np.uint8).tofile(folder / f"{GRID_NAME}.BIN")
+    (grid.codes & STATE_MASK).astype(np.uint8).tofile(folder / f"{GRID_NAME}.BIN")
 
 
 def _longitude(degrees: float) -> str:

@@ -79,13 +79,13 @@ def applied_layer(ground: GroundMap, planned: Grid | None = None) -> Iterator[Ba
     return _traced(pieces, ground.local_frame, ground.cell_m, values, keep_zero=False)
 
 
-def prescription_layer(orders: PrescriptionGrid, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
+def prescription_layer(grid: PrescriptionGrid, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
     def values(code: int) -> Values:
         order = ORDERS[code & STATE_MASK]
         rate = rate_l_ha if order is ZoneState.WEED else 0.0
-        return {"state": order.value, "class": _named(code, orders.classes), "rate_l_ha": rate, "crop": crop}
+        return {"state": order.value, "class": _named(code, grid.classes), "rate_l_ha": rate, "crop": crop}
 
-    return _traced(orders.pieces(), orders.local_frame, orders.cell_m, values, keep_zero=True)
+    return _traced(grid.pieces(), grid.local_frame, grid.cell_m, values, keep_zero=True)
 
 
 def footprint_layer(local_frame: LocalFrame, views: Iterable[tuple[str, View]]) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.windows import Window
+from rasterio.windows import Window as FileWindow
 
 from edge.ground.local_frame import LocalFrame
 from spotwing.maps.exports.layers import COLOURS, state_name
@@ -32,13 +32,13 @@ def write_states(path: Path, ground: GroundMap) -> None:
         _fill(file, window, ((tile, ground.states(tile)) for tile in ground.tiles()))
 
 
-def write_rates(path: Path, orders: PrescriptionGrid, rate_l_ha: float, packed: bool = True) -> None:
+def write_rates(path: Path, grid: PrescriptionGrid, rate_l_ha: float, packed: bool = True) -> None:
     """Litres a hectare. No value means "no data", since terminals fill that with a default rate."""
-    rates = ((tile, (codes >= 1 << STATE_BITS) * np.float32(rate_l_ha)) for tile, codes in orders.pieces())
+    rates = ((tile, (codes >= 1 << STATE_BITS) * np.float32(rate_l_ha)) for tile, codes in grid.pieces())
     options = {"dtype": "float32", **(PACKED if packed else {})}
-    with _create(path, orders.local_frame, orders.cell_m, orders.window, options) as file:
+    with _create(path, grid.local_frame, grid.cell_m, grid.window, options) as file:
         file.units = ("L/ha",)
-        _fill(file, orders.window, rates)
+        _fill(file, grid.window, rates)
 
 
 def _create(path: Path, local_frame: LocalFrame, cell_m: float, window: CellWindow, options: dict[str, Any]) -> Any:
@@ -54,4 +54,4 @@ def _create(path: Path, local_frame: LocalFrame, cell_m: float, window: CellWind
 def _fill(file: Any, whole: CellWindow, pieces: Iterable[tuple[CellWindow, Cells]]) -> None:
     for tile, cells in pieces:
         top = whole.row + whole.height - tile.row - tile.height
-        file.write(cells[::-1], 1, window=Window(tile.column - whole.column, top, tile.width, tile.height))
+        file.write(cells[::-1], 1, window=FileWindow(tile.column - whole.column, top, tile.width, tile.height))

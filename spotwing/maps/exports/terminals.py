@@ -38,28 +38,28 @@ def write_terminal(
     """Write the finest prescription that fits, and return it."""
     folder = out / terminal.folder
     while True:
-        orders = prescribe(cell_m, terminal.most_cells)
-        terminal.write(folder, orders, rate_l_ha, fields)
+        grid = prescribe(cell_m, terminal.most_cells)
+        terminal.write(folder, grid, rate_l_ha, fields)
         sizes = [path.stat().st_size for path in folder.rglob("prescription.*")]
         if (largest := max(sizes, default=0)) <= LARGEST_BYTES:
-            return orders
+            return grid
         shutil.rmtree(folder)
-        cell_m = orders.cell_m * math.ceil(math.sqrt(largest / LARGEST_BYTES))
+        cell_m = grid.cell_m * math.ceil(math.sqrt(largest / LARGEST_BYTES))
 
 
-def _write_agras(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields: Fields) -> None:
+def _write_agras(folder: Path, grid: PrescriptionGrid, rate_l_ha: float, fields: Fields) -> None:
     (folder / "Rx").mkdir(parents=True)
-    write_rates(folder / "Rx" / "prescription.tiff", orders, rate_l_ha, packed=False)
+    write_rates(folder / "Rx" / "prescription.tiff", grid, rate_l_ha, packed=False)
     if fields:
         (folder / "Shapefile").mkdir()
-        boundary = Batch(in_degrees(np.array(fields), orders.local_frame), {"name": "field"})
+        boundary = Batch(in_degrees(np.array(fields), grid.local_frame), {"name": "field"})
         write_layer(folder / "Shapefile" / "boundary", [boundary], [".shp"])
 
 
-def _write_shapefile(folder: Path, orders: PrescriptionGrid, rate_l_ha: float, fields: Fields) -> None:
+def _write_shapefile(folder: Path, grid: PrescriptionGrid, rate_l_ha: float, fields: Fields) -> None:
     folder.mkdir()
     # One product goes on every class, and each column widens every row.
-    plain = orders._replace(codes=orders.codes & STATE_MASK, classes=())
+    plain = grid._replace(codes=grid.codes & STATE_MASK, classes=())
     layer = (
         Batch(batch.polygons, {name: batch.values[name] for name in ("rate_l_ha", "state")})
         for batch in prescription_layer(plain, rate_l_ha, "")

@@ -55,13 +55,13 @@ def map_orthomosaic(path: Path, surveyor: Surveyor, error_m: float | None = None
         area_m2, picture_px = width * height * gsd_m**2, min(across, width) * (down + 2 * MARGIN_PX)
         ground = surveyor.new_map(mosaic.local_frame, mosaic.gsd_mm, area_m2, picture_px, READING_MB)
 
-        def look(part: tuple[Picture, Region, View]) -> list[Marks]:
-            return surveyor.look(*part, ground.cell_m)
+        def scan(part: tuple[Picture, Region, View]) -> list[Marks]:
+            return surveyor.scan(*part, ground.cell_m)
 
         bands = _cut(Region(0, 0, width, height), across, down)
         # A chain lets go of one band's pixels before it reads the next.
         parts = chain.from_iterable(_parts(mosaic, band) for band in surveyor.progress(bands, "Mapping", len(bands)))
-        for found in surveyor.each(look, parts):
+        for found in surveyor.each(scan, parts):
             for marks in found:
                 ground.mark(marks)
     if error_m is not None:

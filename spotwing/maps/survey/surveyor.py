@@ -21,7 +21,7 @@ from edge.vision.model import Model, Picture
 from models.training.progress import Progress, quietly
 from spotwing.maps.ground import GroundMap, finer_cell_m
 from spotwing.maps.marks import ScoreMarker, pick_classes
-from spotwing.maps.survey.knots import KnottedView
+from spotwing.maps.survey.interpolated_view import InterpolatedView
 
 CELLS_M = (0.05, 0.0625, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 MOST_CELLS = 60_000_000  # a larger survey gets coarser cells, which bounds its memory
@@ -86,9 +86,9 @@ class Surveyor:
         factor = self.model.reduction(size, gsd_mm)
         return factor if self.model.works_at(factor * gsd_mm) else 1
 
-    def look(self, rgb: Picture, region: Region, view: View, cell_m: float, reduction: int = 1) -> list[Marks]:
+    def scan(self, rgb: Picture, region: Region, view: View, cell_m: float, reduction: int = 1) -> list[Marks]:
         """`region` and `view` are in the pixels of the picture before its reduction."""
-        view = KnottedView(view, region)
+        view = InterpolatedView(view, region)
         if not self.model.works_at(reduction * (gsd_mm := view.gsd_mm(region))):
             return []
         asked = Region(

@@ -33,7 +33,7 @@ def map_video(
         if ground is None:
             area_m2 = log.travelled_m * max(rgb.shape) * shot.gsd_mm / 1000
             ground = surveyor.new_map(LocalFrame(shot.latitude_deg, shot.longitude_deg), shot.gsd_mm, area_m2, rgb.size)
-        for marks in surveyor.look(rgb, Region(0, 0, *rgb.shape[1::-1]), shot.view(ground.local_frame), ground.cell_m):
+        for marks in surveyor.scan(rgb, Region(0, 0, *rgb.shape[1::-1]), shot.view(ground.local_frame), ground.cell_m):
             ground.mark(marks)
         count, worst_m = count + 1, max(worst_m, shot.error_m)
     if ground is None:

@@ -112,7 +112,7 @@ def test_another_crop_is_not_seen_until_guesses_are_asked_for(data):
 
 def test_lesions_are_given_as_a_share_of_the_leaf():
     from edge.vision.findings import Findings
-    from spotwing.scanning.lines import as_record
+    from spotwing.scanning.records import as_record
     from spotwing.scanning.workers import Result
 
     cover = {"background": 0.6, "leaf": 0.3, "lesion": 0.1}

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, TextIO
 
 
-class Sheet:
+class CsvTable:
     """Rows wait in a scratch file, so memory does not grow with their number."""
 
     def __init__(self) -> None:

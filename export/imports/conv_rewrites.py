@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from onnx import TensorProto, helper
 
-from export.imports.editing import Editor, attributes, integers
+from export.imports.editor import Editor, attributes, integers
 
 NARROW_CHANNELS = 8  # half of what AVX-512 works on at once
 

@@ -15,7 +15,7 @@ from edge.vision.detection.settings import CPU_GRAPH, GRAPH
 from edge.vision.loading import build_model, load_model
 from edge.vision.model import Resources
 from export import graphs
-from export.imports import shortcuts
+from export.imports import conv_rewrites
 from tests.edge.vision.detection.graphs import bundled
 
 HEIGHT, WIDTH = 64, 96
@@ -94,8 +94,10 @@ def test_a_scan_at_any_threshold_gives_the_boxes_of_the_users_own_graph(tmp_path
 
 
 def test_a_rewrite_that_changes_the_answer_is_left_out(tmp_path, monkeypatch):
-    right = shortcuts._pointwise
-    monkeypatch.setattr(shortcuts, "_pointwise", lambda graph, part, weights, bias: right(graph, part, -weights, bias))
+    right = conv_rewrites._pointwise
+    monkeypatch.setattr(
+        conv_rewrites, "_pointwise", lambda graph, part, weights, bias: right(graph, part, -weights, bias)
+    )
     bundle = bundled(small(0.03, 17, monkeypatch)[1], tmp_path)
     assert CPU_GRAPH not in bundle.members
 

@@ -14,8 +14,8 @@ from edge.vision.detection.inputs import as_batch, whole_view
 from edge.vision.detection.layouts import as_table, candidates
 from edge.vision.detection.settings import DetectorSettings
 from edge.vision.model import Resources
-from export.imports import shortcuts
-from export.imports.editing import Editor
+from export.imports import conv_rewrites
+from export.imports.editor import Editor
 from export.imports.graph import Graph
 from export.imports.lazy_boxes import skip_empty_cells
 from export.sealing import draw_check_picture
@@ -34,11 +34,11 @@ def for_cpu(graph: Graph, settings: DetectorSettings, class_count: int) -> bytes
         editor = Editor(graph.content, (1, 3, settings.height_px, settings.width_px))
         if editor.opset < LEAST_OPSET or not editor.nodes("Conv"):
             return None
-        shortcuts.take_raw_pixels(editor)
-        shortcuts.convolve_instead_of_splitting(editor)
-        shortcuts.add_instead_of_joining(editor)
+        conv_rewrites.take_raw_pixels(editor)
+        conv_rewrites.convolve_instead_of_splitting(editor)
+        conv_rewrites.add_instead_of_joining(editor)
         skip_empty_cells(editor)
-        shortcuts.pair_narrow_rows(editor)
+        conv_rewrites.pair_narrow_rows(editor)
         rewritten = editor.finished()
         pixels = whole_view(draw_check_picture(), settings.width_px, settings.height_px).pixels
         sessions = graph.session, Session(rewritten, Resources(provider="cpu"), str(graph.path))

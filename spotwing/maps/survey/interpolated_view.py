@@ -8,7 +8,7 @@ from edge.ground.projection import Rectangle, View
 KNOTS = 33  # along each side; between them, even a strongly bent lens is straight to within a pixel
 
 
-class KnottedView(View):
+class InterpolatedView(View):
     def __init__(self, view: View, region: Rectangle) -> None:
         self._view, self._region = view, region
         self._knots = view.to_ground(np.linspace(*region[::2], KNOTS), np.linspace(*region[1::2], KNOTS)[:, None])

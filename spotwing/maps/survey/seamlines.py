@@ -15,7 +15,7 @@ STEPS_ACROSS = 60
 MOST_STEPS = 1000
 
 
-def shares(views: Sequence[View], error_m: float) -> list[Region | None]:
+def regions_to_scan(views: Sequence[View], error_m: float) -> list[Region | None]:
     """Return a rectangle of each picture. They overlap by the position error, so no weed falls between two."""
     if not views:
         return []
@@ -28,10 +28,10 @@ def shares(views: Sequence[View], error_m: float) -> list[Region | None]:
         whole = inset > 0.75 + 2 * error_m / step_m
         rows, columns = rows[whole], columns[whole]
         best.write(rows, columns, np.maximum(best.read(rows, columns), 1 / (1 + away_m[whole])))
-    return [_share(view, box, best, step_m, error_m) for view, box in zip(views, bounds, strict=True)]
+    return [_own_region(view, box, best, step_m, error_m) for view, box in zip(views, bounds, strict=True)]
 
 
-def _share(view: View, bounds: Floats, best: Grid, step_m: float, error_m: float) -> Region | None:
+def _own_region(view: View, bounds: Floats, best: Grid, step_m: float, error_m: float) -> Region | None:
     rows, columns, away_m, x, y, inset = _cells(view, bounds, step_m)
     lens = view.lens
     if not rows.size:

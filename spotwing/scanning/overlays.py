@@ -24,7 +24,7 @@ MOST_LABELS = 100
 MARK = "Spotwing scan"
 
 
-class Drawer:
+class OverlayWriter:
     def __init__(self, out: Path, manifest: Manifest, stems: Collection[str]) -> None:
         self._out, self._classes = out, manifest.classes
         # A mask's first class is its background, and is left as it is. Green is kept for what is wanted.
