@@ -101,7 +101,7 @@ class Autopilot:
             if self._record:
                 self._record(now_s, bytes(message.get_msgbuf()))
             if message.get_srcSystem() != self.setup.system or message.get_srcComponent() != AUTOPILOT_COMPONENT:
-                self._diagnosis.note_stranger(message, now_s)
+                self._diagnosis.note_other_system(message, now_s)
                 continue
             if now_s - self._heard_s > SILENCE_S:
                 self.streams.restart()

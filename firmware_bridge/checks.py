@@ -85,7 +85,7 @@ def check_driver(conversation: Conversation) -> Check:
     if reason := wait_until_ready(conversation, driver):
         return failure("valve driver", reason)
     setup = conversation.autopilot.setup
-    found = "the script runs and was made for this rig" if setup.driver == "lua" else f"{setup.driver} is obeyed"
+    found = "the script runs and was made for this rig" if setup.kind.scripted else f"{setup.driver} is obeyed"
     return Check("valve driver", True, found)
 
 
@@ -134,7 +134,7 @@ def check_expiry(conversation: Conversation) -> list[Check]:
     """Open each output in turn with one command, fall silent as a dead companion would, and see it close."""
     autopilot = conversation.autopilot
     setup = autopilot.setup
-    if setup.latching:
+    if setup.kind.latching:
         fix = "Test the valve driver's own on-time with the tank empty: PX4 cannot show it."
         return [Check("expiry", False, "PX4 outputs have no lease to watch.", fix)]
     if autopilot.status.armed:

@@ -2,20 +2,21 @@
 
 from typing import Literal
 
+from firmware_bridge.link.mavlink import dialect
+
 Vehicle = Literal["copter", "rover"]
 Firmware = Literal["ardupilot", "px4"]
 
-_COPTER = {
-    "STABILIZE": 0, "ACRO": 1, "ALT_HOLD": 2, "AUTO": 3, "GUIDED": 4, "LOITER": 5, "RTL": 6, "CIRCLE": 7, "LAND": 9,
-    "DRIFT": 11, "SPORT": 13, "FLIP": 14, "AUTOTUNE": 15, "POSHOLD": 16, "BRAKE": 17, "THROW": 18, "AVOID_ADSB": 19,
-    "GUIDED_NOGPS": 20, "SMART_RTL": 21, "FLOWHOLD": 22, "FOLLOW": 23, "ZIGZAG": 24, "SYSTEMID": 25,
-    "AUTOROTATE": 26, "AUTO_RTL": 27, "TURTLE": 28,
-}  # fmt: skip
-_ROVER = {
-    "MANUAL": 0, "ACRO": 1, "STEERING": 3, "HOLD": 4, "LOITER": 5, "FOLLOW": 6, "SIMPLE": 7, "DOCK": 8, "CIRCLE": 9,
-    "AUTO": 10, "RTL": 11, "SMART_RTL": 12, "GUIDED": 15, "INITIALISING": 16,
-}  # fmt: skip
+_ARDUPILOT = {
+    vehicle: {
+        entry.name.removeprefix(f"{enum}_"): number
+        for number, entry in dialect.enums[enum].items()
+        if not entry.name.endswith("_ENUM_END")
+    }
+    for vehicle, enum in (("copter", "COPTER_MODE"), ("rover", "ROVER_MODE"))
+}
 # PX4 packs a sub-mode and a main mode into the top two bytes. Its Mission mode takes ArduPilot's name, AUTO.
+# pymavlink has this table only in `mavutil`, whose import takes 90 ms and loads a second, MAVLink 1 dialect.
 _PX4 = {
     name: sub << 24 | main << 16
     for name, (main, sub) in {
@@ -27,9 +28,7 @@ _PX4 = {
 
 def mode_numbers(vehicle: Vehicle, firmware: Firmware = "ardupilot") -> dict[str, int]:
     """Return the heartbeat's `custom_mode` for each mode name."""
-    if firmware == "px4":
-        return _PX4
-    return _ROVER if vehicle == "rover" else _COPTER
+    return _PX4 if firmware == "px4" else _ARDUPILOT[vehicle]
 
 
 def mode_names(vehicle: Vehicle, firmware: Firmware = "ardupilot") -> tuple[str, ...]:

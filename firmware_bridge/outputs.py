@@ -1,14 +1,12 @@
 """Which autopilot outputs carry the valves, and when each is to be open."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import get_args
 
 from firmware_bridge.errors import LinkError
 from firmware_bridge.modes import Firmware, Vehicle, mode_names
+from firmware_bridge.valves.drivers import DRIVERS, DriverKind
 
-DriverName = Literal["lua", "repeat-servo", "px4-actuator"]
-
-MOST_OUTPUTS = {"lua": 16, "repeat-servo": 1, "px4-actuator": 6}
 SHORTEST_LEASE_S = 0.1
 LONGEST_LEASE_S = 1.0
 
@@ -51,7 +49,7 @@ class ValveSetup:
     """All that the link, the driver and the autopilot's script must agree on. An unsafe one cannot be built."""
 
     outputs: tuple[Output, ...]  # the valves, then the pump if there is one
-    driver: DriverName = "lua"
+    driver: str = "lua"
     vehicle: Vehicle = "copter"
     modes: tuple[str, ...] = ("AUTO",)
     lease_s: float = 0.3
@@ -60,18 +58,20 @@ class ValveSetup:
     signing_key: bytes | None = field(default=None, repr=False)
 
     @property
-    def firmware(self) -> Firmware:
-        return "px4" if self.driver == "px4-actuator" else "ardupilot"
+    def kind(self) -> DriverKind:
+        return DRIVERS[self.driver]
 
     @property
-    def latching(self) -> bool:
-        """Whether the autopilot keeps an output open after this process has died."""
-        return self.driver == "px4-actuator"
+    def firmware(self) -> Firmware:
+        return self.kind.firmware
 
     def __post_init__(self) -> None:
-        for what, value, known in (("valve driver", self.driver, DriverName), ("vehicle", self.vehicle, Vehicle)):
-            if value not in get_args(known):
-                raise LinkError(f"there is no {what} called {value!r}. Use one of {', '.join(get_args(known))}.")
+        for what, value, known in (
+            ("valve driver", self.driver, DRIVERS),
+            ("vehicle", self.vehicle, get_args(Vehicle)),
+        ):
+            if value not in known:
+                raise LinkError(f"there is no {what} called {value!r}. Use one of {', '.join(known)}.")
         self._check_outputs()
         self._check_times()
         modes = mode_names(self.vehicle, self.firmware)
@@ -83,11 +83,11 @@ class ValveSetup:
 
     def _check_outputs(self) -> None:
         numbers = [output.number for output in self.outputs]
-        most = MOST_OUTPUTS[self.driver]
-        if len(numbers) > most:
-            way_out = (
-                "Use fewer." if self.driver != "repeat-servo" else "Its one timer would leave a valve open: use lua."
-            )
+        if len(numbers) > (most := self.kind.most_outputs):
+            able = [
+                name for name, kind in DRIVERS.items() if kind.firmware == self.firmware and kind.most_outputs > most
+            ]
+            way_out = f"Use {' or '.join(able) or 'fewer'}."
             raise LinkError(f"the {self.driver} driver takes at most {most} outputs, not {len(numbers)}. {way_out}")
         for number in numbers:
             if numbers.count(number) > 1:
@@ -101,7 +101,7 @@ class ValveSetup:
             )
         if self.max_on_s is not None and not 0.1 <= self.max_on_s <= 5.0:
             raise LinkError(f"a maximum on-time of {self.max_on_s * 1000:g} ms is out of range. Use 100 to 5000 ms.")
-        if self.latching and self.max_on_s is None:
+        if self.kind.latching and self.max_on_s is None:
             raise LinkError(
                 "PX4 outputs latch, so a valve would stay open if this computer died. Fit a valve driver with a "
                 "maximum on-time and declare it in the rig. A signal-loss timeout does not count: the PWM goes on."

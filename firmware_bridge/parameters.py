@@ -19,7 +19,7 @@ class Parameter:
 
 def required_parameters(setup: ValveSetup) -> list[Parameter]:
     required = []
-    if setup.driver == "lua":
+    if setup.kind.scripted:
         required.append(Parameter("SCR_ENABLE", 1, "the valve script cannot run"))
     if (setup.firmware, setup.vehicle) == ("ardupilot", "rover"):
         # Rover's default is 50 Hz, at which it denies any request for more than 40 messages a second.
@@ -40,7 +40,7 @@ def required_parameters(setup: ValveSetup) -> list[Parameter]:
             bank, number = ("MAIN", output.number) if output.number <= 16 else ("AUX", output.number - 16)
             required += [Parameter(f"PWM_{bank}_{name}{number}", value, why) for name, value, why in wanted]
         else:
-            function = FIRST_SCRIPT_FUNCTION + index if setup.driver == "lua" else 0
+            function = FIRST_SCRIPT_FUNCTION + index if setup.kind.scripted else 0
             required += [
                 Parameter(f"SERVO{output.number}_FUNCTION", function, "the valve driver cannot time this output"),
                 # A pulse ends at TRIM, not MIN, and TRIM defaults to half open.

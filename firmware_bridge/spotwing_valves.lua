@@ -14,7 +14,7 @@ local FIRST_SCRIPT_FUNCTION = 94
 local GROUND_TEST = 1 << 16
 local POLL_MS, REPORT_MS, CHECK_MS = 5, 90, 200
 local CLOCK_SLACK_MS = 30
-local MESSAGES_PER_RUN = 3 -- more could pass the instruction limit, and the firmware would kill the script
+local MESSAGES_PER_RUN = 2 -- three leases of 16 outputs can pass the instruction limit, and the firmware would kill the script
 local PAYLOAD = 13 -- where the payload starts in the firmware's message structure
 local WORD = 0xFFFFFFFF
 

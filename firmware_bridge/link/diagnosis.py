@@ -16,8 +16,8 @@ class Diagnosis:
     def __init__(self, transport: Transport, codec: Codec, setup: ValveSetup) -> None:
         self._transport, self._codec, self._setup = transport, codec, setup
         self._garbage_bytes = self._bad_signatures = 0
-        self._garbage_s = self._bad_signature_s = self._stranger_s = -math.inf
-        self._stranger = 0
+        self._garbage_s = self._bad_signature_s = self._other_system_s = -math.inf
+        self._other_system = 0
 
     def note_wire(self, now_s: float) -> None:
         if self._codec.garbage_bytes != self._garbage_bytes:
@@ -25,18 +25,18 @@ class Diagnosis:
         if self._codec.bad_signatures != self._bad_signatures:
             self._bad_signatures, self._bad_signature_s = self._codec.bad_signatures, now_s
 
-    def note_stranger(self, message: Message, now_s: float) -> None:
+    def note_other_system(self, message: Message, now_s: float) -> None:
         if message.msgname == "HEARTBEAT" and message.autopilot != dialect.MAV_AUTOPILOT_INVALID:
-            self._stranger, self._stranger_s = message.get_srcSystem(), now_s
+            self._other_system, self._other_system_s = message.get_srcSystem(), now_s
 
     def silence(self, now_s: float) -> str:
         if self._transport.problem:
             return self._transport.problem
         if now_s - self._bad_signature_s < SILENCE_S:
             return "Messages arrive unsigned or signed with another key. Give the autopilot the rig's signing key."
-        if now_s - self._stranger_s < SILENCE_S:
+        if now_s - self._other_system_s < SILENCE_S:
             return (
-                f"Only another vehicle is heard: system {self._stranger}, not {self._setup.system}. "
+                f"Only another vehicle is heard: system {self._other_system}, not {self._setup.system}. "
                 "Check the link, or set the rig's system id to the autopilot's."
             )
         if now_s - self._garbage_s < SILENCE_S:

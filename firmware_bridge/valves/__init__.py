@@ -1,20 +1,19 @@
-"""Valve drivers: three ways to make an autopilot's outputs follow planned windows."""
+"""Valve drivers: the ways to make an autopilot's outputs follow planned windows."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Protocol
 
-from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.outputs import Window
-from firmware_bridge.valves.actuator import ActuatorDriver
-from firmware_bridge.valves.dead_man import DeadManDriver
-from firmware_bridge.valves.repeat_servo import RepeatServoDriver
+if TYPE_CHECKING:  # both read this folder's table of drivers
+    from firmware_bridge.autopilot import Autopilot
+    from firmware_bridge.outputs import Window
 
 
 class ValveDriver(Protocol):
     lookahead_s: float  # how far ahead a window is worth giving
     messages: int
 
-    def command(self, windows: Sequence[Window | None], now_s: float) -> None:
+    def command(self, windows: Sequence["Window | None"], now_s: float) -> None:
         """Give each output its current or next window. Call it on every tick, also while all are closed."""
 
     def close_all(self, now_s: float) -> None:
@@ -24,12 +23,6 @@ class ValveDriver(Protocol):
         """Return why the far end cannot be trusted to obey, or None if it has just shown that it does."""
 
 
-def open_driver(autopilot: Autopilot, *, ground_test: bool = False) -> ValveDriver:
+def open_driver(autopilot: "Autopilot", *, ground_test: bool = False) -> ValveDriver:
     """Return the driver that the setup names. A `ground_test` driver is for a disarmed vehicle, and only for one."""
-    if autopilot.setup.driver == "lua":
-        return DeadManDriver(autopilot, ground_test)
-    drivers: dict[str, Callable[[Autopilot], ValveDriver]] = {
-        "repeat-servo": RepeatServoDriver,
-        "px4-actuator": ActuatorDriver,
-    }
-    return drivers[autopilot.setup.driver](autopilot)
+    return resolve_name(f"{__name__}.{autopilot.setup.kind.implementation}")(autopilot, ground_test)

@@ -15,7 +15,7 @@ _REST_S = 0.75 * TICK_S  # a close must last about a servo pulse, however soon t
 class ActuatorDriver(UntimedDriver):
     """The setup's outputs are Actuator Set 1, 2, 3 and so on, in order."""
 
-    def __init__(self, autopilot: Autopilot) -> None:
+    def __init__(self, autopilot: Autopilot, ground_test: bool = False) -> None:
         super().__init__(autopilot, (SET_ACTUATOR,))
         self._outputs = autopilot.setup.outputs
         self._longest_s = (autopilot.setup.max_on_s or 0.0) - 2 * TICK_S

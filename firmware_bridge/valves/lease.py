@@ -89,23 +89,5 @@ def pack_lease(lease: Lease, key: tuple[int, int]) -> bytes:
     return struct.pack(f"<{len(words) + 1}I", seal(words, key), *words)
 
 
-def unpack_lease(payload: bytes, outputs: int, key: tuple[int, int]) -> Lease | None:
-    """Return the lease, or None if its seal is broken."""
-    if len(payload) < 16 or len(payload) % 4:
-        return None
-    given, *words = struct.unpack(f"<{len(payload) // 4}I", payload)
-    session, stamp_ms, flags = words[:3]
-    if given != seal(words, key) or len(words) != 3 + (flags % (1 << outputs)).bit_count():
-        return None
-    windows = iter([(word & 0xFFFF, word >> 16) for word in words[3:]])
-    windows_ms = tuple([next(windows) if flags >> index & 1 else None for index in range(outputs)])
-    return Lease(session, stamp_ms, windows_ms, bool(flags & _GROUND_TEST))
-
-
 def tunnel_fields(payload_type: int, payload: bytes) -> tuple[int, int, bytes]:
     return payload_type, len(payload), payload.ljust(128, b"\0")
-
-
-def ms_between(earlier_ms: int, later_ms: int) -> int:
-    """Subtract two readings of a millisecond counter that wraps."""
-    return (later_ms - earlier_ms + 2**31) % 2**32 - 2**31

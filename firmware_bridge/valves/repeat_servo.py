@@ -11,7 +11,7 @@ _TIMER_STEP_S = 0.02  # a 50 Hz task ends the pulse, up to this much late
 
 
 class RepeatServoDriver(UntimedDriver):
-    def __init__(self, autopilot: Autopilot) -> None:
+    def __init__(self, autopilot: Autopilot, ground_test: bool = False) -> None:
         super().__init__(autopilot, (dialect.MAV_CMD_DO_REPEAT_SERVO, dialect.MAV_CMD_DO_SET_SERVO))
         (self._output,) = autopilot.setup.outputs
         self._open = False

@@ -29,7 +29,7 @@ def write_generated_files(rig: Rig, rig_path: Path) -> list[Path]:
         folder / ("spotwing.params" if setup.firmware == "px4" else "spotwing.param"): parameters,
         folder / SERVICE_NAME: service_unit(rig, rig_path),
     }
-    if setup.driver == "lua":
+    if setup.kind.scripted:
         texts[folder / SCRIPT_NAME] = lease_script(setup)
     earlier = [folder / name for name in ("spotwing.param", "spotwing.params", SERVICE_NAME, SCRIPT_NAME)]
     for path in earlier:

@@ -93,7 +93,7 @@ class MockBench(Bench):
         return self.now_s
 
 
-class WitnessedBench(Bench):
+class TappedBench(Bench):
     """Knows the autopilot only through MAVLink, so it is the same for the mock and for SITL."""
 
     def __init__(self, setup, transport, mock=None):

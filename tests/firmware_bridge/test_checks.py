@@ -30,7 +30,7 @@ def test_a_well_set_up_vehicle_passes_and_no_valve_opens(setup):
     ("setup", "options", "name", "words"),
     [
         (THREE_VALVES, {"parameters": {"SCR_ENABLE": 0}}, "parameters", "Set SCR_ENABLE to 1"),
-        (THREE_VALVES, {"script": None}, "valve driver", "Copy it to APM/scripts"),
+        (THREE_VALVES, {"script": False}, "valve driver", "Copy it to APM/scripts"),
         (ONE_VALVE, {"parameters": {"SERVO9_FUNCTION": 37}}, "parameters", "maybe a motor"),
         (ONE_VALVE, {"parameters": {"SERVO9_TRIM": 1500}}, "parameters", "Set SERVO9_TRIM to 1000"),
         (PX4, {"parameters": {"PWM_MAIN_DIS6": 1500}}, "parameters", "PWM_MAIN_DIS6 is 1500"),

@@ -1,4 +1,4 @@
-"""What any ArduPilot must do. Each test runs on the mock, on the mock with the real Lua script, and on SITL."""
+"""What any ArduPilot must do. Each test runs on the mock and on SITL."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,9 +14,7 @@ from firmware_bridge.samples import Attitude, Outputs, Position
 from firmware_bridge.script import lease_script
 from firmware_bridge.valves import lease
 from spotwing.sim.autopilot import MockAutopilot, Wire, pilot
-from spotwing.sim.autopilot.script import ValveScript
-from tests.firmware_bridge.bench import THREE_VALVES, WitnessedBench, held_open, hovering, planned
-from tests.firmware_bridge.lua_board import LuaScript
+from tests.firmware_bridge.bench import THREE_VALVES, TappedBench, held_open, hovering, planned
 from tests.firmware_bridge.sitl import HOME, running_sitl
 
 COPTER = replace(THREE_VALVES, modes=("GUIDED",))  # a mode that SITL can be armed in without leaving the ground
@@ -25,7 +23,7 @@ SIGNED = replace(COPTER, signing_key=signing_key("a test"))
 ONE_VALVE = ValveSetup((Output(9),), "repeat-servo", modes=("GUIDED",))
 SIXTEEN = replace(COPTER, outputs=tuple(Output(number) for number in range(9, 25)))
 ACCEPTED, FAILED, UNSUPPORTED = dialect.MAV_RESULT_ACCEPTED, dialect.MAV_RESULT_FAILED, dialect.MAV_RESULT_UNSUPPORTED
-SLACK_S = 0.035  # the link's delay, the witness's reports, and SITL's uneven clock
+SLACK_S = 0.035  # the link's delay, the tap's reports, and SITL's uneven clock
 SET, REPEAT = dialect.MAV_CMD_DO_SET_SERVO, dialect.MAV_CMD_DO_REPEAT_SERVO
 
 
@@ -61,9 +59,8 @@ class Benches:
 
     def _boot_mock(self, setup, script):
         wire = Wire(delay_s=0.001, jitter_s=0)
-        maker = LuaScript if self._kind == "lua" else ValveScript
-        mock = MockAutopilot(wire, setup, hovering, script=maker if script else None)
-        return WitnessedBench(setup, wire.companion, mock)
+        mock = MockAutopilot(wire, setup, hovering, script=script)
+        return TappedBench(setup, wire.companion, mock)
 
     def _boot_sitl(self, setup, script):
         folder = self._folders.mktemp("sitl")
@@ -72,10 +69,10 @@ class Benches:
         transport = open_transport(url)
         self.stack.callback(transport.close)
         if setup.signing_key:
-            unsigned = WitnessedBench(replace(setup, signing_key=None), transport)
+            unsigned = TappedBench(replace(setup, signing_key=None), transport)
             unsigned.pilot.connect(20)
             unsigned.output_tap.tell(unsigned.now_s, "SETUP_SIGNING", setup.signing_key, 1)
-        return WitnessedBench(setup, transport)
+        return TappedBench(setup, transport)
 
     def _quickly(self, bench, action):
         hurry = self._kind == "sitl" and not bench.output_tap.status.estimator_ok
@@ -86,7 +83,7 @@ class Benches:
         bench.pilot.connect()
 
 
-@pytest.fixture(scope="module", params=["mock", "lua", pytest.param("sitl", marks=pytest.mark.sitl)])
+@pytest.fixture(scope="module", params=["mock", pytest.param("sitl", marks=pytest.mark.sitl)])
 def benches(request, tmp_path_factory):
     source = Benches(request.param, tmp_path_factory)
     with source.stack:
@@ -357,8 +354,6 @@ def test_a_valve_closes_on_time_when_the_script_crashes_holding_it(benches):
     faulty = lease_script(COPTER).replace("  receive(now)\n", "  assert(not next(applied))\n  receive(now)\n")
     bench = ready(benches, script=faulty)
     bench.fly(1, held_open(0), until=bench.output_tap.open_outputs)
-    if bench.mock:
-        bench.mock.crash_script()
     bench.fly(1.5, held_open(0))
     ((opened_s, closed_s),) = bench.spans(0)
     assert 0.2 < closed_s - opened_s < 0.35

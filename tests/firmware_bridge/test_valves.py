@@ -12,13 +12,10 @@ from firmware_bridge.errors import LinkError
 from firmware_bridge.outputs import Output, ValveSetup, Window
 from firmware_bridge.valves.lease import seal
 from spotwing.sim.autopilot import Wire
-from spotwing.sim.autopilot.script import ValveScript
 from tests.firmware_bridge.bench import THREE_VALVES, MockBench, held_open, planned
-from tests.firmware_bridge.lua_board import LuaScript
 
 PX4 = ValveSetup(THREE_VALVES.outputs, "px4-actuator", max_on_s=0.3)
 ONE_VALVE = ValveSetup((Output(9),), "repeat-servo")
-both_scripts = pytest.mark.parametrize("script", [ValveScript, LuaScript])
 
 
 def patchy_field(seed, outputs, longest_s=0.5):
@@ -49,10 +46,9 @@ def test_the_seal_matches_the_published_halfsiphash_vectors():
     assert digests == ["a9359f5b", "2a6e4689", "d0b8848f", "57f0872f", "d9b5ac84"]
 
 
-@both_scripts
 @pytest.mark.parametrize("seed", range(3))
-def test_link_jitter_moves_no_edge_by_more_than_6_ms(script, seed):
-    assert max(edge_errors(MockBench(seed=seed, script=script), patchy_field(seed, 3))) < 0.006
+def test_link_jitter_moves_no_edge_by_more_than_6_ms(seed):
+    assert max(edge_errors(MockBench(seed=seed), patchy_field(seed, 3))) < 0.006
 
 
 def test_repeats_ride_out_one_lost_packet_in_five():
@@ -91,9 +87,8 @@ def test_close_all_closes_at_once_and_nonsense_windows_open_nothing(setup):
     assert bench.mock.open_outputs() == set()
 
 
-@both_scripts
-def test_a_crashed_script_still_closes_on_time_and_is_named(script):
-    bench = MockBench(script=script)
+def test_a_crashed_script_still_closes_on_time_and_is_named():
+    bench = MockBench()
     bench.get_ready()
     bench.fly(0.3, held_open(0))
     crashed_s = bench.now_s
@@ -104,11 +99,12 @@ def test_a_crashed_script_still_closes_on_time_and_is_named(script):
     assert "crashed" in bench.reason()
 
 
-def test_the_lua_script_closes_in_an_estimator_failsafe_and_across_the_clock_wrap():
-    bench = MockBench(script=LuaScript)
+@pytest.mark.parametrize("veto", ["estimator_failsafe", "battery_failsafe", "emergency_stop"])
+def test_the_script_closes_on_each_veto_and_across_the_clock_wrap(veto):
+    bench = MockBench()
     bench.mock.jump_clock((2**31 / 1000 - 1.5 - bench.mock.boot_s) / bench.mock._clock_rate)
     bench.fly(3, held_open(0))
-    bench.mock.failsafe = True
+    setattr(bench.mock, veto, True)
     bench.fly(0.2, held_open(0))
     ((opened_s, closed_s),) = bench.spans(0)
     assert opened_s < 1 and closed_s == pytest.approx(3.0, abs=0.01)
@@ -180,10 +176,9 @@ class WishfulBench(MockBench):
         return plan
 
 
-@both_scripts
 @given(events=st.lists(st.sampled_from(["open", "open", *EVENTS]), max_size=14), seed=st.integers(0, 99))
-def test_in_any_order_of_faults_a_valve_is_open_only_within_a_lease_of_being_asked_for(script, events, seed):
-    bench = WishfulBench(seed=seed, script=script)
+def test_in_any_order_of_faults_a_valve_is_open_only_within_a_lease_of_being_asked_for(events, seed):
+    bench = WishfulBench(seed=seed)
     bench.wishes = [[], [], []]
     bench.get_ready()
     for event in events:

@@ -1,23 +1,20 @@
 """What the mock does with commands, traps included. It has no relays or sprayer, which no driver uses."""
 
 import math
-from typing import TYPE_CHECKING
 
 from firmware_bridge.link.mavlink import Message, dialect, message_id
 from firmware_bridge.modes import mode_numbers
 from firmware_bridge.samples import Severity
 from firmware_bridge.valves.actuator import SET_ACTUATOR
 from firmware_bridge.valves.lease import PROBE_COMMAND
+from spotwing.sim.autopilot.board import Board
 from spotwing.sim.autopilot.reports import REPORTS
-
-if TYPE_CHECKING:
-    from spotwing.sim.autopilot.mock import MockAutopilot
 
 _STREAM_NAMES = {message_id(name): name for name in REPORTS}
 _FREE_FUNCTIONS = {0, 1, 22, 23, 28, *range(51, 67)}  # disabled, sprayer, gripper and RC pass-through
 
 
-def execute(mock: "MockAutopilot", message: Message) -> int | None:
+def execute(mock: Board, message: Message) -> int | None:
     """Carry out a COMMAND_LONG. Return its result, or None if it gets no acknowledgement."""
     ardupilot = mock.setup.firmware == "ardupilot"
     match message.command:
@@ -27,7 +24,7 @@ def execute(mock: "MockAutopilot", message: Message) -> int | None:
             return _move_servo(mock, message)
         case command if command == SET_ACTUATOR and not ardupilot:
             mock.actuators = [getattr(message, f"param{slot}") for slot in range(1, 7)]
-            write_actuators(mock)
+            mock.write_actuators()
         case dialect.MAV_CMD_COMPONENT_ARM_DISARM:
             mock.set_armed(message.param1 == 1)
         case dialect.MAV_CMD_DO_SET_MODE if message.param2 in mode_numbers(mock.setup.vehicle).values():
@@ -47,23 +44,14 @@ def execute(mock: "MockAutopilot", message: Message) -> int | None:
     return dialect.MAV_RESULT_ACCEPTED
 
 
-def write_actuators(mock: "MockAutopilot") -> None:
-    """PX4 keeps the last command through disarming, and obeys it again once armed."""
-    for output, value in zip(mock.setup.outputs, mock.actuators, strict=False):
-        low_us, high_us = sorted((output.open_us, output.closed_us))
-        live = mock.armed and math.isfinite(value)
-        pwm_us = round(low_us + (min(max(value, -1), 1) + 1) / 2 * (high_us - low_us)) if live else output.closed_us
-        mock.servos.set(output.number, pwm_us, mock.now_s)
-
-
-def _set_interval(mock: "MockAutopilot", number: int, interval_s: float) -> int:
+def _set_interval(mock: Board, number: int, interval_s: float) -> int:
     if number not in _STREAM_NAMES or 0 < math.floor(interval_s * 1000) * 0.0008 < mock.servos.loop_s - 1e-4:
         return dialect.MAV_RESULT_DENIED
     mock.stream(_STREAM_NAMES[number], interval_s)
     return dialect.MAV_RESULT_ACCEPTED
 
 
-def _move_servo(mock: "MockAutopilot", message: Message) -> int:
+def _move_servo(mock: Board, message: Message) -> int:
     number, pwm_us = int(message.param1) % 256, int(message.param2) % 65536
     if not 1 <= number <= 32:
         return dialect.MAV_RESULT_FAILED

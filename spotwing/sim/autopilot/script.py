@@ -1,107 +1,94 @@
-"""The dead-man script's behaviour in Python, since the base install has no Lua. Contract tests run against both."""
+"""Runs the real valve script on the mock, under Lua 5.3 with the few ArduPilot bindings that it uses."""
 
+import struct
 from collections import deque
-from typing import TYPE_CHECKING, Protocol
+
+from lupa.lua53 import LuaError, LuaRuntime
 
 from firmware_bridge.link.mavlink import Message
-from firmware_bridge.outputs import ValveSetup
-from firmware_bridge.parameters import required_parameters
-from firmware_bridge.valves import lease
-from firmware_bridge.valves.lease import Verdict, ms_between
-
-if TYPE_CHECKING:
-    from spotwing.sim.autopilot.mock import MockAutopilot
+from spotwing.sim.autopilot.board import Board
 
 POLL_MS = 5
 QUEUE_LENGTH = 10
-_MESSAGES_PER_RUN = 3
-_REPORT_MS = 90
-_CLOCK_SLACK_MS = 30
+_INSTRUCTION_LIMIT = 10_000  # SCR_VM_I_COUNT's default
+
+_BINDINGS = b"""
+local script, board, limit = ...
+local now_ms
+local function counter(value) return { toint = function() return value end } end
+local function nothing() end
+local function call(name) local method = script[name] return function(_, ...) return method(...) end end
+local function read(name) return function() return board[name] end end
+function millis() return counter(now_ms) end
+function micros() return counter(board.random.getrandbits(32)) end
+mavlink = { init = nothing, register_rx_msgid = nothing, block_command = nothing,
+  receive_chan = call("receive"), send_chan = call("send") }
+SRV_Channels = { set_angle = nothing, set_output_scaled = call("scale"), set_output_pwm_chan_timeout = call("override"),
+  get_emergency_stop = read("emergency_stop") }
+vehicle = { get_mode = read("mode_number"), has_ekf_failsafed = read("estimator_failsafe") }
+arming, battery = { is_armed = read("armed") }, { has_failsafed = read("battery_failsafe") }
+param, gcs = { get = call("parameter") }, { send_text = nothing }
+
+local function has_windows(step)
+  for index = 1, debug.getinfo(step, "u").nups do
+    local name, value = debug.getupvalue(step, index)
+    if name == "closes" then return next(value) ~= nil end
+  end
+  return true
+end
+local function overrun() error("exceeded time limit") end
+return function(step, time_ms)
+  now_ms = time_ms
+  debug.sethook(overrun, "", limit)
+  local next_step, wait = step()
+  debug.sethook()
+  return next_step, wait, has_windows(next_step)
+end
+"""
 
 
-class Script(Protocol):
-    inbox: deque[Message]
+class ScriptCrashError(Exception):
+    """The firmware would have stopped the script, for this reason."""
+
+
+class LuaScript:
+    def __init__(self, board: Board, text: str) -> None:
+        self.inbox: deque[Message] = deque()
+        self._board = board
+        self._scaled: set[int] = set()
+        lua = LuaRuntime(encoding=None, unpack_returned_tuples=True)
+        self._limited = lua.execute(_BINDINGS, self, board, _INSTRUCTION_LIMIT)
+        self._step = lua.compile(text.encode())
 
     def run(self, now_ms: int) -> int | None:
         """Return the milliseconds until the next run, or None if nothing will happen until a message comes."""
+        try:  # the autopilot's Lua has signed 32-bit integers
+            self._step, wait_ms, busy = self._limited(self._step, (now_ms + 2**31) % 2**32 - 2**31)
+        except LuaError as error:
+            raise ScriptCrashError(str(error)) from error
+        return wait_ms if busy or self.inbox else None
 
+    def receive(self) -> tuple[bytes, int] | None:
+        if not self.inbox:
+            return None
+        frame = bytes(self.inbox.popleft().get_msgbuf())
+        # mavlink_message_t: the checksum, the frame's header, then the payload padded with zeros
+        return b"\0\0" + frame[: 10 + frame[1]].ljust(289, b"\0"), 0
 
-class ValveScript:
-    """The script that was written for `setup`."""
+    def send(self, _channel: int, _message_id: int, packet: bytes) -> None:
+        payload_type, system, component, length, payload = struct.unpack("<HBBB128s", packet)
+        self._board.send("TUNNEL", system, component, payload_type, length, payload)
 
-    def __init__(self, board: "MockAutopilot", setup: ValveSetup) -> None:
-        self.inbox: deque[Message] = deque()
-        self._board, self._setup = board, setup
-        self._key = lease.seal_key(setup)
-        self._modes = lease.allowed_modes(setup)
-        needs = required_parameters(setup)
-        self._needs = {need.name: need.value for need in needs if need.name.endswith(("_FUNCTION", "_TRIM"))}
-        self._lease_ms = round(setup.lease_s * 1000)
-        self._session = self._last_run_ms = 0
-        self._last_stamp_ms: int | None = None
-        self._reported_ms: int | None = None
-        self._ground_test = False
-        self._windows: dict[int, tuple[int, int]] = {}
-        self._applied: dict[int, int] = {}
+    def scale(self, function: int, value: float) -> None:
+        (self._scaled.discard if value else self._scaled.add)(function)
 
-    def run(self, now_ms: int) -> int | None:
-        if now_ms < self._last_run_ms:
-            self._windows, self._last_stamp_ms = {}, None
-        self._last_run_ms = now_ms
-        for _ in range(min(len(self.inbox), _MESSAGES_PER_RUN)):
-            self._receive(self.inbox.popleft(), now_ms)
-        wait_ms = self._drive(now_ms)
-        return wait_ms if self._windows or self.inbox else None
+    def override(self, channel: int, pwm_us: int, duration_ms: int) -> None:
+        """An override ends closed only on a function that has been given a scaled value of zero."""
+        board, number = self._board, channel + 1
+        ends = board.parameters[f"SERVO{number}_FUNCTION"] in self._scaled
+        board.servos.override(
+            number, pwm_us, board.trim_us(number), duration_ms % 65536 / 1e3 if ends else 1e6, board.now_s
+        )
 
-    def _receive(self, message: Message, now_ms: int) -> None:
-        if message.payload_type != lease.LEASE_TYPE:
-            return
-        self._session = self._session or self._board.random.getrandbits(32) | 1
-        verdict = self._take(bytes(message.payload[: message.payload_length]), now_ms)
-        if self._reported_ms is None or abs(now_ms - self._reported_ms) >= _REPORT_MS:
-            self._reported_ms = now_ms
-            report = lease.REPORT.pack(self._session, self._last_stamp_ms or 0, verdict)
-            self._board.reply(message, "TUNNEL", *lease.tunnel_fields(lease.REPORT_TYPE, report))
-
-    def _take(self, payload: bytes, now_ms: int) -> Verdict:
-        offer = lease.unpack_lease(payload, len(self._setup.outputs), self._key)
-        if offer is None:
-            return Verdict.BAD_SEAL
-        if offer.session != self._session:
-            return Verdict.OTHER_SESSION
-        age_ms, last_ms = ms_between(offer.stamp_ms, now_ms), self._last_stamp_ms
-        if not -_CLOCK_SLACK_MS <= age_ms < self._lease_ms:
-            return Verdict.BAD_TIME
-        recent = last_ms is not None and abs(ms_between(last_ms, now_ms)) <= self._lease_ms
-        if recent and ms_between(last_ms or 0, offer.stamp_ms) <= 0:
-            return Verdict.OUT_OF_ORDER
-        if not self._needs.items() <= self._board.parameters.items():
-            return Verdict.OUTPUT_UNSAFE
-        self._last_stamp_ms, self._ground_test = offer.stamp_ms, offer.ground_test
-        start_ms, longest_ms = now_ms - age_ms, self._lease_ms + min(age_ms, 0)
-        self._windows = {
-            index: (start_ms + window[0] if window[0] else now_ms, start_ms + min(window[1], longest_ms))
-            for index, window in enumerate(offer.windows_ms)
-            if window
-        }
-        return Verdict.TAKEN
-
-    def _drive(self, now_ms: int) -> int:
-        board, wait_ms = self._board, POLL_MS
-        if not (not board.armed if self._ground_test else board.armed and board.mode_number in self._modes):
-            self._windows = {}
-        wanted = {}
-        for index, (open_ms, close_ms) in list(self._windows.items()):
-            if close_ms <= now_ms:
-                del self._windows[index]
-            elif open_ms > now_ms:
-                wait_ms = min(wait_ms, open_ms - now_ms)
-            else:
-                wanted[index] = close_ms
-        if wanted != self._applied:
-            for index, output in enumerate(self._setup.outputs):
-                if wanted.get(index) != self._applied.get(index):
-                    pwm_us = output.open_us if index in wanted else output.closed_us
-                    board.override(output.number, pwm_us, wanted.get(index, now_ms) - now_ms)
-            self._applied = wanted
-        return wait_ms
+    def parameter(self, name: bytes) -> float | None:
+        return self._board.parameters.get(name.decode())

@@ -1,13 +1,9 @@
 """The mock's parameters and mission, and the messages that read and write them."""
 
-from typing import TYPE_CHECKING
-
 from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.outputs import ValveSetup
 from firmware_bridge.parameters import integer_as_float_bits, required_parameters
-
-if TYPE_CHECKING:
-    from spotwing.sim.autopilot.mock import MockAutopilot
+from spotwing.sim.autopilot.board import Board
 
 
 def loaded_parameters(setup: ValveSetup) -> dict[str, float]:
@@ -22,7 +18,7 @@ def loaded_parameters(setup: ValveSetup) -> dict[str, float]:
     return stock | {parameter.name: parameter.value for parameter in required_parameters(setup)}
 
 
-def answer_parameter(mock: "MockAutopilot", message: Message) -> None:
+def answer_parameter(mock: Board, message: Message) -> None:
     name = message.param_id
     if name not in mock.parameters:
         return
@@ -39,7 +35,7 @@ class MissionUpload:
         self._count = count
         self._items: list[Message] = []
 
-    def answer(self, mock: "MockAutopilot", message: Message) -> None:
+    def answer(self, mock: Board, message: Message) -> None:
         if message.msgname == "MISSION_ITEM_INT" and message.seq == len(self._items) < self._count:
             self._items.append(message)
         if len(self._items) < self._count:
