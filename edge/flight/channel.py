@@ -1,4 +1,8 @@
-"""Messages between a flight's own two processes."""
+"""Messages between a flight's own two processes.
+
+Not `multiprocessing.connection`: its `recv` waits for the rest of a message even after `poll` has said yes. Tried with
+a sender that was stopped half-way through one, it never returned, and here that would be the valve loop.
+"""
 
 import pickle
 import select

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edge.flight.channel import Channel
-from edge.flight.control.navigation import RANGE_AGE_S, SWITCH_ON_US, conditions_of
+from edge.flight.control.navigation import RANGE_AGE_S, readings_of
 from edge.flight.startup import reason_not_to_spray
 from edge.flight.supervisor import VisionJob, python_command
 from edge.ground.origin import Origin
 from edge.log.storage import reason_log_would_be_lost
 from edge.rig.schema import Rig
 from edge.rig.site import FARTHEST_M, Site
+from edge.spray.interlocks import Hold, Situation, item_of
 from edge.status.health import throttling
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.checks import Check, check_autopilot, check_expiry, failure, verdict
@@ -71,18 +72,15 @@ def check_vehicle(conversation: Conversation, rig: Rig, site: Site, *, test_valv
 
 
 def _check_readiness(conversation: Conversation, rig: Rig, site: Site) -> Iterator[Check]:
-    def good_fix() -> bool:
-        return conditions_of(conversation.autopilot.status, rig, conversation.now_s, True, True).good_fix
+    def checked(hold: Hold, passed: bool = False) -> Check:
+        readings = readings_of(conversation.autopilot.status, rig, conversation.now_s)
+        item = item_of(
+            hold, Situation(conversation.now_s, rig.limits, readings.conditions(rig.limits), readings=readings)
+        )
+        return verdict(item.title, item.passed or passed, item.found, f"{item.advice} It needs {item.limit}.")
 
-    fixed = conversation.wait(0.5, good_fix)
-    status, limits = conversation.autopilot.status, rig.limits
-    found = "no GPS"
-    if gps := status.gps:
-        accuracy = f", good to {gps.accuracy_m:.2f} m" if gps.accuracy_m else ""
-        estimate = "" if status.estimator_ok else ", but no position estimate"
-        found = f"fix type {gps.fix} from {gps.satellites} satellites{accuracy}{estimate}"
-    fix = f"Wait under open sky for fix type {limits.fix_type} and {limits.position_error_m:g} m, as [limits] asks."
-    yield verdict("position", fixed, found, fix)
+    conversation.wait(0.5, lambda: checked(Hold.POOR_FIX).passed)
+    yield checked(Hold.POOR_FIX)
     if site.fields and isinstance(position := conversation.latest.get(Position), Position):
         here = Origin(position.latitude_deg, position.longitude_deg)
         near = site.origin_for(*here) != here
@@ -90,16 +88,10 @@ def _check_readiness(conversation: Conversation, rig: Rig, site: Site) -> Iterat
         yield verdict("field", near, found, "Check that field.boundary is this field's, with longitude first.")
     if rig.vehicle.height_from == "rangefinder":
         yield _check_rangefinder(conversation)
-    if limits.rc_channel:
-        pulses_us = status.rc.channels_us[limits.rc_channel - 1 : limits.rc_channel] if status.rc else ()
-        heard = any(pulses_us)
-        state = ("on" if pulses_us[0] >= SWITCH_ON_US else "off") if heard else "not heard"
-        fix = "Turn the transmitter on, or set limits.rc_channel to the switch's channel."
-        yield verdict("pilot's switch", heard, f"channel {limits.rc_channel} is {state}", fix)
-    if battery := rig.vehicle.tank_battery:
-        empty = conditions_of(status, rig, conversation.now_s, True, True).tank_empty
-        found = f"{status.tank.share:.0%} full" if status.tank else f"battery monitor {battery} reports no level"
-        yield verdict("tank", not empty, found, f"Fill the tank, and check its gauge on battery monitor {battery}.")
+    if rig.limits.rc_channel:  # on the ground it need only be heard
+        yield checked(Hold.SWITCH, readings_of(conversation.autopilot.status, rig, conversation.now_s).switch_us > 0)
+    if rig.vehicle.tank_battery:
+        yield checked(Hold.TANK)
 
 
 def _check_rangefinder(conversation: Conversation) -> Check:

@@ -13,7 +13,7 @@ from edge.spray.boom import Aim, Boom, Product, Valves
 from edge.spray.bursts import FIRM_S, Burst, next_burst
 from edge.spray.dose import STROKE, DoseMap, Strokes
 from edge.spray.gauges import ShareGauge, TankGauge
-from edge.spray.interlocks import Conditions, Hold, Limits, Sight, pose_hold, sight_hold, vehicle_hold
+from edge.spray.interlocks import NO_POSE, Conditions, Hold, Limits, Sight, Situation, first_hold
 from edge.spray.plan import Plan
 from edge.spray.planner import Planner
 
@@ -59,6 +59,7 @@ class Sprayer:
     ) -> None:
         self.zones = Zones()
         self.dose = DoseMap()
+        self.situation = Situation(0.0, limits, Conditions())  # of the last tick
         self._planner = Planner(boom, valves, products, aim, limits.slowest_m_s, steered)
         self._halves_m = [(section.right_m - section.left_m) / 2 for section in boom.sections]
         self._boom_reach_m = float(np.abs(self._planner.middles_m).max()) + abs(boom.forward_m)
@@ -76,15 +77,21 @@ class Sprayer:
         self._count_product(now_s, elapsed_s, conditions)
         self.dose.settle(now_s)
         finished = self._finish_bursts(now_s)
-        hold = self._hold(now_s, pose, conditions, sight)
-        plan, blind = None, (0.0, 0.0)
+        used_up = self._tanks.empty
+        situation = Situation(now_s, self._limits, conditions, pose or NO_POSE, sight, self._steered, used_up)
+        hold, plan, blind = first_hold(situation), None, (0.0, 0.0)
+        if hold is None and not self.zones.clear_within(situation.pose.place, self._boom_reach_m):
+            # This only names the cause when no section may spray. The planner bars each section on its own.
+            nozzles = self._planner.landing(self._planner.middles_m, situation.pose, np.array([now_s]))
+            in_field, permitted = self.zones.in_field(nozzles).any(), self.zones.permits(nozzles).any()
+            hold = first_hold(situation := situation._replace(in_field=bool(in_field), permitted=bool(permitted)))
         if hold is None and pose is not None:
             plan = self._plan(now_s, pose, ground)
             blind = plan.blind_shares(now_s)
             wanted = 0.0 if sight is None else self._planner.wanted_share(plan, now_s)
             self._share.add(abs(pose.velocity) * elapsed_s, wanted)
-            if self._share.share > self._limits.sprayed_share:
-                hold = Hold.SHARE
+            hold = first_hold(situation := situation._replace(sprayed_share=self._share.share), [Hold.SHARE])
+        self.situation = situation
         if hold is not None or pose is None or plan is None:
             return Decision(hold, [None] * len(self._valves), finished + self._cut_bursts(now_s), NO_STROKES, *blind)
 
@@ -109,25 +116,6 @@ class Sprayer:
             busy = [valve.burst is not None for valve in self._valves]
             plan = self._kept = self._planner.plan(pose, now_s, ground, self.zones, self.dose, busy)
         return plan
-
-    def _hold(self, now_s: float, pose: Pose | None, conditions: Conditions, sight: Sight | None) -> Hold | None:
-        hold = vehicle_hold(conditions, self._limits)
-        if hold is not None or pose is None:
-            return hold or Hold.STALE_POSE
-        return (
-            pose_hold(pose, now_s, self._limits, self._steered)
-            or (sight and sight_hold(sight, now_s, self._limits))
-            or (Hold.TANK if self._tanks.empty else self._zone_hold(now_s, pose))
-        )
-
-    def _zone_hold(self, now_s: float, pose: Pose) -> Hold | None:
-        """Name the cause when no section may spray. The planner bars each section on its own."""
-        if self.zones.clear_within(pose.place, self._boom_reach_m):
-            return None
-        nozzles = self._planner.landing(self._planner.middles_m, pose, np.array([now_s]))
-        if self.zones.permits(nozzles).any():
-            return None
-        return Hold.NO_SPRAY_ZONE if self.zones.in_field(nozzles).any() else Hold.OUTSIDE
 
     def _count_product(self, now_s: float, elapsed_s: float, conditions: Conditions) -> None:
         if conditions.linked and not conditions.armed:

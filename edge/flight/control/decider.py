@@ -12,7 +12,7 @@ from edge.ground.zones.permitted import Zones
 from edge.log.records import Anchor
 from edge.rig.schema import Rig
 from edge.spray.dose import STROKE
-from edge.spray.interlocks import Conditions, Sight
+from edge.spray.interlocks import Conditions, Sight, Situation
 from edge.spray.sprayer import Decision, Sprayer
 
 
@@ -23,6 +23,10 @@ class Decider:
         self._epoch = 0
         self._weeds = WeedMap(rig.aim.cell_m, rig.aim.trust_s)
         self._prescription: Ground | None = None
+
+    @property
+    def situation(self) -> Situation:
+        return self._sprayer.situation
 
     def anchor(self, anchor: Anchor, prescription: Ground | None = None) -> None:
         self._sprayer.zones = Zones(shapely.from_wkb(anchor.field), shapely.from_wkb(anchor.no_spray))

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import signal
 import threading
 import time
@@ -59,7 +60,7 @@ def fly(
             cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - ratekeeper.due_s)
             if vision:
                 vision.tell(cue)
-            state[0] = control.explain(now_s)
+            state[0] = control.explain()
             watchdog.feed(now_s, state[0])
             if page and control.tick:
                 page.post(control.tick, state[0])
@@ -85,9 +86,9 @@ def _tell(state: list[str], say: Callable[[str], None], stop: threading.Event) -
     """Print each change of state, apart from the loop, since a stalled terminal would block it."""
     told = ""
     while not stop.wait(TELL_EVERY_S):
-        if state[0] != told:
-            told = state[0]
-            say(told)
+        if (plain := re.sub(r"\d", "", state[0])) != told:  # a reading that only wavers is no news
+            told = plain
+            say(state[0])
 
 
 def _come_first() -> None:

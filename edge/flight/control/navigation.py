@@ -1,4 +1,4 @@
-"""Turns the autopilot's telemetry into poses and conditions."""
+"""Turns the autopilot's telemetry into poses and the interlocks' readings."""
 
 import math
 from collections.abc import Iterable
@@ -6,15 +6,12 @@ from collections.abc import Iterable
 from edge.ground.origin import Origin
 from edge.ground.pose import Pose, Series, carried_on
 from edge.rig.schema import Rig, Vehicle
-from edge.spray.interlocks import Conditions
-from firmware_bridge.samples import Attitude, Position, Range, Sample, Status
+from edge.spray.interlocks import Readings
+from firmware_bridge.samples import Attitude, Gps, Position, Range, Sample, Status
 
 RANGE_AGE_S = 0.25
-HEARTBEAT_AGE_S = 1.5
-FIX_AGE_S = 0.3  # a 5 Hz receiver may be late, but not miss a fix
 RC_AGE_S = 1.0
-SWITCH_ON_US = 1700
-EMPTY_BELOW = 0.02
+NO_GPS = Gps(-math.inf, 0, 0, None)
 JUMP_M = 0.3  # between where the vehicle was heading and where it is next said to be
 JUMP_RAD = 0.1
 LONGEST_GAP_S = 1.0
@@ -87,29 +84,22 @@ def _jumped(last: Pose, pose: Pose) -> bool:
     return gap_s > LONGEST_GAP_S or abs(pose.place - expected.place) > JUMP_M or turned_rad > JUMP_RAD
 
 
-def has_good_fix(status: Status, rig: Rig, now_s: float) -> bool:
-    gps, limits = status.gps, rig.limits
-    return (
-        gps is not None
-        and now_s - gps.time_s <= FIX_AGE_S
-        and gps.fix >= limits.fix_type
-        and (gps.accuracy_m is None or gps.accuracy_m <= limits.position_error_m)
-        and status.estimator_ok
-        and status.unix_offset_s is not None
-    )
-
-
-def conditions_of(status: Status, rig: Rig, now_s: float, valves_ready: bool, logging: bool) -> Conditions:
-    channel, rc = rig.limits.rc_channel, status.rc
-    switch_us = rc.channels_us[channel - 1 : channel] if rc and now_s - rc.time_s <= RC_AGE_S else ()
-    return Conditions(
-        linked=now_s - status.heartbeat_s <= HEARTBEAT_AGE_S and status.vehicle == rig.vehicle.kind,
+def readings_of(status: Status, rig: Rig, now_s: float) -> Readings:
+    gps, rc, channel, kind = status.gps or NO_GPS, status.rc, rig.limits.rc_channel, rig.vehicle.kind
+    pulses_us = rc.channels_us[channel - 1 : channel] if rc and now_s - rc.time_s <= RC_AGE_S else ()
+    return Readings(
+        heartbeat_age_s=now_s - status.heartbeat_s if status.vehicle else math.inf,
+        other_vehicle="" if status.vehicle in (None, kind) else f"it is a {status.vehicle}, and the rig a {kind}",
+        link_problem=status.problem or "",
         armed=status.armed,
         failsafe=status.failsafe,
         mode=status.mode,
-        switch_on=not channel or any(SWITCH_ON_US <= pulse_us <= 2300 for pulse_us in switch_us),
-        valves_ready=valves_ready,
-        good_fix=has_good_fix(status, rig, now_s),
-        tank_empty=rig.vehicle.tank_battery is not None and not (status.tank and status.tank.share >= EMPTY_BELOW),
-        logging=logging,
+        switch_us=sum(pulses_us),
+        fix_type=gps.fix,
+        satellites=gps.satellites,
+        fix_age_s=now_s - gps.time_s,
+        accuracy_m=gps.accuracy_m,
+        estimator_ok=status.estimator_ok,
+        has_time=status.unix_offset_s is not None,
+        tank_share=rig.vehicle.tank_battery and (status.tank.share if status.tank else math.nan),
     )

@@ -9,7 +9,6 @@ from firmware_bridge.samples import Severity
 SETTLE_S = 0.3  # a state must last this long to be worth a message
 QUIET_S = 1.0
 REPEAT_S = 10.0
-PLANNED = (None, Hold.DISARMED, Hold.MODE, Hold.SWITCH, Hold.SPEED, Hold.OUTSIDE, Hold.NO_SPRAY_ZONE)
 
 
 class PilotNotices:
@@ -23,10 +22,11 @@ class PilotNotices:
         if hold != self._hold:
             self._hold, self._since_s = hold, now_s
         state = f"hold: {hold.value}" if hold else "spraying" if self._wet else "dry run"
-        due = state != self.text or (hold not in PLANNED and now_s - self._said_s >= REPEAT_S)
+        routine = hold is None or hold.interlock.routine
+        due = state != self.text or (not routine and now_s - self._said_s >= REPEAT_S)
         if due and now_s - self._since_s >= SETTLE_S and now_s - self._said_s >= QUIET_S:
             self.text, self._said_s = state, now_s
-            self._autopilot.say(f"Spotwing {state}", Severity.INFO if hold in PLANNED else Severity.WARNING, now_s)
+            self._autopilot.say(f"Spotwing {state}", Severity.INFO if routine else Severity.WARNING, now_s)
         too_fast = hold is None and top_speed_m_s is not None and speed_m_s > top_speed_m_s
         if too_fast and now_s - self._warned_s >= REPEAT_S:
             self._warned_s = now_s

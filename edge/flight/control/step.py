@@ -7,7 +7,7 @@ from pathlib import Path
 import shapely
 
 from edge.flight.control.decider import Decider
-from edge.flight.control.navigation import Navigator, conditions_of, has_good_fix
+from edge.flight.control.navigation import Navigator, readings_of
 from edge.flight.control.pilot_notices import PilotNotices
 from edge.flight.messages import PoseUpdate, VisionReport
 from edge.log.records import CONTROL_NAME, TLOG_NAME, Anchor, Tick
@@ -15,7 +15,7 @@ from edge.log.treated_ground import TreatedGround
 from edge.log.writer import LogWriter
 from edge.rig.schema import Rig
 from edge.rig.site import Site
-from edge.spray.interlocks import Hold, Sight
+from edge.spray.interlocks import Hold, Readings, Sight, Situation
 from edge.spray.sprayer import Decision
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.link.transport import Transport
@@ -53,11 +53,12 @@ class Control:
         self._treated_ground: TreatedGround | None = None
         self._report, self._sight = VisionReport(None), None if site.prescription else Sight()
         self._top_speed_m_s: float | None = None
-        self._trusted = (False, 0)
+        self._trusted, self._readings = (False, 0), Readings()
 
     def step(self, now_s: float, reports: Sequence[VisionReport], late_s: float = 0.0) -> PoseUpdate:
         samples = self.autopilot.poll(now_s)
-        self._keep_bearings(now_s, samples)
+        readings = readings_of(self.autopilot.status, self._rig, now_s)
+        self._keep_bearings(now_s, samples, readings.conditions(self._rig.limits).good_fix)
         poses = self._navigator.hear(samples)
         findings = [report.finding for report in reports if report.finding is not None]
         if reports and self._sight is not None:
@@ -65,9 +66,12 @@ class Control:
             for finding in findings:
                 self._sight, self._top_speed_m_s = Sight(now_s, finding.exposed_s, finding.hold), finding.top_speed_m_s
 
-        ready = not self._wet or self.driver.reason_not_ready(now_s) is None
-        logging = self._report.logging and self._writer.problem(now_s) is None
-        conditions = conditions_of(self.autopilot.status, self._rig, now_s, ready, logging)
+        readings = readings._replace(
+            valve_problem=(self._wet and self.driver.reason_not_ready(now_s)) or "",
+            log_problem=self._writer.problem(now_s) or ("" if self._report.logging else "vision's log fails"),
+            camera_problem=self._report.problem,
+        )
+        self._readings, conditions = readings, readings.conditions(self._rig.limits)
         epoch, pose = self._navigator.epoch, self._navigator.pose
         decision = self._decider.decide(now_s, epoch, pose, conditions, self._sight, findings)
         self.driver.command(self._leases(decision, now_s), now_s)
@@ -94,34 +98,27 @@ class Control:
         self._notices.step(now_s, decision.hold, abs(pose.velocity) if pose else 0.0, self._top_speed_m_s)
         return PoseUpdate(epoch, poses)
 
-    def explain(self, now_s: float) -> str:
+    @property
+    def situation(self) -> Situation:
+        """What the last tick judged."""
+        return self._decider.situation._replace(readings=self._readings)
+
+    def explain(self) -> str:
         """Return the state for people: the hold, and whatever is known of its cause."""
         hold = self.tick.hold if self.tick else Hold.NO_LINK
         if hold is None:
             return "spraying" if self._wet else "dry run"
-        status, wanted = self.autopilot.status, self._rig.vehicle.kind
-        other_kind = status.vehicle not in (None, wanted) and f"the autopilot is a {status.vehicle}, the rig a {wanted}"
-        cause = {
-            Hold.NO_LINK: other_kind or status.problem,
-            Hold.STALE_POSE: status.problem,
-            Hold.BAD_POSE: "no height from the rangefinder",
-            Hold.MODE: f"{status.mode} is not among limits.modes",
-            Hold.SWITCH: f"channel {self._rig.limits.rc_channel} is not high",
-            Hold.VALVES: self.driver.reason_not_ready(now_s),
-            Hold.LOG: self._writer.problem(now_s),
-            Hold.CAMERA: self._report.problem,
-            Hold.SCALE: self._report.problem,
-        }.get(hold)
-        return f"hold: {hold.value} ({cause})" if cause else f"hold: {hold.value}"
+        found = hold.interlock.found(self.situation)
+        return f"hold: {hold.value} ({found})" if found else f"hold: {hold.value}"
 
     def close(self, now_s: float) -> None:
         self.driver.close_all(now_s)
         self.autopilot.close()
 
-    def _keep_bearings(self, now_s: float, samples: Sequence[Sample]) -> None:
+    def _keep_bearings(self, now_s: float, samples: Sequence[Sample], good_fix: bool) -> None:
         """Anchor the flight at its first fix, and distrust the map after a poor fix or a reboot."""
         status = self.autopilot.status
-        trusted = (has_good_fix(status, self._rig, now_s), status.reboots)
+        trusted = (good_fix, status.reboots)
         if trusted != self._trusted and trusted[0]:
             self._navigator.epoch += 1
         self._trusted = trusted

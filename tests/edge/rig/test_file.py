@@ -55,7 +55,7 @@ def test_a_file_saved_on_windows_is_the_same_rig(tmp_path):
         (RIG.replace("[9, 10]", "[9, 10, 11]"), "no section of the boom has output 11"),
         (RIG.replace("left_m = 0,", "left_m = -0.2,"), "would dose ground twice"),
         (RIG + "compatible_with = ['other']", "no product is called other"),
-        (RIG + "[valves]\ndriver = 'repeat-servo'", "one timer"),
+        (RIG + "[valves]\ndriver = 'repeat-servo'", "at most 1 output"),
         (RIG.replace("9", "1").replace("10", "2") + "[valves]\ndriver = 'px4-actuator'", "maximum on-time"),
         (RIG + "[limits]\nmodes = ['AUTOO']", "no mode called 'AUTOO'"),
         (RIG + "[vehicle]\nheight_from = 'fixed'", "only a rover"),

@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from edge.flight.control.navigation import Navigator, conditions_of
+from edge.flight.control.navigation import Navigator, readings_of
 from edge.ground.origin import Origin
 from edge.rig.schema import Vehicle
+from edge.spray.interlocks import Limits
 from firmware_bridge.samples import Attitude, Gps, Position, Range, Rc, Status
 from spotwing.setup.reference import reference_rig
 
@@ -66,7 +67,7 @@ def test_a_jump_of_the_estimate_starts_a_new_epoch():
 )
 def test_what_is_missing_old_or_poor_counts_as_not_met(change, lost):
     before, after = (
-        conditions_of(status, reference_rig(), 10.0, True, True) for status in (READY, replace(READY, **change))
+        readings_of(status, reference_rig(), 10.0).conditions(Limits()) for status in (READY, replace(READY, **change))
     )
     assert getattr(before, lost)
     assert after == before._replace(**{lost: False})
