@@ -83,9 +83,9 @@ def _whole_frame(score: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray, smo
 def _convert_for_ncnn(scratch: Path) -> None:
     import pnnx
     import torch
+    from export.segmenter.weights import unpack_weights
 
     from export.graphs import to_onnx
-    from export.segmenter.weights import unpack_weights
     from models.segmenter.lean import Lean
 
     class Logits(Lean):

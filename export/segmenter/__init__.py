@@ -1,5 +1,1 @@
-"""Labelled photos into a segmenter bundle."""
-
-from export.segmenter.bundling import train_bundle
-
-__all__ = ["train_bundle"]
+"""A trained segmenter as a bundle."""

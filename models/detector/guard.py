@@ -6,7 +6,6 @@ from torch.nn import functional
 
 from models.detector.batches import Augmentation, Batches
 from models.detector.chips import Chips, as_input
-from models.segmenter.network import SegmenterOutput
 from models.training.loop import Schedule, fit
 from models.training.negatives import negatives
 from models.training.out_of_distribution import OutOfDistribution
@@ -36,15 +35,15 @@ class Guarded(nn.Module):
             self.strangeness = OutOfDistribution([self._answer(*features) for features in usual])
             pixels = held_out.pixels[:: -(-len(held_out.pixels) // (ROUNDS * BATCH))]
             unseen = [_pooled(network.features(as_input(chip[None]))) for chip in pixels]
-            levels = [torch.cat([self.strangeness(self._answer(*one)) for one in part]) for part in (usual, unseen)]
+            levels = [torch.cat([self.strangeness(*self._answer(*one)) for one in part]) for part in (usual, unseen)]
             self.strangest = max(float(level.quantile(1 - UNFAMILIAR_SHARE)) for level in levels)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         features = self.network.features(rgb)
-        return self.network.table(features), self.strangeness(self._answer(*_pooled(features)))[0, 0] - self.strangest
+        return self.network.table(features), self.strangeness(*self._answer(*_pooled(features)))[0, 0] - self.strangest
 
-    def _answer(self, shallow: Tensor, deep: Tensor) -> SegmenterOutput:
-        return SegmenterOutput(logits=deep, strangeness=self.head(deep), shallow=shallow)
+    def _answer(self, shallow: Tensor, deep: Tensor) -> tuple[Tensor, Tensor]:
+        return self.head(deep), shallow
 
 
 def _pooled(features: list[Tensor]) -> tuple[Tensor, Tensor]:

@@ -65,10 +65,13 @@ class Fusion(Segmenter):
     def after_stem(self, first: Tensor) -> SegmenterOutput:
         thirds, lasts = zip(*(column(first) for column in self.columns), strict=True)
         fused = torch.cat(lasts, 1)
-        strangeness = functional.avg_pool2d(self.stranger(fused), CELL_PX // 4)
-        return SegmenterOutput(enlarge(self.classifier(fused).float(), 4, "bicubic"), strangeness, thirds[-1])
+        novelty = functional.avg_pool2d(self.novelty_head(fused), CELL_PX // 4)
+        return SegmenterOutput(enlarge(self.classifier(fused).float(), 4, "bicubic"), novelty, thirds[-1])
 
     def release_order(self) -> list[nn.Module]:
         """Return the groups of layers from the head back to the input."""
         stages = zip(*(column.stages for column in self.columns), strict=True)
-        return [nn.ModuleList([self.classifier, self.stranger]), *(nn.ModuleList(s) for s in reversed(list(stages)))]
+        return [
+            nn.ModuleList([self.classifier, self.novelty_head]),
+            *(nn.ModuleList(s) for s in reversed(list(stages))),
+        ]

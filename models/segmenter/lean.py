@@ -45,4 +45,4 @@ class Lean(Segmenter):
         at32 = self.down32(at16)
         at16 = self.up16(at16 + self.widen(self.narrow32(at32)))
         logits = self.classifier(self.up8(at8 + enlarge(self.narrow16(at16), 2)))
-        return SegmenterOutput(logits, self.stranger(at32), at8)
+        return SegmenterOutput(logits, self.novelty_head(at32), at8)

@@ -20,13 +20,13 @@ _CROPS_PER_NEGATIVE = 6
 class SegmentationLoss:
     crops: Crops
     batch: int
-    weeds: tuple[int, ...] = ()  # if any, the model will fly: it gets a drone's pictures, and strangers to refuse
-    others: Crops | None = None  # real photos of other things, to mix with the made strangers
+    weeds: tuple[int, ...] = ()  # if any, the model will fly: it gets a drone's pictures, and negatives to refuse
+    others: Crops | None = None  # real photos of other things, to mix with the made negatives
     shrink: int = 1  # the crops are already this much smaller, as the network would make them
     plain: bool = False  # the paper's loss: unweighted cross-entropy
 
     def pictures(self) -> tuple[Tensor, Tensor]:
-        """Return crops as a camera spoils them, with any strangers after them, and the crops' classes."""
+        """Return crops as a camera spoils them, with any negatives after them, and the crops' classes."""
         sharp, labels = self.crops.draw(self.batch)
         if not self.weeds:
             return augment.add_noise(augment.relight(sharp, 0.6)), labels
@@ -50,7 +50,7 @@ class SegmentationLoss:
         truth = cover(labels, self.crops.classes, network.stride // self.shrink)
         loss = self._class_loss(logits, truth)
         if self.weeds:
-            loss = loss + self._stranger_loss(answer.logits[self.batch :].float(), answer.strangeness.float())
+            loss = loss + self._negative_loss(answer.logits[self.batch :].float(), answer.novelty.float())
         return loss
 
     def _negatives(self, sharp: Tensor) -> Tensor:
@@ -69,12 +69,9 @@ class SegmentationLoss:
         entropy = functional.cross_entropy(logits, truth, weights) / labelled_share
         return entropy + (2 * apart / (together + apart + 16)).mean()
 
-    def _stranger_loss(self, logits: Tensor, strangeness: Tensor) -> Tensor:
-        """Strangers are to be noticed and, as a second line of defence, are never weeds."""
-        noticed = (
-            functional.softplus(strangeness[: self.batch]).mean()
-            + functional.softplus(-strangeness[self.batch :]).mean()
-        )
+    def _negative_loss(self, logits: Tensor, novelty: Tensor) -> Tensor:
+        """Negatives are to be noticed and, as a second line of defence, are never weeds."""
+        noticed = functional.softplus(novelty[: self.batch]).mean() + functional.softplus(-novelty[self.batch :]).mean()
         planes = logits.unbind(1)
         harmless = torch.stack([plane for label, plane in enumerate(planes) if label not in self.weeds] or planes)
         return 0.2 * noticed + 0.1 * (logits.logsumexp(1) - harmless.logsumexp(0)).mean()

@@ -11,7 +11,7 @@ from models.training.backbones import Standardise
 
 class SegmenterOutput(NamedTuple):
     logits: Tensor  # (batch, classes, height / stride, width / stride)
-    strangeness: Tensor  # (batch, 1, height / CELL_PX, width / CELL_PX): the logit of "not the training's ground"
+    novelty: Tensor  # (batch, 1, height / CELL_PX, width / CELL_PX): the logit of "not the training's ground"
     shallow: Tensor  # features of colour and texture, which see little around them
 
 
@@ -29,7 +29,7 @@ class Segmenter(nn.Module):
     def __init__(self, stem: nn.Module, deep_channels: int) -> None:
         super().__init__()
         self.stem = nn.Sequential(Standardise(), stem)
-        self.stranger = nn.Conv2d(deep_channels, 1, 1)
+        self.novelty_head = nn.Conv2d(deep_channels, 1, 1)
 
     def forward(self, rgb: Tensor) -> SegmenterOutput:
         return self.on_shrunk(functional.avg_pool2d(rgb, self.shrink) if self.shrink > 1 else rgb)

@@ -35,5 +35,5 @@ class UNet(Segmenter):
         deepest = features = skips.pop()
         for up, merge in zip(self.ups, self.merges, strict=True):
             features = merge(torch.cat([up(features), skips.pop()], 1))
-        strangeness = functional.avg_pool2d(self.stranger(deepest), CELL_PX // 16)
-        return SegmenterOutput(self.classifier(features), strangeness, shallow)
+        novelty = functional.avg_pool2d(self.novelty_head(deepest), CELL_PX // 16)
+        return SegmenterOutput(self.classifier(features), novelty, shallow)

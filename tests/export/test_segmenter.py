@@ -1,19 +1,23 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from edge.bundle.archive import write_bundle
+from edge.bundle.archive import read_bundle, write_bundle
 from edge.errors import InputError
 from edge.vision.loading import build_model
 from edge.vision.model import Resources
-from export.segmenter import bundling, train_bundle
+from export.segmenter import bundling
 from models.segmenter import recipes
 from models.segmenter.fusion import Fusion
+from models.segmenter.training import plan_run
 from models.training.loop import TrainingResult
 from models.training.options import TrainOptions
+from spotwing import training
 from tests.models.segmenter.fields import draw_photo, write_set
 
+train_bundle = partial(training.train_bundle, "segmenter")
 LESIONS = ("table", "leaf", "lesion")
 
 
@@ -54,9 +58,9 @@ def test_the_other_recipes_export_and_run_at_any_size(leaves, recipe, monkeypatc
 def test_the_fusion_network_learns_every_class(leaves, monkeypatch):
     monkeypatch.setattr(recipes, "_CROP_PX", 64)
     monkeypatch.setattr(recipes, "_BATCH", 4)
-    course = bundling.plan_course(leaves, TrainOptions(recipe="paper", steps=60))
-    course.train()
-    assert course.outcomes["training"].score > 0.7  # a class that is never found holds it under 2/3
+    run = plan_run(leaves, TrainOptions(recipe="paper", steps=60))
+    run.train()
+    assert run.outcomes["training"].score > 0.7  # a class that is never found holds it under 2/3
 
 
 def test_progressive_tuning_releases_layers_from_the_head_until_the_loss_stops_falling(leaves, monkeypatch):
@@ -68,14 +72,14 @@ def test_progressive_tuning_releases_layers_from_the_head_until_the_loss_stops_f
         return TrainingResult(score=next(scores))
 
     monkeypatch.setattr(recipes, "fit", fit)
-    course = bundling.plan_course(leaves, TrainOptions(recipe="paper"))
-    course.start = Fusion(5).state_dict()
-    assert course.train().classifier.bias.tolist() == [2, 2, 2]
+    run = plan_run(leaves, TrainOptions(recipe="paper"))
+    run.start = Fusion(5).state_dict()
+    assert run.train().classifier.bias.tolist() == [2, 2, 2]
     assert trainable == [[True] * count + [False] * (8 - count) for count in (1, 2, 3)]
 
 
 def test_a_bundle_of_another_network_cannot_be_started_from(leaves, tmp_path):
-    write_bundle(bundling.read_bundle("soybean"), start := tmp_path / "lean.spotwing")
+    write_bundle(read_bundle("soybean"), start := tmp_path / "lean.spotwing")
     with pytest.raises(InputError, match="holds no fusion network"):
         train_bundle(leaves, TrainOptions(recipe="paper", start_from=start))
 
@@ -108,7 +112,7 @@ def test_a_class_missing_from_training_is_refused_and_from_validation_is_reporte
     without, complete = [draw_photo(0, labels=[1])], [draw_photo(1)]
     with pytest.raises(InputError, match="no training photo shows thistle"):
         train_bundle(write_set(tmp_path / "a", without + complete), TrainOptions())
-    bundling.plan_course(write_set(tmp_path / "b", complete + without), TrainOptions())
+    plan_run(write_set(tmp_path / "b", complete + without), TrainOptions())
     assert "no validation photo shows thistle" in capsys.readouterr().err
 
 

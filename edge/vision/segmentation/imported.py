@@ -14,7 +14,7 @@ from edge.vision.model import Picture, Resources
 from edge.vision.segmentation.pixel_model import PixelModel, TileScores
 from edge.vision.tiling.tiles import Tiling
 
-MARGIN_SHARE = 1 / 8  # of a tile's side; a stranger's receptive field is unknown
+MARGIN_SHARE = 1 / 8  # of a tile's side; an imported graph's receptive field is unknown
 BYTES_PER_PIXEL = 1024  # four float maps of 64 channels, as in the first stage of a U-Net
 
 

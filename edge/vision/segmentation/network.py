@@ -16,7 +16,7 @@ from edge.vision.tiling.tiles import Tiling
 
 FLOAT_GRAPH = "float.onnx"
 INT8_GRAPH = "int8.onnx"
-CELL_PX = 32  # familiarity is judged in cells of this side, and the sides of a tile are multiples of it
+CELL_PX = 32  # novelty is judged in cells of this side, and the sides of a tile are multiples of it
 
 
 class MaskSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -27,11 +27,11 @@ class MaskSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     tile_px: tuple[int, int]  # the largest height and width
     bytes_per_pixel: Annotated[float, msgspec.Meta(gt=0)]  # of the float graph
     int8_bytes_per_pixel: Annotated[float, msgspec.Meta(gt=0)] | None = None  # if not a third of that
-    strangest: float | None = None  # ground whose strangeness is above this is not seen
+    most_novelty: float | None = msgspec.field(default=None, name="strangest")  # ground above it is not seen
 
 
 class MaskModel(PixelModel):
-    """The graph takes uint8 (1, height, width, 3), and gives uint8 scores and the strangeness of each cell."""
+    """The graph takes uint8 (1, height, width, 3), and gives uint8 scores and the novelty of each cell."""
 
     look_margin: int = 128  # pixels further off barely move a score, and would double the cost of a strip
     same_scale = 1.3  # it is trained from 1/1.4 to 1.4, and resampling would cost more than the network
@@ -60,7 +60,7 @@ class MaskModel(PixelModel):
             int8_bytes = settings.int8_bytes_per_pixel or settings.bytes_per_pixel / 3
             tiling = replace(tiling, bytes_per_pixel=int8_bytes) if is_int8 else tiling
             self.tiling = tiling.shared_by(resources.threads)
-        bundle.require(len(session.output_shapes) == 2, "its graph does not give scores and strangeness")
+        bundle.require(len(session.output_shapes) == 2, "its graph does not give scores and novelty")
         self._any_shape, self.provider, self._bundle = session, session.provider, bundle
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
@@ -73,18 +73,18 @@ class MaskModel(PixelModel):
         return MaskModel(self._bundle, cpu).probe(rgb) + (super().probe(rgb) - exact.probe(rgb))
 
     def score_tile(self, tile: Picture) -> TileScores:
-        scores, strangeness = self.run_tile(tile)
-        if self._settings.strangest is None or (familiar := strangeness <= self._settings.strangest).all():
+        scores, novelty = self.run_tile(tile)
+        if self._settings.most_novelty is None or (known := novelty <= self._settings.most_novelty).all():
             return TileScores(scores)
-        return TileScores(scores, enlarge(familiar.view(np.uint8), CELL_PX // self.stride).view(np.bool_))
+        return TileScores(scores, enlarge(known.view(np.uint8), CELL_PX // self.stride).view(np.bool_))
 
     def run_tile(self, tile: Picture) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
         height, width, _ = tile.shape
         session = self._sessions.get((height, width), self._any_shape)
-        scores, strangeness = session.run(np.ascontiguousarray(tile)[None])
-        fits = scores.dtype == np.uint8 and np.shape(strangeness) == (height // CELL_PX, width // CELL_PX)
+        scores, novelty = session.run(np.ascontiguousarray(tile)[None])
+        fits = scores.dtype == np.uint8 and np.shape(novelty) == (height // CELL_PX, width // CELL_PX)
         self._require(fits, "its graph's outputs have the wrong type or shape")
-        return scores, strangeness
+        return scores, novelty
 
 
 def fixed_shapes(tiling: Tiling) -> tuple[tuple[int, int], ...]:

@@ -22,7 +22,7 @@ COPY_BYTES = 3  # for each pixel of a padded tile, and of a band of the mask whi
 
 class TileScores(NamedTuple):
     scores: NDArray[np.uint8]  # (classes, height / stride, width / stride); 255 is certain
-    familiar: NDArray[np.bool_] | None = None  # one for each cell; False where unlike the training
+    known: NDArray[np.bool_] | None = None  # one for each cell; False where unlike the training
 
 
 class PixelModel(TiledModel):
@@ -80,8 +80,8 @@ class PixelModel(TiledModel):
             cell_count += int(inside.sum())
             seen_count += int((inside & cells.seen).sum())
         scores = dict(zip(self.classes, (totals / max(totals.sum(), 1)).tolist(), strict=True))
-        known = 2 * seen_count > cell_count and not is_blank(scaled.rgb)
-        return Findings(class_name=self.classes[int(totals.argmax())] if known else UNKNOWN, scores=scores)
+        mostly_seen = 2 * seen_count > cell_count and not is_blank(scaled.rgb)
+        return Findings(class_name=self.classes[int(totals.argmax())] if mostly_seen else UNKNOWN, scores=scores)
 
     def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:
         cells = self._cells(scaled, tile.window, guess=False, in_flight=True).touching(tile.core)
@@ -104,12 +104,12 @@ class PixelModel(TiledModel):
     def _cells(self, scaled: Scaled, window: Region, guess: bool, in_flight: bool = False) -> Cells:
         stride, pixels = self.stride, scaled.cut(window)
         rows, columns = pixels.shape[0] // stride, pixels.shape[1] // stride
-        scores, familiar = self.score_tile(pixels)
+        scores, known = self.score_tile(pixels)
         fits = scores.shape == (len(self.classes), rows, columns)
         self._require(fits, f"its network gives scores of shape {scores.shape}")
         # Off the field, a plain black or white backdrop is a class like any other.
         in_field = in_flight or self.manifest.weeds
         seen = exposed(pixels, rows, columns) if in_field else np.ones((rows, columns), np.bool_)
-        if familiar is not None and not guess:
-            seen &= familiar
+        if known is not None and not guess:
+            seen &= known
         return Cells(window, stride, scores, seen)

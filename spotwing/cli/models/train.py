@@ -9,16 +9,10 @@ import typer
 
 from spotwing.cli.options import GsdMm, Seed, Threads, positive
 from spotwing.cli.scale import Labels, UmPerPx, scale_mm
+from spotwing.model_kinds import KINDS
 
 CORES = os.cpu_count() or 1
-
-
-class Kind(str, Enum):
-    spn = "spn"
-    segmenter = "segmenter"
-    detector = "detector"
-    ensemble = "ensemble"
-    spores = "spores"
+Kind = Enum("Kind", {name: name for name in KINDS}, type=str)  # type: ignore[misc]
 
 
 def command(
@@ -51,20 +45,18 @@ def command(
 ) -> None:
     """Train a model on labelled photos, check its export, and write it as one bundle file."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads))  # NumPy reads it once, as it is imported
-    import importlib
     import shutil
 
     from edge.errors import InputError
-    from export.finishing import finish
     from models.datasets.survey.cutting import as_data_set
     from models.training.options import TrainOptions
     from spotwing.cli.console import say
     from spotwing.cli.models.inspect import show_bundle
+    from spotwing.training import finish, train_bundle
 
     out.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(out.parent, os.W_OK):
         raise InputError(f"{out}: its folder cannot be written to. Choose another --out.")
-    train_bundle = importlib.import_module(f"export.{kind.value}").train_bundle
     checkpoints = out.with_name(f"{out.name}.checkpoints")
     with as_data_set(data, labels) as (folder, surveyed_mm):
         options = TrainOptions(
@@ -85,7 +77,7 @@ def command(
             weeds=tuple(weed or ()),
             credit=credit,
         )
-        bundle = finish(train_bundle(folder, options), folder, out, spray_threshold)
+        bundle = finish(train_bundle(kind.value, folder, options), folder, out, spray_threshold)
     shutil.rmtree(checkpoints, ignore_errors=True)
     show_bundle(out)
     if bundle.manifest.weeds and bundle.manifest.gsd_mm is None:

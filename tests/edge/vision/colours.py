@@ -9,7 +9,7 @@ from edge.vision.segmentation.pixel_model import PixelModel, TileScores
 from edge.vision.tiling.tiles import Tiling
 
 RED, GREEN, BLUE = (200, 40, 40), (40, 200, 40), (40, 40, 200)
-STRANGE = (40, 201, 40)
+NOVEL = (40, 201, 40)
 STRIDE = 8
 
 
@@ -26,7 +26,7 @@ class ColourModel(PixelModel):
         scores = cells.astype(float)
         if self.reach:  # context that wraps around the tile, so a margin that is too thin shows
             scores = sum(np.roll(scores, shift, axis) for shift in (-self.reach, self.reach) for axis in (1, 2)) / 4
-        return TileScores(scores.astype(np.uint8), cells[1] != STRANGE[1])
+        return TileScores(scores.astype(np.uint8), cells[1] != NOVEL[1])
 
 
 def ground(height, width, colour=RED):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from models.evaluation.spraying import Patches, choose_thresholds, patches_of, spray_report
-from tests.edge.vision.colours import STRANGE, ColourModel
+from tests.edge.vision.colours import NOVEL, ColourModel
 
 GSD_MM = 2.5  # a section is 200 px wide and a step 16 px long
 
@@ -27,7 +27,7 @@ def test_one_weed_opens_one_section_for_a_fifth_of_a_metre():
 
 
 def test_the_wrong_product_and_ground_not_seen_are_misses():
-    patches = field((5, 0, 1, (0, 200, 200)), (15, 0, 1, (0, 0, 200)), (25, 0, 1, STRANGE), (35, 0, 2, (0, 0, 200)))
+    patches = field((5, 0, 1, (0, 200, 200)), (15, 0, 1, (0, 0, 200)), (25, 0, 1, NOVEL), (35, 0, 2, (0, 0, 200)))
     metrics = spray_report(manifest(), patches).metrics
     assert metrics["weed_hit"] == 0.5
     assert (metrics["area_sprayed"], metrics["product_used"]) == pytest.approx((3 / 30, 4 / 30))

@@ -62,7 +62,7 @@ def test_a_batch_with_no_labelled_pixel_has_a_finite_loss(monkeypatch):
     assert SegmentationLoss(crops, 4, weeds=(2,), shrink=2).loss(Lean(3)).isfinite()
 
 
-def test_photos_of_other_things_are_shown_as_strangers():
+def test_photos_of_other_things_are_shown_as_negatives():
     torch.manual_seed(0)
     black = Crops([np.zeros((80, 80, 4), np.uint8)], 3, 64, 1, CPU)
     rgb = SegmentationLoss(Crops([draw_photo(0)], 3, 64, 1, CPU), 140, (2,), black).pictures()[0]

@@ -14,12 +14,12 @@ def test_nothing_beyond_the_margin_reaches_a_cell(kind):
     network, margin = kind(3).eval(), kind.margin_px
     rgb = 255 * torch.rand(1, 3, 32, 2 * margin + 96)
     with torch.no_grad():
-        strangeness = OutOfDistribution([network(rgb)])
+        novelty = OutOfDistribution([network(rgb)])
     answer, start, stop = network(rgb.requires_grad_()), margin + 32, margin + 64
     # Outlines are traced with one more cell of scores on each side.
     scores = answer.logits[..., start // kind.stride - 1 : stop // kind.stride + 1]
-    pooled = answer._replace(shallow=nn.functional.avg_pool2d(answer.shallow, strangeness.pool))
-    (scores.sum() + strangeness(pooled)[..., start // 32].sum()).backward()
+    pooled = answer._replace(shallow=nn.functional.avg_pool2d(answer.shallow, novelty.pool))
+    (scores.sum() + novelty(pooled)[..., start // 32].sum()).backward()
     reached = rgb.grad.abs().sum((0, 1, 2)).nonzero()
     assert start - margin <= reached.min() < start - margin / 2
     assert stop + margin / 2 < reached.max() < stop + margin

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import export.spn
 from edge.bundle.archive import Bundle, read_manifest
 from edge.errors import InputError
 from tests.spotwing.setup.calling import spotwing
@@ -25,7 +24,7 @@ def field(tmp_path):
 
 
 def train(field, monkeypatch, recipe, *options):
-    monkeypatch.setattr(export.spn, "train_bundle", recipe)
+    monkeypatch.setattr("spotwing.training.train_bundle", lambda _, *given: recipe(*given))
     return spotwing("train", "spn", field, "--out", field / "mine.spotwing", *options)
 
 

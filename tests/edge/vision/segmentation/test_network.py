@@ -99,8 +99,8 @@ def test_a_gpu_that_computes_wrongly_fails_the_self_check(gpu, monkeypatch):
     run = gpu.run
 
     def swap_classes(session, *arguments):
-        scores, strangeness = run(session, *arguments)
-        return [scores[::-1] if len(session.asked) > 1 else scores, strangeness]
+        scores, novelty = run(session, *arguments)
+        return [scores[::-1] if len(session.asked) > 1 else scores, novelty]
 
     monkeypatch.setattr(gpu, "run", swap_classes)
     with pytest.raises(InputError, match="failed its self-check on tensorrt"):

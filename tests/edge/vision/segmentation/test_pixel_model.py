@@ -12,7 +12,7 @@ from edge.vision.model import Resources
 from edge.vision.segmentation.upsampling import best_class, trace_classes
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiles import Tiling
-from tests.edge.vision.colours import BLUE, GREEN, STRANGE, ColourModel, ground
+from tests.edge.vision.colours import BLUE, GREEN, NOVEL, ColourModel, ground
 
 
 def noise(height, width):
@@ -102,9 +102,9 @@ def test_black_and_blown_out_ground_is_not_seen_even_when_guessing(level):
     assert ColourModel(weeds=()).scan(ground(50, 70, level)).not_seen == 1
 
 
-def test_unfamiliar_ground_is_not_seen_unless_guesses_are_asked_for():
+def test_novel_ground_is_not_seen_unless_guesses_are_asked_for():
     rgb = ground(128, 256)
-    rgb[:, :64] = STRANGE
+    rgb[:, :64] = NOVEL
     assert ColourModel().scan(rgb).cover == {"red": 0.75, "green": 0, "blue": 0}
     assert ColourModel().scan(rgb, guess=True).cover == {"red": 0.75, "green": 0.25, "blue": 0}
 

@@ -1,7 +1,8 @@
-"""The last steps of every training: spray thresholds, the self-check, measured accuracy, and the file."""
+"""From labelled photos to a bundle file: train in models/, convert in export/, then set thresholds and measure."""
 
 import dataclasses
 import math
+import pkgutil
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,14 @@ from models.datasets.masks import read_mask_set
 from models.evaluation.dispatch import evaluate, has_masks
 from models.evaluation.masks import ground_scale_mm, labelled_pairs
 from models.evaluation.spraying import Patches, choose_thresholds, patches_of
+from models.training.options import TrainOptions
+from spotwing.model_kinds import KINDS
+
+
+def train_bundle(kind: str, data: Path, options: TrainOptions) -> Bundle:
+    trainer, converter = KINDS[kind]
+    trained = pkgutil.resolve_name(trainer)(data, options)
+    return pkgutil.resolve_name(converter)(trained, options) if converter else trained
 
 
 def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None = None) -> Bundle:
