@@ -22,7 +22,7 @@ class FlightLog:
             raise InputError(f"{folder}: not a flight log, since it has no {HEADER_NAME}. Name one flight's folder.")
         try:
             fields = msgspec.json.decode(read_text(path), type=dict)
-            if (version := fields.get("format_version")) != FORMAT_VERSION:
+            if (version := fields.get("format_version")) not in range(1, FORMAT_VERSION + 1):
                 raise InputError(
                     f"{path}: format version {version}, but this Spotwing reads {FORMAT_VERSION}. Upgrade it."
                 )
