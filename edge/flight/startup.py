@@ -44,13 +44,18 @@ def reason_not_to_spray(rig: Rig, note: ModelNote | None) -> str | None:
     """Return what in the rig forbids a wet flight, or None."""
     if not rig.field.boundary:
         return "field.boundary: missing. Spraying needs the field's outline, as GeoJSON, KML or a .plan."
+    if note is not None and is_recording(rig.camera.source):
+        return "camera.source: a video file shows other ground than the vehicle is over. Use it for dry runs only."
+    return reason_model_unfit(rig, note)
+
+
+def reason_model_unfit(rig: Rig, note: ModelNote | None) -> str | None:
+    """Return why this model's findings must not be sprayed with the rig's products on its crop, or None."""
     crop = name_key(rig.field.crop)
     if not crop:
         return f'field.crop: missing. Name what grows in the field, or "{FALLOW}".'
     if note is None:
         return None
-    if is_recording(rig.camera.source):
-        return "camera.source: a video file shows other ground than the vehicle is over. Use it for dry runs only."
     if crop != name_key(note.crop or FALLOW):
         made_for = note.crop or "fallow ground"
         return (

@@ -1,7 +1,7 @@
 """An unbounded raster of the ground that stores only the blocks written to."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,18 @@ class Grid:
         """Yield each block that is not packed, after its first row and column."""
         for (row, column), slot in self._slots.items():
             yield row * BLOCK, column * BLOCK, self._blocks[slot]
+
+    def keys(self) -> list[tuple[int, int]]:
+        """Return the row and column, counted in blocks, of each block that is not packed."""
+        return list(self._slots)
+
+    def stack(self, keys: Sequence[tuple[int, int]]) -> NDArray[Any]:
+        """Return a copy of these blocks: (blocks, BLOCK, BLOCK)."""
+        return self._blocks[[self._slots.get(key, 0) for key in keys]]
+
+    def put(self, keys: Sequence[tuple[int, int]], blocks: NDArray[Any]) -> None:
+        slots = [self._slots.get(key) or self._slots.setdefault(key, self._take_slot()) for key in keys]
+        self._blocks[slots] = blocks
 
     def drop_blocks_below(self, value: int) -> None:
         """Free each block whose cells are all less than `value`."""

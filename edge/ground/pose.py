@@ -44,6 +44,9 @@ class Pose(NamedTuple):
     def tilt_rad(self) -> float:
         return math.acos(math.cos(self.roll_rad) * math.cos(self.pitch_rad))
 
+    def moved(self, shift: complex) -> "Pose":
+        return self._replace(north_m=self.north_m + shift.real, east_m=self.east_m + shift.imag)
+
 
 def rotation(roll_rad: float, pitch_rad: float, yaw_rad: float) -> Floats:
     """Return the matrix that takes forward, right, down to north, east, down."""

@@ -12,7 +12,7 @@ from edge.ground.projection import Rectangle
 from edge.spray.interlocks import Conditions, Hold, Sight
 from edge.spray.sprayer import Spray
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER_NAME = "flight.json"
 TLOG_NAME = "flight.tlog"
 CONTROL_NAME = "control.log"
@@ -49,9 +49,21 @@ class Anchor(Record, frozen=True):
     latitude_deg: float
     longitude_deg: float
     unix_offset_s: float
-    field: bytes | None  # WKB, x east and y north, with buffers applied
-    no_spray: bytes | None
-    treated: bytes  # earlier flights' strokes, as edge.spray.dose.STROKE
+    field: bytes | None  # WKB, x east and y north. Each tick's `margin_m` comes on top; version 1 applied it here
+    no_spray: bytes | None  # with its buffer
+    treated: bytes = b""  # version 1 kept all of `Treated` here
+
+
+class Treated(Record, frozen=True):
+    """Some of the ground that earlier flights wetted. These follow the anchor, one a tick."""
+
+    strokes: bytes  # as edge.spray.dose.STROKE; a product that is not in the rig counts as each that is
+
+
+class End(Record, frozen=True):
+    """The flight was stopped in good order."""
+
+    time_s: float
 
 
 class Tick(Record, frozen=True):
@@ -65,12 +77,17 @@ class Tick(Record, frozen=True):
     arrived: list[float]  # `exposed_s` of the looks that reached the map
     hold: Hold | None
     windows: list[tuple[float, float] | None]  # commanded, by section
-    confirmed: list[tuple[float, int]]  # the autopilot's reports: a time, and a bit for each open section
+    confirmed: list[tuple[float, int]]  # the autopilot's reports: a time, and a bit for each open output
     finished: list[Spray]
     unlooked_share: float  # of the ground under the boom
     unseen_share: float
     commands: int  # valve messages sent so far
     late_s: float  # after the tick's deadline
+    closed: bytes = b""  # by section, when nothing holds: the code of the cause that bars its ground now, or 0
+    dose: float | None = None  # the lowest of the open sections, over the dose at the working speed
+
+
+ControlRecord = Anchor | Treated | Tick | End
 
 
 class Patch(Struct, frozen=True, array_like=True):
@@ -106,3 +123,4 @@ class Look(Record, frozen=True):
     patches: list[Patch]
     hold: Hold | None
     model_ms: float
+    cells: bytes | None = None  # what it put on the ground, as edge.log.cells.RUN

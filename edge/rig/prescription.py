@@ -14,7 +14,7 @@ from edge.ground.boundaries.features import parts_of
 from edge.ground.zones.prescription import Prescription, Zone
 from edge.rig.schema import FALLOW, Rig
 
-RATE_NAMES = ("rate_l_ha", "rate", "tgt_rate")
+RATE_NAMES = ("rate_l_ha", "rate", "tgt_rate", "dose")
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 COPY_NAME = "prescription"
 
@@ -36,10 +36,13 @@ def read_prescription(path: Path, rig: Rig) -> Prescription:
     for feature in read_features(path):
         where = f"{path}: {feature.label}"
         values = {name.strip().casefold(): value for name, value in feature.properties.items() if _given(value)}
-        order, rate = _order(where, values), _rate(where, values)
-        if order is None and rate is None:
-            raise InputError(f"{where} has neither a state nor a rate. Add a column named rate, with 0 for no spray.")
-        sprayed = order is ZoneState.WEED if rate is None else rate > 0
+        state, rate = _state(where, values), _rate(where, values)
+        if state is None and rate is None:
+            raise InputError(
+                f"{where} has neither a state nor a rate. Add a column named rate, with 0 for no spray. "
+                f"Its columns are: {', '.join(map(str, feature.properties))[:200] or 'none'}."
+            )
+        sprayed = state in (None, ZoneState.WEED) and rate != 0  # either one can strike a polygon out
         products = _products(where, str(values.get("class", "")), rig) if sprayed else 0
         if products and rate and rates.setdefault(products, rate) != rate:
             raise InputError(
@@ -49,14 +52,12 @@ def read_prescription(path: Path, rig: Rig) -> Prescription:
         parts = parts_of(feature.shape)
         if not all(part.area for part in parts):
             raise InputError(f"{where} is a point or a line. A prescription holds polygons only.")
-        zones += [
-            Zone(part, sprayed or order not in (ZoneState.NOT_SEEN, ZoneState.NO_SPRAY), products) for part in parts
-        ]
+        zones += [Zone(part, state not in (ZoneState.NOT_SEEN, ZoneState.NO_SPRAY), products) for part in parts]
         crops.add(name_key(str(values.get("crop", ""))))
     if not any(zone.products for zone in zones):
         treated = ", ".join(name for product in rig.products for name in product.classes)
         raise InputError(f"{path}: holds nothing for this rig to spray. Its products treat {treated}.")
-    _check_crop(path, crops - {""}, rig)
+    check_crop(path, crops - {""}, rig)
     return Prescription(zones, str(path))
 
 
@@ -87,22 +88,26 @@ def _given(value: Any) -> bool:
     return value is not None and value == value and str(value).strip() != ""  # GDAL reads an empty number as NaN
 
 
-def _order(where: str, values: Mapping[str, Any]) -> ZoneState | None:
+def _state(where: str, values: Mapping[str, Any]) -> ZoneState | None:
     try:
-        return ZoneState(str(values["state"]).strip().casefold()) if "state" in values else None
+        return ZoneState(name_key(str(values["state"]))) if "state" in values else None
     except ValueError:
-        known = ", ".join(order.value for order in ZoneState)
+        known = ", ".join(state.value for state in ZoneState)
         raise InputError(f"{where} has the state {str(values['state'])[:60]!r}. Use one of: {known}.") from None
 
 
 def _rate(where: str, values: Mapping[str, Any]) -> float | None:
-    text = next((str(values[name]) for name in RATE_NAMES if name in values), None)
+    """Return the lowest, so that a zero in any column of rates counts."""
+    return min((_number(where, str(values[name])) for name in RATE_NAMES if name in values), default=None)
+
+
+def _number(where: str, text: str) -> float:
     try:
-        rate = None if text is None else float(text)
+        rate = float(text)
     except ValueError:
         rate = math.nan
-    if rate is not None and not 0 <= rate < math.inf:
-        raise InputError(f"{where} has the rate {str(text)[:60]!r}. Give a number from 0 up, with a decimal point.")
+    if not 0 <= rate < math.inf:
+        raise InputError(f"{where} has the rate {text[:60]!r}. Give a number from 0 up, with a decimal point.")
     return rate
 
 
@@ -117,7 +122,7 @@ def _products(where: str, classes: str, rig: Rig) -> int:
     )
 
 
-def _check_crop(path: Path, mapped: set[str], rig: Rig) -> None:
+def check_crop(path: str | Path, mapped: set[str], rig: Rig) -> None:
     crop = name_key(rig.field.crop)
     if crop and (others := mapped - {crop}):
         raise InputError(

@@ -41,6 +41,7 @@ class Field(Table, frozen=True):
 class Log(Table, frozen=True):
     folder: str = "flights"
     frames_mb: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # quota for saved frames; 0 saves none
+    pictures_mb: Annotated[int, Meta(ge=0, le=100_000)] = 100  # quota for small pictures of the ground and each weed
     frames_every_m: Annotated[float, Meta(ge=0, le=1000)] | None = None  # None covers the ground, for replay
 
 

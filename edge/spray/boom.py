@@ -23,6 +23,7 @@ class Boom(Table, frozen=True):
     forward_m: Offset = 0.0  # from the point whose position the autopilot reports
     down_m: Offset = 0.0
     carry_s: Annotated[float, Meta(ge=0, le=2)] = 0.06  # spray lands this much ground travel ahead
+    drift_s: Annotated[float, Meta(ge=0, le=2)] = 0.15  # spray drifts by this much of the wind
     drift_north_m: Offset = 0.0  # where the wind takes it
     drift_east_m: Offset = 0.0
 

@@ -45,6 +45,8 @@ class Conditions(NamedTuple):
     good_fix: bool = False
     tank_empty: bool = False
     logging: bool = False
+    margin_m: float = 0.0  # kept dry inside the boundary and around zones
+    treated_known: bool = True  # version 1 had no such field, and read its record at once
 
 
 class Readings(NamedTuple):

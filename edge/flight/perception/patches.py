@@ -30,10 +30,15 @@ def sightings_of(patches: Iterable[Patch], view: View, cell_m: float) -> Iterato
     return (place(*patch.unpack(), patch.spans, patch.within, view, cell_m) for patch in patches)
 
 
+def view_of(look: Look, rig: Rig, shift: complex = 0j) -> View:
+    """Return how a logged frame lay on the ground, moved by `shift`. The look must have a pose."""
+    assert look.pose is not None
+    edges = look.edges and (look.edges[0].moved(shift), look.edges[1].moved(shift))
+    return View(rig.lens, rig.mount, look.pose.moved(shift), edges)
+
+
 def look_sightings(look: Look, rig: Rig) -> Iterable[PlacedScores]:
-    if look.pose is None:
-        return ()
-    return sightings_of(look.patches, View(rig.lens, rig.mount, look.pose, look.edges), rig.aim.cell_m)
+    return () if look.pose is None else sightings_of(look.patches, view_of(look, rig), rig.aim.cell_m)
 
 
 def targets_of(rig: Rig, model: ModelNote) -> Targets:
