@@ -31,6 +31,7 @@ def rerun(log: FlightLog, flown: Rig, rig: Rig, marker: Marker) -> Iterator[tupl
             prescription = kept_prescription(rig, log.folder)
             origin = Origin(record.latitude_deg, record.longitude_deg)
             decider.anchor(_anchor_for(record, flown, rig), prescription(origin) if prescription else None)
+        if not isinstance(record, Tick):
             continue
         if record.pose is not None:
             poses.add(record.pose)

@@ -47,6 +47,20 @@ def test_a_log_cut_at_any_byte_gives_all_that_came_before(flight, tmp_path_facto
         assert repr(list(read(FlightLog(cut)))) == repr(list(read(FlightLog(flight)))[:whole])  # NaN is in there
 
 
+@settings(max_examples=25)
+@given(st.floats(0, 1, exclude_max=True), st.integers(0, 7))
+def test_a_flipped_bit_loses_only_its_own_record(flight, tmp_path_factory, share, bit):
+    log = FlightLog(shutil.copytree(flight, tmp_path_factory.mktemp("flipped") / "log"))
+    for name, read in (("control.log", FlightLog.control), ("vision-001.log", FlightLog.looks)):
+        data = bytearray((flight / name).read_bytes())
+        at, ends = int(share * len(data)), [0, *record_ends(data)]
+        data[at] ^= 1 << bit
+        (log.folder / name).write_bytes(data)
+        lost, records = sum(end <= at for end in ends) - 1, list(read(FlightLog(flight)))
+        assert repr(list(read(log))) == repr(records[:lost] + records[lost + 1 :])
+        assert [damage[:2] for damage in log.damage[log.folder / name]] == [(ends[lost], ends[lost + 1])]
+
+
 def test_pymavlink_reads_both_directions_from_the_tlog(flight):
     from pymavlink import mavutil
 
@@ -58,8 +72,8 @@ def test_pymavlink_reads_both_directions_from_the_tlog(flight):
 
 def test_a_newer_log_is_refused_by_name(copy):
     header = json.loads((copy / "flight.json").read_text())
-    (copy / "flight.json").write_text(json.dumps(header | {"format_version": 2}))
-    with pytest.raises(InputError, match=r"flight\.json: format version 2.*Upgrade"):
+    (copy / "flight.json").write_text(json.dumps(header | {"format_version": 99}))
+    with pytest.raises(InputError, match=r"flight\.json: format version 99.*Upgrade"):
         FlightLog(copy)
 
 
