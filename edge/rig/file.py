@@ -47,6 +47,7 @@ def rig_from(tables: dict[str, Any], source: str) -> Rig:
         else:
             modes = tuple(mode.strip().upper() for mode in rig.limits.modes)
             rig = replace(rig, limits=replace(rig.limits, modes=modes))
+            rig = replace(rig, valves=replace(rig.valves, driver=rig.valves.driver.strip().lower()))
             problem = next(itertools.chain(_valve_problems(rig), _boom_problems(rig), _vehicle_problems(rig)), None)
     if problem is not None:
         raise InputError(f"{source}: {problem}")

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from edge.camera.frames import Camera
 from edge.ground.optics import Lens, Mount
-from edge.settings import Height, Speed, Table
+from edge.settings import Height, Share, Speed, Table
 from edge.spray.boom import Aim, Boom, Product, Valves
 from edge.spray.interlocks import Limits
 from firmware_bridge.outputs import Output, ValveSetup
@@ -38,6 +38,18 @@ class Field(Table, frozen=True):
     prescription: str | None = None  # spray this map, with no camera
 
 
+class Planning(Table, frozen=True):
+    """What `spotwing plan` and `spotwing map` need to make missions. A flight reads none of it."""
+
+    endurance_min: Annotated[float, Meta(ge=0.1, le=1440)] | None = None  # None is 15, or 120 for a rover
+    overshoot_m: Annotated[float, Meta(ge=0, le=100)] = 0.0  # how far outside the boundary the vehicle may turn
+    heading_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None  # of the rows; None follows the longest side
+    overlap_m: Annotated[float, Meta(ge=0, le=50)] | None = None  # of neighbouring passes; None follows limits.fix_type
+    sprayed_share: Share = 1.0  # of the field, as far as the tank is concerned
+    acceleration_m_s2: Annotated[float, Meta(ge=0.1, le=10)] = 1.5  # on average from rest; autopilots also limit jerk
+    turn_radius_m: Annotated[float, Meta(ge=0, le=20)] = 1.0  # a rover's; 0 if it turns on the spot
+
+
 class Log(Table, frozen=True):
     folder: str = "flights"
     frames_mb: Annotated[int, Meta(ge=0, le=1_000_000)] = 0  # quota for saved frames; 0 saves none
@@ -64,6 +76,7 @@ class Rig(Table, frozen=True):
     aim: Aim = Aim()
     limits: Limits = Limits()
     field: Field = Field()
+    plan: Planning = Planning()
     log: Log = Log()
     status: StatusServer = StatusServer()
 

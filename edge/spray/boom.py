@@ -37,7 +37,7 @@ class Boom(Table, frozen=True):
 
 
 class Valves(Table, frozen=True):
-    driver: Literal["lua", "repeat-servo", "px4-actuator"] = "lua"
+    driver: str = "lua"  # one of firmware_bridge.valves.drivers
     open_us: Microseconds = 2000
     closed_us: Microseconds = 1000
     delay_ms: Milliseconds = 30.0  # from the output changing to the spray starting or stopping

@@ -54,7 +54,7 @@ def fly(
         gc.freeze()  # what start-up built is never scanned again, so no collection takes a tick
 
         # Only leases carry their own times. The other drivers switch on a tick, so theirs must stay even.
-        ratekeeper = Ratekeeper(vision.wait if vision and rig.valves.driver == "lua" else None)
+        ratekeeper = Ratekeeper(vision.wait if vision and rig.valve_setup().kind.scripted else None)
         while not stop.is_set():
             now_s = time.monotonic()
             cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - ratekeeper.due_s)

@@ -26,7 +26,7 @@ def crossings(starts: Points, ends: Points, cell_m: float) -> Crossings:
     first = np.ceil(south.real - 0.5).astype(np.int64)
     counts = np.ceil(north.real - 0.5).astype(np.int64) - first
     edges = np.repeat(np.arange(len(starts), dtype=np.int32), counts)
-    rows = _counted_on(first, counts)
+    rows = counted_on(first, counts)
     slopes = (north.imag - south.imag) / np.where(counts, north.real - south.real, 1.0)
     east = south.imag[edges] + (rows + 0.5 - south.real[edges]) * slopes[edges]
     keys = rows * ROW + np.ceil(east - 0.5).astype(np.int64)
@@ -42,10 +42,10 @@ def cells_inside(corners: Points, cell_m: float) -> tuple[Indices, Indices]:
     starts, ends = np.where(clockwise, following, corners), np.where(clockwise, corners, following)
     keys, steps, _ = crossings(starts.ravel(), ends.ravel(), cell_m)
     inside = np.flatnonzero(steps.cumsum() != 0)
-    rows, columns = np.divmod(_counted_on(keys[inside], keys[inside + 1] - keys[inside]) + ROW // 2, ROW)
+    rows, columns = np.divmod(counted_on(keys[inside], keys[inside + 1] - keys[inside]) + ROW // 2, ROW)
     return rows, columns - ROW // 2
 
 
-def _counted_on(firsts: Indices, counts: Indices) -> Indices:
+def counted_on(firsts: Indices, counts: Indices) -> Indices:
     """Return first, first + 1, … for each count, end to end."""
     return np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
