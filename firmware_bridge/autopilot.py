@@ -7,13 +7,18 @@ from dataclasses import replace
 from firmware_bridge.link.clock import BootClock
 from firmware_bridge.link.diagnosis import SILENCE_S, Diagnosis
 from firmware_bridge.link.mavlink import AUTOPILOT_COMPONENT, COMPANION_COMPONENT, Codec, Message, dialect, message_id
-from firmware_bridge.link.streams import Streams, wanted_rates
+from firmware_bridge.link.streams import Streams
 from firmware_bridge.link.transport import Transport
 from firmware_bridge.outputs import ValveSetup
+from firmware_bridge.receivers import CHOICE_PARAMETERS
 from firmware_bridge.samples import Sample, Severity, Status
 from firmware_bridge.telemetry import Telemetry
 
 Listener = Callable[[Message, float], None]
+
+_LOST_S = 0.1  # five of each fast stream's messages
+_GAP_S = 0.25  # after which the rates that were counted mean nothing
+_READ_AGAIN_S = 5.0
 
 
 class Autopilot:
@@ -22,6 +27,8 @@ class Autopilot:
     `tank_battery` is the number n of the BATTn monitor that measures the tank. `rates_hz` overrides message rates.
     `record` is given every sound frame, in either direction.
     """
+
+    heartbeat_poll_s = 0.015  # every tick: PX4's own heartbeat would tell of a change of mode up to a second late
 
     def __init__(
         self,
@@ -37,7 +44,7 @@ class Autopilot:
         self.setup = setup
         self.component = component
         self.clock = BootClock()
-        self.streams = Streams(wanted_rates(setup, tank_battery is not None) | dict(rates_hz or {}))
+        self.streams = Streams(setup.firmware, tank_battery is not None, rates_hz or {})
         self.listeners: list[Listener] = []  # each is given every message of this autopilot
         self.bytes_received = 0
         # Taking the vehicle's system id, not a ground station's, leaves its ground-station failsafe working.
@@ -45,7 +52,8 @@ class Autopilot:
         self._telemetry = Telemetry(self.clock, setup.outputs, tank_battery)
         self._diagnosis = Diagnosis(transport, self._codec, setup)
         self._record = record
-        self._greeted_s = self._heard_s = -math.inf
+        self._greeted_s = self._polled_s = self._read_choice_s = -math.inf
+        self._was_streaming = False
 
     @property
     def status(self) -> Status:
@@ -55,7 +63,7 @@ class Autopilot:
         """Read what has arrived, keep the link alive, and return the new samples: none until the clocks are aligned."""
         samples = self._receive(now_s)
         if self.clock.reboots != self.status.reboots:
-            self._telemetry.status = Status(unix_offset_s=self.status.unix_offset_s, reboots=self.clock.reboots)
+            self._telemetry.note_reboot()
             self.streams.restart()
         self._keep_alive(now_s)
         problem = self._problem(now_s)
@@ -103,9 +111,11 @@ class Autopilot:
             if message.get_srcSystem() != self.setup.system or message.get_srcComponent() != AUTOPILOT_COMPONENT:
                 self._diagnosis.note_other_system(message, now_s)
                 continue
-            if now_s - self._heard_s > SILENCE_S:
-                self.streams.restart()
-            self._heard_s = now_s
+            if self.status.heard_s != now_s:
+                if now_s - self.status.heard_s > _GAP_S:
+                    self.streams.restart()
+                self._telemetry.status = replace(self.status, heard_s=now_s)
+                self._was_streaming = self.clock.offset_s is not None
             self.streams.counts[message.msgname] += 1
             if message.msgname == "TIMESYNC" and message.tc1:  # zero marks the autopilot's own request
                 self.clock.answered(message.ts1, message.tc1 / 1e9, now_s)
@@ -123,14 +133,28 @@ class Autopilot:
             self.send(now_s, "HEARTBEAT", *kind, 0, 0, dialect.MAV_STATE_ACTIVE, 3)
         if (token := self.clock.request(now_s)) is not None:
             self.send(now_s, "TIMESYNC", 0, token)
-        if now_s - self._heard_s <= SILENCE_S:
-            for name in self.streams.to_request(now_s):
-                interval_us = round(1e6 / self.streams.wanted_hz[name])
-                self.command(now_s, dialect.MAV_CMD_SET_MESSAGE_INTERVAL, message_id(name), interval_us)
+        if now_s - self.status.heard_s <= SILENCE_S:
+            self._request_telemetry(now_s)
+
+    def _request_telemetry(self, now_s: float) -> None:
+        for name in self.streams.to_request(now_s):
+            interval_us = round(1e6 / self.streams.wanted_hz[name])
+            self.command(now_s, dialect.MAV_CMD_SET_MESSAGE_INTERVAL, message_id(name), interval_us)
+        if self.setup.firmware == "px4" and now_s - self._polled_s >= self.heartbeat_poll_s:
+            self._polled_s = now_s
+            self.command(now_s, dialect.MAV_CMD_REQUEST_MESSAGE, dialect.MAVLINK_MSG_ID_HEARTBEAT)
+        receivers, names = self._telemetry.receivers, CHOICE_PARAMETERS[self.setup.firmware]
+        known = len(receivers.parameters) == len(names)
+        if receivers.has_second and now_s - self._read_choice_s >= (_READ_AGAIN_S if known else 1.0):
+            self._read_choice_s = now_s
+            for name in names:
+                self.tell(now_s, "PARAM_REQUEST_READ", name.encode(), -1)
 
     def _problem(self, now_s: float) -> str | None:
-        if not now_s - self.status.heartbeat_s <= SILENCE_S:
-            return self._diagnosis.silence(now_s)
+        silent_s = now_s - self.status.heard_s
+        lost = self._was_streaming and silent_s > _LOST_S
+        if lost or silent_s > SILENCE_S or self.status.heartbeat_s == -math.inf:
+            return self._diagnosis.silence(now_s, lost)
         if mismatch := self._diagnosis.mismatch(self.status):
             return mismatch
         if self.clock.offset_s is None:
@@ -142,8 +166,10 @@ class Autopilot:
         if now_s - complained_s < 0.5:
             return complaint
         if name := self.streams.starved():
-            return (
-                f"{name} arrives at {self.streams.measured_hz[name]:.0f} Hz, not {self.streams.wanted_hz[name]:.0f}. "
-                "Raise the baud rate, or stop a ground station from setting rates on this link."
-            )
+            if name == "GLOBAL_POSITION_INT" and not self.status.estimator_ok:  # PX4 then sends none
+                return "The autopilot has no position estimate. Wait for a GPS fix under open sky."
+            rates = f"{self.streams.measured_hz[name]:.0f} Hz, not {self.streams.wanted_hz[name]:.0f}"
+            return f"{name} arrives at {rates}. {self.streams.advice}"
+        if self.streams.measured_hz and now_s - self.status.heartbeat_s > SILENCE_S:
+            return f"Telemetry arrives, but no heartbeat. {self.streams.advice}"
         return None

@@ -4,11 +4,16 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from firmware_bridge.errors import LinkError
+from firmware_bridge.link.streams import REPORT_HZ
 from firmware_bridge.modes import Firmware, Vehicle, mode_names
 from firmware_bridge.valves.drivers import DRIVERS, DriverKind
 
 SHORTEST_LEASE_S = 0.1
 LONGEST_LEASE_S = 1.0
+
+_IO_CHIP_OUTPUTS = 8
+_IO_CHIP_READ_S = 0.055  # ArduPilot reads them back once more than 50 ms have passed
+_REPORT_GAP_S = 1.25 / REPORT_HZ
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +69,18 @@ class ValveSetup:
     @property
     def firmware(self) -> Firmware:
         return self.kind.firmware
+
+    def shortest_seen_s(self, index: int) -> float:
+        """Return the shortest pulse on one of the outputs that is sure to appear in the autopilot's reports."""
+        return max(_REPORT_GAP_S, self._readback_s(index))
+
+    def confirm_within_s(self, index: int) -> float:
+        """Return how long after a window's edge a report may still, rightly, show an output as it was before."""
+        return self.kind.late_s + self._readback_s(index)
+
+    def _readback_s(self, index: int) -> float:
+        """Any ArduPilot board is taken to have an IO chip, since most do."""
+        return _IO_CHIP_READ_S if self.firmware == "ardupilot" and self.outputs[index].number <= _IO_CHIP_OUTPUTS else 0
 
     def __post_init__(self) -> None:
         for what, value, known in (

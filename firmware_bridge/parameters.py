@@ -3,6 +3,8 @@
 import struct
 from dataclasses import dataclass
 
+from firmware_bridge.link.mavlink import Message, dialect
+from firmware_bridge.modes import Firmware
 from firmware_bridge.outputs import ValveSetup
 
 FIRST_SCRIPT_FUNCTION = 94
@@ -26,6 +28,9 @@ def required_parameters(setup: ValveSetup) -> list[Parameter]:
         required.append(Parameter("SCHED_LOOP_RATE", 400, "telemetry and valve edges would be too coarse"))
     if setup.firmware == "ardupilot" and any(output.number > 16 for output in setup.outputs):
         required.append(Parameter("SERVO_32_ENABLE", 1, "outputs above 16 do not exist"))
+    if setup.firmware == "px4":
+        # Pre-armed outputs do not change on arming. Otherwise a command that is still stored would open its valve then.
+        required.append(Parameter("COM_PREARM_MODE", 2, "a valve could open on arming, and none can be primed"))
     for index, output in enumerate(setup.outputs):
         not_closed = f"this valve would not rest at its closed {output.closed_us} us"
         low_us, high_us = sorted((output.open_us, output.closed_us))
@@ -65,5 +70,7 @@ def integer_as_float_bits(value: int) -> float:
     return struct.unpack("<f", struct.pack("<i", value))[0]
 
 
-def float_bits_as_integer(value: float) -> int:
-    return struct.unpack("<i", struct.pack("<f", value))[0]
+def parameter_value(message: Message, firmware: Firmware | None) -> float:
+    if firmware == "px4" and message.param_type != dialect.MAV_PARAM_TYPE_REAL32:
+        return struct.unpack("<i", struct.pack("<f", message.param_value))[0]
+    return message.param_value

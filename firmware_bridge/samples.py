@@ -52,7 +52,7 @@ class Gps:
     time_s: float  # when this fix was first heard; the autopilot repeats a dead receiver's last fix for seconds
     fix: int  # 3 is a 3D fix, 4 differential, 5 RTK float, 6 RTK fixed
     satellites: int
-    accuracy_m: float | None
+    accuracy_m: float | None  # None if the receiver does not say
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +68,15 @@ class Tank:
 
 
 @dataclass(frozen=True, slots=True)
+class Wind:
+    """Where the air is going, by the autopilot's own estimate."""
+
+    time_s: float
+    north_m_s: float
+    east_m_s: float
+
+
+@dataclass(frozen=True, slots=True)
 class Status:
     """The slowly changing state. Each default is the one that keeps the valves closed."""
 
@@ -77,11 +86,13 @@ class Status:
     armed: bool = False
     mode: str = "unknown"
     failsafe: bool = False
-    gps: Gps | None = None
+    gps: Gps | None = None  # of the receiver in use, or the worse of those that may be
     estimator_ok: bool = False
     rc: Rc | None = None
     unix_offset_s: float | None = None  # GPS Unix time minus the flight's clock
     tank: Tank | None = None
+    wind: Wind | None = None
+    heard_s: float = -math.inf  # the last message of any kind
     reboots: int = 0
     problem: str | None = None  # what is wrong with the link, for people; no interlock should depend on it
 

@@ -10,6 +10,7 @@ local KEY_A, KEY_B = $key
 
 local TUNNEL, LEASE_TYPE, REPORT_TYPE, PROBE_COMMAND = 385, 47001, 47002, 31010
 local TAKEN, BAD_SEAL, OTHER_SESSION, OUT_OF_ORDER, BAD_TIME, OUTPUT_UNSAFE = 0, 1, 2, 3, 4, 5
+local EMERGENCY_STOP, SAFETY_SWITCH, ARMED, DISARMED, MODE, ESTIMATOR, BATTERY = 6, 7, 8, 9, 10, 11, 12
 local FIRST_SCRIPT_FUNCTION = 94
 local GROUND_TEST = 1 << 16
 local POLL_MS, REPORT_MS, CHECK_MS = 5, 90, 200
@@ -21,7 +22,7 @@ local WORD = 0xFFFFFFFF
 local session, last_stamp, ground_test
 local opens, closes, applied = {}, {}, {}
 local outputs_safe = false
-local last_run, reported, checked
+local last_run, reported, checked, last_verdict
 
 -- How far `later` is after `earlier`, on a counter that wraps.
 local function between(earlier, later)
@@ -71,12 +72,15 @@ local function check_outputs()
   return safe
 end
 
-local function vehicle_allows()
-  if ground_test then
-    return not arming:is_armed()
-  end
-  return arming:is_armed() and MODES[vehicle:get_mode()]
-    and not (vehicle:has_ekf_failsafed() or battery:has_failsafed() or SRV_Channels:get_emergency_stop())
+-- Why the vehicle's state keeps every valve closed, or nil.
+local function veto()
+  if SRV_Channels:get_emergency_stop() then return EMERGENCY_STOP end
+  if SRV_Channels:get_safety_state() then return SAFETY_SWITCH end
+  if ground_test then return arming:is_armed() and ARMED or nil end
+  if not arming:is_armed() then return DISARMED end
+  if vehicle:has_ekf_failsafed() then return ESTIMATOR end
+  if battery:has_failsafed() then return BATTERY end
+  if not MODES[vehicle:get_mode()] then return MODE end
 end
 
 local function take(message, length, now)
@@ -104,7 +108,7 @@ local function take(message, length, now)
       next_word = next_word + 1
     end
   end
-  return TAKEN
+  return veto() or TAKEN
 end
 
 local function receive(now)
@@ -116,8 +120,8 @@ local function receive(now)
       -- The moment of the first lease differs from boot to boot, where the script's own start might not.
       session = session or micros():toint() | 1
       local verdict = take(message, length, now)
-      if not reported or math.abs(between(reported, now)) >= REPORT_MS then
-        reported = now
+      if verdict ~= last_verdict or math.abs(between(reported, now)) >= REPORT_MS then
+        reported, last_verdict = now, verdict
         local report = string.pack("<I2BBBI4I4B", REPORT_TYPE, system, component, 9, session, last_stamp or 0, verdict)
         mavlink:send_chan(channel, TUNNEL, report .. string.rep("\0", 119))
       end
@@ -128,7 +132,7 @@ end
 -- Returns the time until the next run.
 local function drive(now)
   local wait = POLL_MS
-  if next(closes) and not (outputs_safe and vehicle_allows()) then closes = {} end
+  if next(closes) and (not outputs_safe or veto()) then closes = {} end
   for index = 1, #OUTPUTS do
     local close = closes[index]
     if close and between(now, close) <= 0 then close, closes[index] = nil, nil end

@@ -1,5 +1,6 @@
 """Turns the autopilot's messages into samples and status, and drops the values that mean nothing."""
 
+import cmath
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,9 @@ from firmware_bridge.link.clock import BootClock
 from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.modes import Firmware, Vehicle, mode_name
 from firmware_bridge.outputs import Output
-from firmware_bridge.samples import Attitude, Gps, Outputs, Position, Range, Rc, Sample, Status, Tank
+from firmware_bridge.parameters import parameter_value
+from firmware_bridge.receivers import CHOICE_PARAMETERS, Receivers
+from firmware_bridge.samples import Attitude, Outputs, Position, Range, Rc, Sample, Status, Tank, Wind
 
 _MS_WRAP_S = 2**32 / 1e3
 _US_WRAP_S = 2**32 / 1e6  # 72 minutes
@@ -21,7 +24,10 @@ _VEHICLES |= {dialect.MAV_TYPE_GROUND_ROVER: "rover", dialect.MAV_TYPE_SURFACE_B
 
 # The two firmwares share these bits, except that 1024 is "not initialised" to ArduPilot and "GPS glitch" to PX4.
 _ESTIMATE_NEEDS = dialect.EKF_ATTITUDE | dialect.EKF_VELOCITY_HORIZ | dialect.EKF_POS_HORIZ_ABS
-_ESTIMATE_FAULTS = dialect.EKF_CONST_POS_MODE | 1024 | 32768  # 32768 is ArduPilot's GPS glitch
+_ESTIMATE_FAULTS = {
+    "EKF_STATUS_REPORT": dialect.EKF_CONST_POS_MODE | 1024 | 32768,  # the last is ArduPilot's GPS glitch
+    "ESTIMATOR_STATUS": 1024,  # PX4 is in constant position mode whenever it is at rest
+}
 _ESTIMATE_LIFE_S = 1.5
 
 _SERVO_PULSES = attrgetter(*(f"servo{number}_raw" for number in range(1, 17)))
@@ -32,6 +38,7 @@ class Telemetry:
     def __init__(self, clock: BootClock, outputs: tuple[Output, ...], tank_battery: int | None) -> None:
         self.status = Status()
         self.complaint: tuple[float, str] = (-math.inf, "")  # the latest value dropped: when, and why
+        self.receivers = Receivers()
         self._clock = clock
         self._outputs = outputs
         self._last_port = max(((output.number - 1) // 16 for output in outputs), default=0)
@@ -40,7 +47,6 @@ class Telemetry:
         self._reported_us: tuple[int, ...] = ()
         self._open: tuple[bool, ...] = ()
         self._newest_s: dict[str, float] = {}
-        self._fix_stamp: int | None = None
         self._estimate_s = -math.inf
         self._readers: dict[str, Callable[[Message, float], Sample | None]] = {
             "ATTITUDE": self._attitude,
@@ -49,6 +55,10 @@ class Telemetry:
             "SERVO_OUTPUT_RAW": self._servo_outputs,
             "HEARTBEAT": self._heartbeat,
             "GPS_RAW_INT": self._gps,
+            "GPS2_RAW": self._gps,
+            "PARAM_VALUE": self._parameter,
+            "WIND": self._wind,
+            "WIND_COV": self._wind,
             "EKF_STATUS_REPORT": self._estimator,
             "ESTIMATOR_STATUS": self._estimator,
             "RC_CHANNELS": self._rc,
@@ -59,6 +69,10 @@ class Telemetry:
     def read(self, message: Message, now_s: float) -> Sample | None:
         reader = self._readers.get(message.msgname)
         return reader(message, now_s) if reader else None
+
+    def note_reboot(self) -> None:
+        self.status = Status(unix_offset_s=self.status.unix_offset_s, reboots=self._clock.reboots)
+        self.receivers = Receivers()
 
     def _time(self, message: Message, now_s: float) -> float | None:
         """Return a message's time, unless it is unknown or no later than the last of its kind."""
@@ -132,16 +146,25 @@ class Telemetry:
         )
 
     def _gps(self, message: Message, now_s: float) -> None:
-        last = self.status.gps
-        time_s = last.time_s if last and message.time_usec == self._fix_stamp else now_s
-        self._fix_stamp = message.time_usec
-        fix = message.fix_type if message.fix_type <= dialect.GPS_FIX_TYPE_RTK_FIXED else 3  # static and PPP
-        satellites = message.satellites_visible if message.satellites_visible != 255 else 0
-        self.status = replace(self.status, gps=Gps(time_s, fix, satellites, message.h_acc / 1e3 or None))
+        self.status = replace(self.status, gps=self.receivers.hear(message, self.status.firmware, now_s))
+
+    def _parameter(self, message: Message, _: float) -> None:
+        firmware = self.status.firmware
+        if firmware and message.param_id in CHOICE_PARAMETERS[firmware]:
+            self.receivers.parameters[message.param_id] = parameter_value(message, firmware)
+
+    def _wind(self, message: Message, now_s: float) -> None:
+        if message.msgname == "WIND":  # its direction is where the wind comes from
+            towards = -cmath.rect(message.speed, math.radians(message.direction % 360))
+        else:
+            towards = complex(message.wind_x, message.wind_y)
+        # ArduCopter sends a perfect calm while it estimates no wind, as it does unless its drag has been tuned.
+        wind = Wind(now_s, towards.real, towards.imag) if towards and cmath.isfinite(towards) else None
+        self.status = replace(self.status, wind=wind)
 
     def _estimator(self, message: Message, now_s: float) -> None:
         self._estimate_s = now_s
-        healthy = message.flags & (_ESTIMATE_NEEDS | _ESTIMATE_FAULTS) == _ESTIMATE_NEEDS
+        healthy = message.flags & (_ESTIMATE_NEEDS | _ESTIMATE_FAULTS[message.msgname]) == _ESTIMATE_NEEDS
         if healthy != self.status.estimator_ok:
             self.status = replace(self.status, estimator_ok=healthy)
 

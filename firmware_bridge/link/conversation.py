@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.errors import LinkError
 from firmware_bridge.link.mavlink import Message, dialect
-from firmware_bridge.parameters import float_bits_as_integer
+from firmware_bridge.parameters import integer_as_float_bits, parameter_value
 from firmware_bridge.samples import Sample
 
 Tick = Callable[[], float]  # lets a few milliseconds pass, and returns the time
@@ -97,20 +97,19 @@ class Conversation:
                     for name in batch:
                         self.autopilot.tell(self.now_s, "PARAM_REQUEST_READ", name.encode(), -1)
                     self.wait(_RETRY_S, lambda batch=batch: not missing(batch))  # type: ignore[misc]
-        return {reply.param_id: self._value(reply) for reply in replies if reply.param_id in wanted}
+        firmware = self.autopilot.setup.firmware
+        return {reply.param_id: parameter_value(reply, firmware) for reply in replies if reply.param_id in wanted}
 
     def set_parameter(self, name: str, value: float) -> None:
-        """Set one of ArduPilot's parameters, and read it back."""
+        """Set a parameter, and read it back. For PX4, give an int or a float as the parameter is."""
+        sent = (value, dialect.MAV_PARAM_TYPE_REAL32)
+        if self.autopilot.setup.firmware == "px4" and isinstance(value, int):
+            sent = (integer_as_float_bits(value), dialect.MAV_PARAM_TYPE_INT32)
         for _ in range(_TRIES):
-            self.autopilot.tell(self.now_s, "PARAM_SET", name.encode(), value, dialect.MAV_PARAM_TYPE_REAL32)
+            self.autopilot.tell(self.now_s, "PARAM_SET", name.encode(), *sent)
             found = self.read_parameters([name]).get(name)
             if found is None:
                 break
             if abs(found - value) <= 1e-6 * abs(value):
                 return
         raise LinkError(f"The autopilot did not take {name} = {value:g}. Set it from a ground station.")
-
-    def _value(self, reply: Message) -> float:
-        if self.autopilot.status.firmware == "px4" and reply.param_type != dialect.MAV_PARAM_TYPE_REAL32:
-            return float_bits_as_integer(reply.param_value)
-        return reply.param_value

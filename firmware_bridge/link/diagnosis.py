@@ -8,6 +8,11 @@ from firmware_bridge.outputs import ValveSetup
 from firmware_bridge.samples import Status
 
 SILENCE_S = 2.5  # heartbeats come once a second until more are asked for
+_LOST_ADVICE = "Check its cable or radio, and that the autopilot has power."
+_PORT_SETTINGS = {
+    "ardupilot": "SERIALn_PROTOCOL is 2 and SERIALn_BAUD is the rig's",
+    "px4": "a MAV_n_CONFIG names the port and its SER_*_BAUD is the rig's",
+}
 
 
 class Diagnosis:
@@ -29,7 +34,10 @@ class Diagnosis:
         if message.msgname == "HEARTBEAT" and message.autopilot != dialect.MAV_AUTOPILOT_INVALID:
             self._other_system, self._other_system_s = message.get_srcSystem(), now_s
 
-    def silence(self, now_s: float) -> str:
+    def silence(self, now_s: float, lost: bool) -> str:
+        """A link that is `lost` did work, so its settings are not to blame."""
+        if lost:
+            return f"The link to the autopilot was lost. {self._transport.problem or _LOST_ADVICE}"
         if self._transport.problem:
             return self._transport.problem
         if now_s - self._bad_signature_s < SILENCE_S:
@@ -39,12 +47,13 @@ class Diagnosis:
                 f"Only another vehicle is heard: system {self._other_system}, not {self._setup.system}. "
                 "Check the link, or set the rig's system id to the autopilot's."
             )
+        port = _PORT_SETTINGS[self._setup.firmware]
         if now_s - self._garbage_s < SILENCE_S:
             baud = f"The baud rate ({self._transport.baud}) is probably wrong. " if self._transport.baud else ""
-            return f"Garbage arrives, not MAVLink. {baud}Match the port's SERIALn_BAUD and set SERIALn_PROTOCOL to 2."
+            return f"Garbage arrives, not MAVLink. {baud}Check that {port}."
         return (
             f"No heartbeat from system {self._setup.system}. "
-            "Check that the autopilot is on, the link's address or wiring, and that the port's SERIALn_PROTOCOL is 2."
+            f"Check that the autopilot is on, the link's address or wiring, and that {port}."
         )
 
     def mismatch(self, status: Status) -> str | None:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import socket
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from firmware_bridge.errors import LinkError
 
@@ -28,18 +28,32 @@ class Transport(Protocol):
     def close(self) -> None: ...
 
 
-def open_transport(url: str) -> Transport:
-    """Open a link named like one of `URL_FORMS`. A far end that is not there yet is no error: see `problem`."""
+class LinkAddress(NamedTuple):
+    scheme: str  # serial, udp, udpout or tcp
+    place: str  # the device or the host
+    number: int  # the baud rate or the port
+
+
+def check_url(url: str) -> LinkAddress:
+    """Read a link named like one of `URL_FORMS`. Nothing is opened or looked up."""
     scheme, _, rest = url.strip().partition(":")
-    scheme = scheme.lower()
+    scheme = scheme.lower().replace("udpin", "udp")
     place, _, digits = rest.removeprefix("//").rpartition(":")
     number = int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 9 else 0
     if scheme == "serial" and place and number:
-        return SerialPort(place, number)
-    if scheme not in ("udp", "udpin", "udpout", "tcp") or not 0 < number < 65536:
+        return LinkAddress(scheme, place, number)
+    if scheme not in ("udp", "udpout", "tcp") or not 0 < number < 65536:
         raise LinkError(f"{url}: this is not a link. Write it like {URL_FORMS}.")
+    return LinkAddress(scheme, place or LOOPBACK, number)
+
+
+def open_transport(url: str) -> Transport:
+    """Open a link. A far end that is not there yet is no error: see `problem`."""
+    scheme, place, number = check_url(url)
+    if scheme == "serial":
+        return SerialPort(place, number)
     try:
-        address = (socket.gethostbyname(place or LOOPBACK), number)
+        address = (socket.gethostbyname(place), number)
     except (OSError, ValueError) as error:
         raise LinkError(f"{url}: the host {place!r} is not known. Check its name, or give its IPv4 address.") from error
     return TcpClient(address) if scheme == "tcp" else UdpPort(address, listen=scheme != "udpout")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.link.mavlink import Message
 from firmware_bridge.outputs import Window
+from firmware_bridge.valves import ARMED, DISARMED
 from firmware_bridge.valves.untimed import TICK_S, UntimedDriver
 
 SET_ACTUATOR = 187  # MAV_CMD_DO_SET_ACTUATOR, which only the newest pymavlink names
@@ -17,15 +18,18 @@ class ActuatorDriver(UntimedDriver):
 
     def __init__(self, autopilot: Autopilot, ground_test: bool = False) -> None:
         super().__init__(autopilot, (SET_ACTUATOR,))
+        self._ground_test = ground_test
         self._outputs = autopilot.setup.outputs
         self._longest_s = (autopilot.setup.max_on_s or 0.0) - 2 * TICK_S
         self._opened_s: list[float | None] = [None] * len(self._outputs)
         self._closed_s = [-math.inf] * len(self._outputs)
 
     def command(self, windows: Sequence[Window | None], now_s: float) -> None:
-        before = list(self._opened_s)
+        before, armed = list(self._opened_s), self._autopilot.status.armed
+        # PX4 obeys in any state, and keeps what it cannot obey yet for later.
+        self.veto = None if armed != self._ground_test else ARMED if armed else DISARMED
         for index, window in zip(range(len(before)), windows, strict=True):
-            self._follow(index, window, now_s)
+            self._follow(index, None if self.veto else window, now_s)
         if self._is_due(self._opened_s != before, 0.1, now_s):
             self._send_states(now_s)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.outputs import Window
-from firmware_bridge.valves import lease
+from firmware_bridge.valves import ARMED, DISARMED, SILENT, lease
 from firmware_bridge.valves.lease import Lease, Verdict
 
 _SAME_EDGE_S = 0.002  # the autopilot's own loop is no finer
@@ -16,13 +16,22 @@ _REPEATS = 2  # of each change, on the following ticks
 _TRUST_S = 1.0
 _UNCLAIMED = (lease.PROBE_COMMAND, dialect.MAV_RESULT_UNSUPPORTED)
 
-_REFUSALS = {
-    Verdict.BAD_SEAL: "The valve script on the autopilot was made for another rig or signing key. "
-    "Write it again with `spotwing init`, copy it to APM/scripts and restart the autopilot.",
+_REFUSALS: dict[int, str] = {
+    Verdict.BAD_SEAL: "The valve script on the autopilot was made for another rig or signing key, or by an older "
+    "Spotwing. Write it again with `spotwing init`, copy it to APM/scripts and restart the autopilot.",
     Verdict.OUT_OF_ORDER: "The valve script gets newer leases from elsewhere. Stop the other Spotwing on this vehicle.",
     Verdict.BAD_TIME: "Leases reach the valve script too late. Use a faster link.",
     Verdict.OUTPUT_UNSAFE: "A valve's SERVOn_FUNCTION or SERVOn_TRIM is wrong, so it might not close. "
     "Load the rig's .param file and restart the autopilot.",
+}
+_VETOES: dict[int, str] = {
+    Verdict.EMERGENCY_STOP: "The emergency stop is on, so the valve script keeps the valves closed. Release it.",
+    Verdict.SAFETY_SWITCH: "The safety switch is on, so the autopilot gives no pulses. Press it.",
+    Verdict.ARMED: ARMED,
+    Verdict.DISARMED: DISARMED,
+    Verdict.MODE: "The valve script does not allow this mode. Change to one of limits.modes.",
+    Verdict.ESTIMATOR: "The autopilot is in an estimator failsafe, so the valve script keeps the valves closed. Land.",
+    Verdict.BATTERY: "The autopilot is in a battery failsafe, so the valve script keeps the valves closed. Land.",
 }
 
 
@@ -31,6 +40,7 @@ class DeadManDriver:
 
     def __init__(self, autopilot: Autopilot, ground_test: bool = False) -> None:
         self.messages = 0
+        self.veto: str | None = None
         self._autopilot = autopilot
         self._ground_test = ground_test
         self._lease_s = autopilot.setup.lease_s
@@ -59,12 +69,14 @@ class DeadManDriver:
         self._send(self._closed, now_s)
 
     def reason_not_ready(self, now_s: float) -> str | None:
+        if now_s - self._autopilot.status.heard_s > _TRUST_S / 2:
+            return SILENT
         if self._autopilot.clock.offset_s is None:
             return "The autopilot's clock is not aligned, so no lease can be timed."
         if now_s - self._obeyed_s <= _TRUST_S:
-            return None
+            return self.veto
         if now_s - self._reported_s <= _TRUST_S:
-            return _REFUSALS.get(Verdict(self._verdict), "The valve script has not taken a lease yet.")
+            return _REFUSALS.get(self._verdict, "The valve script has not taken a lease yet.")
         if now_s - self._unsupported_s <= 3 * _TRUST_S:
             return (
                 "The valve script is not running. Copy it to APM/scripts on the autopilot's card, "
@@ -118,7 +130,9 @@ class DeadManDriver:
     def _hear(self, message: Message, now_s: float) -> None:
         if message.msgname == "TUNNEL" and message.payload_type == lease.REPORT_TYPE:
             session, stamp_ms, verdict = lease.REPORT.unpack(bytes(message.payload[: lease.REPORT.size]))
-            self._reported_s, self._verdict = now_s, min(verdict, max(Verdict))
+            self._reported_s, self._verdict = now_s, verdict
+            if verdict == Verdict.TAKEN or verdict > Verdict.OUTPUT_UNSAFE:
+                self.veto = None if verdict == Verdict.TAKEN else _VETOES.get(verdict, "The valve script vetoes.")
             if session != self._session:
                 self._session, self._obeyed_s, self._sent_s = session, -math.inf, -math.inf
             elif verdict == Verdict.OUTPUT_UNSAFE:

@@ -10,6 +10,7 @@ class DriverKind:
     implementation: str  # a ValveDriver, as "module:class" in this folder
     firmware: Firmware
     most_outputs: int
+    late_s: float = 0.12  # the most that an output may follow its window by, with a command lost on the way
     scripted: bool = False  # the autopilot's script times each edge, so a command may be sent at any moment
     latching: bool = False  # the autopilot keeps an output open after this process has died
 

@@ -8,7 +8,7 @@ A lease is little-endian 32-bit words:
     flags    bit n: output n of the setup has a window; bit 16: a ground test
     windows  one word for each bit set: opening and closing, in milliseconds after the stamp, 16 bits each
 
-A report is the session, the stamp of the last lease taken, and the verdict on the last lease seen.
+A report is the session, the stamp of the last sound lease, and the verdict on the last lease seen.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ from firmware_bridge.outputs import ValveSetup
 LEASE_TYPE = 47001  # TUNNEL payload types above 32767 are free for local use
 REPORT_TYPE = 47002
 PROBE_COMMAND = 31010  # MAV_CMD_USER_1, which the firmware calls unsupported unless the script has claimed it
-PROTOCOL = 1
+PROTOCOL = 2  # in the key, so that an older script, which kept its vetoes to itself, obeys nothing
 
 _GROUND_TEST = 1 << 16
 _WORD = 0xFFFFFFFF
@@ -37,6 +37,14 @@ class Verdict(IntEnum):
     OUT_OF_ORDER = 3
     BAD_TIME = 4
     OUTPUT_UNSAFE = 5
+    # The lease was sound, but the vehicle's state vetoes it.
+    EMERGENCY_STOP = 6
+    SAFETY_SWITCH = 7
+    ARMED = 8
+    DISARMED = 9
+    MODE = 10
+    ESTIMATOR = 11
+    BATTERY = 12
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,16 +2,17 @@
 
 from collections.abc import Collection
 
-from firmware_bridge.checks import check_link, check_parameters, wait_until_ready
+from firmware_bridge.checks import check_link, check_parameters
+from firmware_bridge.checks.valves import wait_until_ready
 from firmware_bridge.errors import LinkError
 from firmware_bridge.link.conversation import Conversation
+from firmware_bridge.link.streams import REPORT_HZ
 from firmware_bridge.outputs import Window
 from firmware_bridge.samples import Outputs, Sample
-from firmware_bridge.valves import open_driver
+from firmware_bridge.valves import ARMED, SILENT, open_driver
 
 _HEARTBEAT_AGE_S = 0.5
 _CLOSING_S = 0.2
-_REPORT_S = 0.02
 
 
 def prime(conversation: Conversation, numbers: Collection[int], seconds: float) -> dict[int, float]:
@@ -26,9 +27,9 @@ def prime(conversation: Conversation, numbers: Collection[int], seconds: float) 
 
     def reason_to_stop() -> str | None:
         if autopilot.status.armed:
-            return "The vehicle is armed. Disarm it: valves are primed only on the ground."
+            return ARMED
         if conversation.now_s - autopilot.status.heartbeat_s > _HEARTBEAT_AGE_S:
-            return "The autopilot has gone silent. Check the link."
+            return SILENT
         return driver.reason_not_ready(conversation.now_s)
 
     if reason := wait_until_ready(conversation, driver) or reason_to_stop():
@@ -40,7 +41,7 @@ def prime(conversation: Conversation, numbers: Collection[int], seconds: float) 
         if isinstance(sample, Outputs):
             for output, is_open in zip(outputs, sample.open, strict=True):
                 if is_open and output.number in open_s:
-                    open_s[output.number] += _REPORT_S if last_s is None else sample.time_s - last_s
+                    open_s[output.number] += 1 / REPORT_HZ if last_s is None else sample.time_s - last_s
             last_s = sample.time_s
 
     window = Window(conversation.now_s + driver.lookahead_s, conversation.now_s + driver.lookahead_s + seconds)

@@ -5,6 +5,7 @@ import math
 from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.link.mavlink import Message, dialect
 from firmware_bridge.outputs import Window
+from firmware_bridge.valves import SILENT
 
 TICK_S = 0.02
 REPEATS = 2  # of each change, on the following ticks
@@ -16,6 +17,7 @@ class UntimedDriver:
 
     def __init__(self, autopilot: Autopilot, commands: tuple[int, ...]) -> None:
         self.messages = 0
+        self.veto: str | None = None
         self._autopilot = autopilot
         self._commands = commands
         self._sent_s = self._accepted_s = self._refused_s = -math.inf
@@ -23,11 +25,13 @@ class UntimedDriver:
         autopilot.listeners.append(self._hear)
 
     def reason_not_ready(self, now_s: float) -> str | None:
+        if now_s - self._autopilot.status.heard_s > _TRUST_S / 2:
+            return SILENT
         if now_s - self._refused_s <= _TRUST_S:
             return "The autopilot refuses the valve command. Run `spotwing doctor` to check the outputs' functions."
         if now_s - self._accepted_s > _TRUST_S:
             return "The autopilot does not acknowledge valve commands. Check the link."
-        return None
+        return self.veto
 
     def _arrival_s(self, now_s: float) -> float:
         return now_s + self._autopilot.clock.uplink_s

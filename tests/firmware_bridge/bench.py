@@ -12,6 +12,7 @@ from tests.firmware_bridge.sitl import HOME
 
 TICK_S = 0.02
 THREE_VALVES = ValveSetup((Output(9), Output(10), Output(11, open_us=1100, closed_us=1900)))
+PX4 = ValveSetup((Output(5), Output(6), Output(7, open_us=1000, closed_us=2000)), "px4-actuator", max_on_s=0.3)
 
 
 def hovering(_):
@@ -62,8 +63,11 @@ class Bench:
 
     def get_ready(self):
         self.fly(0.1)
-        self.fly(5, until=lambda: self.reason() is None and self.autopilot.status.gps)
-        assert self.reason() is None
+        self.fly(5, until=lambda: self.obeyed() and self.autopilot.status.gps)
+        assert self.obeyed(), self.reason()
+
+    def obeyed(self):
+        return self.reason() in (None, self.driver.veto)
 
     def reason(self):
         return self.driver.reason_not_ready(self.now_s)

@@ -12,7 +12,7 @@ from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.link.mavlink import Codec, signing_key
 from firmware_bridge.samples import Attitude, Outputs, Position, Range, Severity
 from spotwing.sim.autopilot import VehicleState, Wire
-from tests.firmware_bridge.bench import THREE_VALVES, MockBench, held_open
+from tests.firmware_bridge.bench import PX4, THREE_VALVES, MockBench, held_open
 
 SIGNED = replace(THREE_VALVES, signing_key=signing_key("one"))
 
@@ -184,6 +184,29 @@ def test_failsafe_and_the_loss_of_gps_or_estimate_show_within_150_ms():
     bench.fly(0.14)
     status = bench.autopilot.status
     assert (status.failsafe, status.gps.fix, status.estimator_ok) == (True, 1, False)
+
+
+@pytest.mark.parametrize("setup", [THREE_VALVES, PX4], ids=["ardupilot", "px4"])
+def test_a_lost_link_is_named_from_its_first_moments_until_it_is_back_and_nothing_else_is_blamed(setup):
+    bench, problems = MockBench(setup), []
+    bench.fly(2.5)
+    bench.wire.cut(3.0)
+    for _ in range(300):
+        bench.fly(0.02)
+        problems.append(bench.autopilot.status.problem)
+    assert all("link to the autopilot was lost" in problem for problem in problems[6:150])
+    assert len(set(problems)) == 2 and problems[-1] is None
+
+
+@pytest.mark.parametrize("setup", [THREE_VALVES, PX4], ids=["ardupilot", "px4"])
+def test_wind_is_passed_on_only_while_it_is_estimated(setup):
+    bench = MockBench(setup)
+    bench.fly(1.5)
+    assert bench.autopilot.status.wind is None
+    bench.mock.wind_m_s = (1.5, -2.0)
+    bench.fly(1)
+    wind = bench.autopilot.status.wind
+    assert (wind.north_m_s, wind.east_m_s) == pytest.approx((1.5, -2.0), abs=1e-5)
 
 
 def test_the_pilot_is_told_and_both_directions_are_recorded():

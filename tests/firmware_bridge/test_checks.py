@@ -2,16 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from firmware_bridge.checks import check_autopilot, check_expiry
+from firmware_bridge.checks import check_autopilot, check_expiry, check_heading, check_switch_channel
 from firmware_bridge.errors import LinkError
 from firmware_bridge.link.mavlink import signing_key
 from firmware_bridge.link.mission import MissionItem, upload_mission
 from firmware_bridge.outputs import Output, ValveSetup
 from firmware_bridge.parameters import param_file
 from spotwing.sim.autopilot import Wire, pilot
-from tests.firmware_bridge.bench import THREE_VALVES, MockBench
+from tests.firmware_bridge.bench import PX4, THREE_VALVES, MockBench
 
-PX4 = ValveSetup((Output(5), Output(6)), "px4-actuator", max_on_s=0.3)
 ONE_VALVE = ValveSetup((Output(9),), "repeat-servo")
 
 
@@ -34,10 +33,70 @@ def test_a_well_set_up_vehicle_passes_and_no_valve_opens(setup):
         (ONE_VALVE, {"parameters": {"SERVO9_FUNCTION": 37}}, "parameters", "maybe a motor"),
         (ONE_VALVE, {"parameters": {"SERVO9_TRIM": 1500}}, "parameters", "Set SERVO9_TRIM to 1000"),
         (PX4, {"parameters": {"PWM_MAIN_DIS6": 1500}}, "parameters", "PWM_MAIN_DIS6 is 1500"),
+        (PX4, {"parameters": {"PWM_MAIN_DIS6": None}}, "parameters", "has no PWM_MAIN_DIS6"),
+        (PX4, {"parameters": {"PWM_MAIN_FUNC5": 105}}, "parameters", "maybe a motor"),
+        (PX4, {"parameters": {"COM_PREARM_MODE": 0}}, "parameters", "could open on arming"),
+        (PX4, {"parameters": {"MAV_1_RATE": 1200}}, "rates", "MAV_n_RATE"),
+        (
+            replace(PX4, outputs=(Output(9),)),
+            {"parameters": {"PWM_MAIN_FUNC9": None}},
+            "parameters",
+            "AUX 1 is output 17",
+        ),
     ],
 )
 def test_each_mistake_gets_its_fix(setup, options, name, words):
     assert words in failures(MockBench(setup, flying=False, **options))[name]
+
+
+def test_px4_is_told_how_to_report_its_aux_outputs():
+    bench = MockBench(replace(PX4, outputs=(Output(17), Output(18))), flying=False)
+    assert failures(bench) == {}
+    bench.mock.aux_reported = False
+    assert "SERVO_OUTPUT_RAW_1" in failures(bench)["outputs"]
+
+
+def test_px4_without_a_fix_is_not_blamed_on_the_link():
+    bench = MockBench(PX4, flying=False)
+    bench.mock.estimator_ok = False
+    assert failures(bench) == {}
+    assert "no position estimate" in bench.autopilot.status.problem
+
+
+def test_a_link_lost_during_the_checks_is_not_blamed_on_the_baud_rate():
+    bench = MockBench(flying=False)
+    bench.autopilot.listeners.append(lambda _, now_s: now_s > 2 and bench.wire.cut())
+    found = failures(bench)
+    assert list(found) == ["rates"] and "link to the autopilot was lost" in found["rates"]
+
+
+@pytest.mark.parametrize(
+    ("setup", "name", "good", "bad"), [(THREE_VALVES, "WP_YAW_BEHAVIOR", 3, 0), (PX4, "MPC_YAW_MODE", 4, 1)]
+)
+def test_a_copter_must_face_the_way_it_flies(setup, name, good, bad):
+    for changes, passes in (({}, True), ({name: good}, True), ({name: bad}, False), ({name: None}, False)):
+        (check,) = check_heading(MockBench(setup, parameters=changes).conversation())
+        assert check.passed == passes and name in check.found
+    assert check_heading(MockBench(replace(setup, vehicle="rover")).conversation()) == []
+
+
+@pytest.mark.parametrize(
+    ("setup", "channel", "changes", "job"),
+    [
+        (THREE_VALVES, 8, {}, None),
+        (THREE_VALVES, 5, {}, "FLTMODE_CH"),
+        (THREE_VALVES, 3, {}, "RCMAP_THROTTLE"),
+        (THREE_VALVES, 8, {"RC8_OPTION": 31}, "RC8_OPTION is 31"),
+        (THREE_VALVES, 6, {"TUNE": 4}, "TUNE"),
+        (replace(THREE_VALVES, vehicle="rover"), 8, {}, "MODE_CH is 8"),
+        (replace(THREE_VALVES, vehicle="rover"), 6, {}, None),
+        (PX4, 8, {}, None),
+        (PX4, 8, {"RC_MAP_KILL_SW": 8}, "RC_MAP_KILL_SW"),
+    ],
+)
+def test_the_spray_switch_needs_a_channel_with_no_other_job(setup, channel, changes, job):
+    check = check_switch_channel(MockBench(setup, parameters=changes).conversation(), channel)
+    assert check.passed if job is None else not check.passed and job in check.found
 
 
 def test_an_output_that_something_else_holds_open_fails():

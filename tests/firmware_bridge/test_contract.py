@@ -287,7 +287,7 @@ def test_a_reboot_is_noticed_and_leases_from_before_it_open_nothing(benches):
     old_session = bench.driver._session
     bench.output_tap.command(bench.now_s, dialect.MAV_CMD_PREFLIGHT_REBOOT_SHUTDOWN, 1)
     bench.fly(20, until=lambda: bench.autopilot.status.reboots)
-    bench.fly(20, until=lambda: bench.driver._session != old_session and bench.reason() is None)
+    bench.fly(20, until=lambda: bench.driver._session != old_session and bench.obeyed())
     bench.fly(2.5)
     assert bench.autopilot.status.reboots == 1
     assert bench.autopilot.streams.measured_hz["ATTITUDE"] > 40

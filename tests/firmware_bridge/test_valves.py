@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from firmware_bridge.errors import LinkError
 from firmware_bridge.outputs import Output, ValveSetup, Window
+from firmware_bridge.samples import Outputs
 from firmware_bridge.valves.lease import seal
 from spotwing.sim.autopilot import Wire
-from tests.firmware_bridge.bench import THREE_VALVES, MockBench, held_open, planned
+from tests.firmware_bridge.bench import PX4, THREE_VALVES, MockBench, held_open, planned
 
-PX4 = ValveSetup(THREE_VALVES.outputs, "px4-actuator", max_on_s=0.3)
 ONE_VALVE = ValveSetup((Output(9),), "repeat-servo")
+IO_CHIP = ValveSetup((Output(5),))
 
 
 def patchy_field(seed, outputs, longest_s=0.5):
@@ -99,8 +100,8 @@ def test_a_crashed_script_still_closes_on_time_and_is_named():
     assert "crashed" in bench.reason()
 
 
-@pytest.mark.parametrize("veto", ["estimator_failsafe", "battery_failsafe", "emergency_stop"])
-def test_the_script_closes_on_each_veto_and_across_the_clock_wrap(veto):
+@pytest.mark.parametrize("veto", ["estimator_failsafe", "battery_failsafe", "emergency_stop", "safety_switch"])
+def test_the_script_closes_on_each_veto_and_names_it_also_across_the_clock_wrap(veto):
     bench = MockBench()
     bench.mock.jump_clock((2**31 / 1000 - 1.5 - bench.mock.boot_s) / bench.mock._clock_rate)
     bench.fly(3, held_open(0))
@@ -108,6 +109,51 @@ def test_the_script_closes_on_each_veto_and_across_the_clock_wrap(veto):
     bench.fly(0.2, held_open(0))
     ((opened_s, closed_s),) = bench.spans(0)
     assert opened_s < 1 and closed_s == pytest.approx(3.0, abs=0.01)
+    assert veto.replace("_", " ") in bench.reason()
+    setattr(bench.mock, veto, False)
+    bench.fly(0.2, held_open(0))
+    assert bench.reason() is None and bench.mock.open_outputs() == {9}
+
+
+def test_a_script_of_the_first_protocol_is_refused_by_name(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("firmware_bridge.valves.lease.PROTOCOL", 1)
+        bench = MockBench()
+    bench.start_companion(THREE_VALVES)
+    bench.fly(1, held_open(0))
+    assert "older Spotwing" in bench.reason() and bench.spans(0) == []
+
+
+@pytest.mark.parametrize(
+    "setup", [THREE_VALVES, IO_CHIP, ONE_VALVE, PX4], ids=["lua", "io-chip", "repeat-servo", "px4"]
+)
+def test_reports_show_each_edge_in_the_time_that_the_setup_states_and_each_pulse_that_long(setup):
+    bench, shortest_s = MockBench(setup), setup.shortest_seen_s(0) + (0.0 if setup.kind.scripted else 0.02)
+    windows = [Window(2 + 0.413 * n, 2 + 0.413 * n + (0.2 if n % 4 == 0 else shortest_s)) for n in range(14)]
+    edge_errors(bench, [windows, *[[]] * (len(setup.outputs) - 1)])
+    reports = [(sample.time_s, sample.open[0]) for sample in bench.samples if isinstance(sample, Outputs)]
+    within_s = setup.confirm_within_s(0)
+    for window in windows:
+        assert any(is_open for time_s, is_open in reports if 0 <= time_s - window.open_s <= within_s)
+        assert not any(is_open for time_s, is_open in reports if within_s <= time_s - window.close_s <= 0.2)
+
+
+def test_an_io_chip_hides_some_pulses_of_40_ms():
+    bench, windows = MockBench(IO_CHIP), [Window(2 + 0.413 * n, 2.04 + 0.413 * n) for n in range(14)]
+    edge_errors(bench, [windows])
+    states = [sample.open[0] for sample in bench.samples if isinstance(sample, Outputs)]
+    assert 7 < sum(after and not before for before, after in pairwise(states)) < 14
+
+
+def test_a_stuck_output_is_reported_as_it_is_and_not_as_commanded():
+    bench = MockBench()
+    bench.mock.stick(9, 1000)
+    bench.mock.stick(10, 2000)
+    bench.fly(1, held_open(0))
+    assert [sample.open for sample in bench.samples if isinstance(sample, Outputs)][-1] == (False, True, False)
+    bench.mock.stick(9, None)
+    bench.mock.stick(10, None)
+    assert bench.mock.open_outputs() == {9}
 
 
 def test_on_px4_a_long_spray_outlives_the_on_time_but_a_dead_companion_does_not():
@@ -117,7 +163,7 @@ def test_on_px4_a_long_spray_outlives_the_on_time_but_a_dead_companion_does_not(
     bench.fly(2, held_open(0, 2))
     died_s = bench.now_s
     bench.idle(1)
-    assert bench.mock.servos.pwm_us[9:12] == [2000, 1000, 1100]  # the outputs themselves have latched
+    assert bench.mock.servos.pwm_us[5:8] == [2000, 1000, 1000]  # the outputs themselves have latched
     assert sum(end - start for start, end in bench.spans(0)) > 1.8
     assert bench.spans(0)[-1][1] - died_s < 0.33
 

@@ -39,7 +39,7 @@ def command(
         open_s = prime(Conversation(autopilot), [*valves, *pump], seconds)
     print_table(["output", "seconds open"], [(number, f"{time_s:.2f}") for number, time_s in open_s.items()])
     if shut := [str(number) for number, time_s in open_s.items() if not time_s]:
-        say(f"Output {', '.join(shut)} was never seen open. Release the emergency stop; on PX4, pre-arm the vehicle.")
+        say(f"Output {', '.join(shut)} was never seen open. Release the emergency stop and the safety switch.")
         raise typer.Exit(1)
 
 

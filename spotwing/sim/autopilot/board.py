@@ -31,12 +31,18 @@ class Board:
         stamp_noise_s: float,
     ) -> None:
         self.setup, self.parameters, self.reports = setup, parameters, reports
+        self.px4 = setup.firmware == "px4"
         self.now_s = wire.now_s = start_s
         self.random = random.Random(f"autopilot {seed}")
         self.armed = self.failsafe = self.script_started = False
-        self.estimator_failsafe = self.battery_failsafe = self.emergency_stop = False  # what the script asks about
+        self.estimator_failsafe = self.battery_failsafe = self.emergency_stop = self.safety_switch = False
         self.mode_number = self._first_mode = next(iter(mode_numbers(setup.vehicle, setup.firmware).values()))
         self.gps_fix = 6
+        self.gps_accuracy_m: float | None = None  # None is typical of the fix; 0 reports none
+        self.second_gps: tuple[int, float | None] | None = None  # its fix and accuracy
+        self.wind_m_s: tuple[float, float] | None = None  # towards north and east, if the autopilot estimates it
+        self.aux_reported = True  # on PX4's UARTs, only if the card's extras.txt starts that stream
+        self.fixes_sent: dict[int, int] = {}  # the newest of each receiver's
         self.estimator_ok = True
         self.rc_us = [1500] * 16
         self.tank_share: float | None = None
@@ -69,20 +75,27 @@ class Board:
 
     def set_armed(self, armed: bool) -> None:
         self.armed = armed
-        if self.setup.firmware == "px4":
+        if self.px4:
             self.write_actuators()
 
     def write_actuators(self) -> None:
-        """PX4 keeps the last command through disarming, and obeys it again once armed."""
+        """PX4 keeps the last command while disarmed, and obeys it once armed or pre-armed."""
+        live = self.armed or self.parameters["COM_PREARM_MODE"] == 2
         for output, value in zip(self.setup.outputs, self.actuators, strict=False):
             low_us, high_us = sorted((output.open_us, output.closed_us))
-            live = self.armed and math.isfinite(value)
-            pwm_us = round(low_us + (min(max(value, -1), 1) + 1) / 2 * (high_us - low_us)) if live else output.closed_us
+            pwm_us = output.closed_us
+            if live and math.isfinite(value):
+                pwm_us = round(low_us + (min(max(value, -1), 1) + 1) / 2 * (high_us - low_us))
             self.servos.set(output.number, pwm_us, self.now_s)
 
     def set_mode(self, name: str) -> None:
         self.mode_number = mode_numbers(self.setup.vehicle, self.setup.firmware)[name]
-        self.report("HEARTBEAT")
+        if not self.px4:
+            self.report("HEARTBEAT")
+
+    def stick(self, number: int, pwm_us: int | None) -> None:
+        """Hold an output at one pulse whatever is commanded, as another script might. None frees it."""
+        self.servos.stick(number, pwm_us, self.now_s)
 
     def jump_clock(self, by_s: float) -> None:
         self._booted_s -= max(by_s, -self.boot_s)

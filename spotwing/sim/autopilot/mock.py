@@ -19,7 +19,7 @@ from spotwing.sim.autopilot.wire import Wire
 class MockAutopilot(Board):
     """A disarmed copter, rover or PX4 vehicle that has been set up for `setup`, at the far end of `wire`.
 
-    `parameters` replaces some of the right ones. `script` is the text on its card: True for the setup's own.
+    `parameters` changes or removes some. `script` is the text on its card: True for the setup's own.
     """
 
     def __init__(
@@ -31,13 +31,13 @@ class MockAutopilot(Board):
         seed: int = 0,
         start_s: float = 0.0,
         stamp_noise_s: float = 0.002,
-        parameters: Mapping[str, float] | None = None,
+        parameters: Mapping[str, float | None] | None = None,
         script: str | bool = True,
     ) -> None:
         self._card = setup.kind.scripted and script and (script if isinstance(script, str) else lease_script(setup))
         self._script: LuaScript | None = None
         self._upload = MissionUpload(0)
-        loaded = loaded_parameters(setup) | dict(parameters or {})
+        loaded = loaded_parameters(setup, parameters or {})
         super().__init__(wire, setup, motion, REPORTS, loaded, seed, start_s, stamp_noise_s)
 
     def step(self, now_s: float) -> None:

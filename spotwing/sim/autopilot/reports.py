@@ -7,15 +7,19 @@ from spotwing.sim.autopilot.board import Board, Fields, Reports
 
 _UNIX_START_S = 1_780_000_000.0
 _FIX_PERIOD_S = 0.2
-_ACCURACY_MM = {3: 1500, 4: 700, 5: 200, 6: 20}
+_PX4_FIX_PERIOD_S = 0.125
+_TYPICAL_ACCURACY_M = {3: 1.5, 4: 0.7, 5: 0.2, 6: 0.02}
+_IO_CHIP_PERIOD_S = 0.051
 
 
 def _heartbeat(mock: Board) -> list[Fields]:
     kind = dialect.MAV_TYPE_GROUND_ROVER if mock.setup.vehicle == "rover" else dialect.MAV_TYPE_QUADROTOR
-    firmware = dialect.MAV_AUTOPILOT_PX4 if mock.setup.firmware == "px4" else dialect.MAV_AUTOPILOT_ARDUPILOTMEGA
+    firmware = dialect.MAV_AUTOPILOT_PX4 if mock.px4 else dialect.MAV_AUTOPILOT_ARDUPILOTMEGA
     flags = dialect.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED | (dialect.MAV_MODE_FLAG_SAFETY_ARMED if mock.armed else 0)
     state = dialect.MAV_STATE_ACTIVE if mock.armed else dialect.MAV_STATE_STANDBY
-    return [(kind, firmware, flags, mock.mode_number, dialect.MAV_STATE_CRITICAL if mock.failsafe else state, 3)]
+    # Rover's heartbeat leaves its battery failsafe out.
+    failsafe = mock.failsafe or mock.estimator_failsafe or (mock.battery_failsafe and mock.setup.vehicle != "rover")
+    return [(kind, firmware, flags, mock.mode_number, dialect.MAV_STATE_CRITICAL if failsafe else state, 3)]
 
 
 def _attitude(mock: Board) -> list[Fields]:
@@ -27,6 +31,8 @@ def _attitude(mock: Board) -> list[Fields]:
 
 
 def _position(mock: Board) -> list[Fields]:
+    if mock.px4 and not mock.estimator_ok:
+        return []
     state = mock.state()
     place = (round(state.latitude_deg * 1e7), round(state.longitude_deg * 1e7))
     height_mm = round(state.above_home_m * 1e3)
@@ -44,21 +50,54 @@ def _range(mock: Board) -> list[Fields]:
 
 def _outputs(mock: Board) -> list[Fields]:
     stamp_us, pwm_us = int(mock.boot_s * 1e6) % 2**32, mock.servos.pwm_us
-    ports = 2 if any(pwm_us[17:]) or mock.parameters.get("SERVO_32_ENABLE") else 1
+    if mock.px4:
+        ports = 2 if any(pwm_us[17:]) and mock.aux_reported else 1
+    else:
+        ports = 2 if any(pwm_us[17:]) or mock.parameters.get("SERVO_32_ENABLE") else 1
+        read_s = mock.now_s - mock.boot_s % _IO_CHIP_PERIOD_S
+        pwm_us = [0, *mock.servos.pwm_us_at(range(1, 9), read_s), *pwm_us[9:]]
     return [(stamp_us, port, *pwm_us[1 + 16 * port : 17 + 16 * port]) for port in range(ports)]
 
 
-def _gps(mock: Board) -> list[Fields]:
-    fix_us = round(mock.boot_s // _FIX_PERIOD_S * _FIX_PERIOD_S * 1e6)
-    satellites = 18 if mock.gps_fix >= 3 else 0
-    return [(fix_us, mock.gps_fix, 0, 0, 0, 70, 120, 0, 0, satellites, 0, _ACCURACY_MM.get(mock.gps_fix, 0))]
+def _fixes(mock: Board, receiver: int, fix: int, accuracy_m: float | None) -> list[tuple[Fields, int]]:
+    """Return the fields that both receivers' messages begin with, and the accuracy in millimetres.
+
+    ArduPilot repeats the last fix. PX4 sends each once, stamped 0 unless the receiver gives UTC.
+    """
+    count = int(mock.boot_s // (_PX4_FIX_PERIOD_S if mock.px4 else _FIX_PERIOD_S))
+    if mock.px4 and mock.fixes_sent.get(receiver) == count:
+        return []
+    mock.fixes_sent[receiver] = count
+    stamp_us = 0 if mock.px4 else round(count * _FIX_PERIOD_S * 1e6)
+    accuracy_m = _TYPICAL_ACCURACY_M.get(fix, 0.0) if accuracy_m is None else accuracy_m
+    return [((stamp_us, fix, 0, 0, 0, 70, 120, 0, 0, 18 if fix >= 3 else 0), round(accuracy_m * 1000))]
+
+
+def _first_gps(mock: Board) -> list[Fields]:
+    return [(*fields, 0, accuracy_mm) for fields, accuracy_mm in _fixes(mock, 0, mock.gps_fix, mock.gps_accuracy_m)]
+
+
+def _second_gps(mock: Board) -> list[Fields]:
+    fixes = _fixes(mock, 1, *mock.second_gps) if mock.second_gps else []
+    return [(*fields, 0, 0, 0, 0, accuracy_mm) for fields, accuracy_mm in fixes]
+
+
+def _wind(mock: Board) -> list[Fields]:
+    """Copter sends a calm while it estimates no wind, and Rover nothing."""
+    north_m_s, east_m_s = mock.wind_m_s or (0.0, 0.0)
+    fields = (math.degrees(math.atan2(-east_m_s, -north_m_s)), math.hypot(north_m_s, east_m_s), 0.0)
+    return [fields] if mock.wind_m_s or mock.setup.vehicle == "copter" else []
 
 
 def _estimator_flags(mock: Board) -> int:
-    return 0x33F if mock.estimator_ok else 0xA7
+    if not mock.estimator_ok:
+        return 0xA7
+    return 0x33F | (dialect.EKF_CONST_POS_MODE if mock.px4 and not mock.armed else 0)  # PX4's, for a vehicle at rest
 
 
 def _rc(mock: Board) -> list[Fields]:
+    if mock.px4 and not mock.rc_us:
+        return []
     return [(mock.boot_ms % 2**32, len(mock.rc_us), *mock.rc_us, *[0] * (18 - len(mock.rc_us)), 255)]
 
 
@@ -79,7 +118,10 @@ REPORTS: Reports = {
     "GLOBAL_POSITION_INT": _position,
     "DISTANCE_SENSOR": _range,
     "SERVO_OUTPUT_RAW": _outputs,
-    "GPS_RAW_INT": _gps,
+    "GPS_RAW_INT": _first_gps,
+    "GPS2_RAW": _second_gps,
+    "WIND": _wind,
+    "WIND_COV": lambda mock: [(0, *mock.wind_m_s, *[0.0] * 6)] if mock.wind_m_s else [],
     "EKF_STATUS_REPORT": lambda mock: [(_estimator_flags(mock), *[0.0] * 5)],
     "ESTIMATOR_STATUS": lambda mock: [(int(mock.boot_s * 1e6), _estimator_flags(mock), *[0.0] * 8)],
     "RC_CHANNELS": _rc,

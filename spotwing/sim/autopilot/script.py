@@ -24,7 +24,7 @@ function micros() return counter(board.random.getrandbits(32)) end
 mavlink = { init = nothing, register_rx_msgid = nothing, block_command = nothing,
   receive_chan = call("receive"), send_chan = call("send") }
 SRV_Channels = { set_angle = nothing, set_output_scaled = call("scale"), set_output_pwm_chan_timeout = call("override"),
-  get_emergency_stop = read("emergency_stop") }
+  get_emergency_stop = read("emergency_stop"), get_safety_state = read("safety_switch") }
 vehicle = { get_mode = read("mode_number"), has_ekf_failsafed = read("estimator_failsafe") }
 arming, battery = { is_armed = read("armed") }, { has_failsafed = read("battery_failsafe") }
 param, gcs = { get = call("parameter") }, { send_text = nothing }

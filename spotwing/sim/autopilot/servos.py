@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +32,9 @@ class Servos:
         self._timers: dict[Hashable, int] = {}
         self._order = itertools.count()
         self._repeating: int | None = None
+        self._changes: deque[tuple[float, int, int]] = deque(maxlen=256)  # when, which, and the pulse before
+        self._commanded_us = [0] * 33
+        self._stuck_us: dict[int, int | None] = {}
 
     def next_loop_s(self, time_s: float, period_s: float | None = None) -> float:
         """Return the first turn of the main loop, or of a slower task, at or after a time."""
@@ -68,6 +72,19 @@ class Servos:
         self._at(start_s, None, partial(self._write, number, pwm_us))
         self._at(self.next_loop_s(start_s + duration_s), number, partial(self._write, number, trim_us))
 
+    def stick(self, number: int, pwm_us: int | None, time_s: float) -> None:
+        self._stuck_us[number] = pwm_us
+        self._write(number, self._commanded_us[number], time_s)
+
+    def pwm_us_at(self, numbers: range, time_s: float) -> list[int]:
+        """Return what some outputs were a moment ago."""
+        then_us = list(self.pwm_us)
+        for changed_s, number, before_us in reversed(self._changes):
+            if changed_s <= time_s:
+                break
+            then_us[number] = before_us
+        return then_us[numbers.start : numbers.stop]
+
     def power_off(self, time_s: float) -> None:
         self._events.clear()
         for number in range(1, 33):
@@ -79,8 +96,11 @@ class Servos:
         heapq.heappush(self._events, (time_s, order, timer, action))
 
     def _write(self, number: int, pwm_us: int, time_s: float) -> None:
+        self._commanded_us[number] = pwm_us
+        pwm_us = self._stuck_us.get(number) or pwm_us
         if pwm_us == self.pwm_us[number]:
             return
+        self._changes.append((time_s, number, self.pwm_us[number]))
         self.pwm_us[number] = pwm_us
         self._timers.pop(("on-time", number), None)
         self._give(number, pwm_us, time_s)
