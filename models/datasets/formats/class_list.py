@@ -3,11 +3,14 @@
 import csv
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import read_text
+from edge.problems import note
 
 HEADINGS = {
     "name": ("name", "names", "class name", "class", "classes", "label", "labels"),
@@ -18,6 +21,7 @@ HEADINGS = {
     "blue": ("b", "blue"),
 }
 LONGEST_LINE = 500
+SHORTEST_COMPARED = 4  # letters; shorter names differ by one letter on purpose
 NUMBER = re.compile(r"[0-9]{1,5}(\.0*)?")
 HEX = re.compile(r"#[0-9a-fA-F]{6}")
 
@@ -53,6 +57,17 @@ def read_class_list(path: Path) -> list[Entry]:
             )
     # Above lines that give values, a line that gives none is a title.
     return entries[next((at for at, entry in enumerate(entries) if entry[1:] != (None, None)), 0) :]
+
+
+def note_look_alikes(source: Path, names: Sequence[str]) -> None:
+    """Name the classes that are one slip of the finger or a plural apart, but not `weed 1` and `weed 2`."""
+    owners: dict[str, str] = {}
+    for name in names:
+        key = name_key(name)
+        if SHORTEST_COMPARED <= len(key) <= LONGEST_LINE and not re.search(r"\d| \w$", key):
+            for variant in (key, *(key[:at] + key[at + 1 :] for at in range(len(key)))):
+                if (other := owners.setdefault(variant, name)) != name:
+                    note(f"{source}: {other!r} and {name!r} are two classes. If they are one, spell them alike.")
 
 
 def _cells(line: str) -> list[str]:

@@ -1,34 +1,46 @@
-"""COCO data sets: a JSON file of boxes and polygons for each split."""
+"""COCO data sets: a JSON file of boxes, polygons and run-length masks for each split."""
 
 import re
-from collections import defaultdict
-from pathlib import Path, PurePosixPath
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from edge.camera.photos import find_photos
+from edge.camera.photos import MOST_MEGAPIXELS
 from edge.errors import InputError
-from edge.files import read_text
-from models.datasets.labels import Labelled, Shape, ShapeSample, clipped, files_in, labelled_size, sample, split_named
+from models.datasets.collector import Collector
+from models.datasets.formats.documents import files_holding, read_json
+from models.datasets.labels import Shape, brushed, labelled_size, outlined, split_named, turned_box
 
-_LIMIT_MB = 1024  # COCO's own training file has 450
+# Brush tools mark every mask as a crowd. In COCO itself, one label in a hundred is one.
+_MOST_CROWDS = 0.05
+_OTHER_TASKS = re.compile(r"keypoints|^(captions|image_info|labels|panoptic|stuff)_")
 
 
 class _Image(msgspec.Struct):
     id: int | str
     file_name: str
-    width: float = 0
-    height: float = 0
+    width: float | None = 0
+    height: float | None = 0
+
+
+class _Runs(msgspec.Struct):
+    size: tuple[int, int]  # height and width
+    counts: list[int] | str
+
+
+class _Attributes(msgspec.Struct):
+    rotation: float = 0.0
 
 
 class _Annotation(msgspec.Struct):
     image_id: int | str
     category_id: int | str
     bbox: list[float] | None = None
-    segmentation: list[list[float]] | dict[str, Any] | None = None  # polygons, or runs, of which only the box is used
+    segmentation: list[list[float]] | _Runs | None = None
     iscrowd: int | bool = 0
+    attributes: _Attributes | list[object] | None = None  # CVAT's
 
 
 class _Category(msgspec.Struct):
@@ -37,8 +49,7 @@ class _Category(msgspec.Struct):
     supercategory: str | None = None
 
     def __post_init__(self) -> None:
-        self.name = self.name.strip()
-        if not self.name:
+        if not self.name.strip():
             raise ValueError("a category has an empty name")
 
 
@@ -48,108 +59,102 @@ class _File(msgspec.Struct):
     categories: list[_Category]
 
 
-def find_files(folder: Path) -> list[Path]:
+def find_files(data: Path) -> list[Path]:
     """Return the JSON files that hold COCO instances, leaving out captions, keypoints and other tools' notes."""
-    if folder.is_file():
-        return [folder] * (folder.suffix.lower() == ".json")
-    return [
-        path
-        for path in files_in(folder, ".json")
-        if "keypoints" not in path.name and '"images"' in (text := read_text(path, _LIMIT_MB)) and '"categor' in text
-    ]
+    paths = files_holding(data, ".json", b'"images"', b'"categor')
+    if any(path.name.startswith("instances") for path in paths):
+        return [path for path in paths if not _OTHER_TASKS.search(path.name)]
+    return paths
 
 
-def read_coco(folder: Path, paths: list[Path]) -> Labelled:
-    if folder.is_file():
-        folder = folder.parent.parent if folder.parent.name == "annotations" else folder.parent
-    files = {path: _decode(path) for path in paths}
-    classes = _classes(list(files.values()))
-    photos = defaultdict(list)
-    for photo in find_photos(folder):
-        photos[photo.name.lower()].append(photo)
-    splits: dict[str | None, list[ShapeSample]] = {}
-    for path, file in files.items():
-        split = split_named([*path.relative_to(folder).parts[:-1], *re.split(r"[\W_]+", path.stem)])
-        splits.setdefault(split, []).extend(_samples(path, file, classes, photos, split))
-    return classes, splits
+def read(collector: Collector, paths: list[Path]) -> None:
+    for path in paths:
+        with collector.faults.caught():
+            _read_file(collector, path, read_json(path, _File, "COCO instances"))
 
 
-def _decode(path: Path) -> _File:
-    text = read_text(path, _LIMIT_MB)
-    try:
-        return msgspec.json.decode(text, type=_File, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path}: {error}. Export it again as COCO instances.") from error
-    except (msgspec.DecodeError, RecursionError) as error:
-        byte = str(error).rpartition("(byte ")[2].rstrip(")")
-        line = text.encode().count(b"\n", 0, int(byte) if byte.isdecimal() else None) + 1
-        raise InputError(f"{path}: line {line}: {error}. Correct the JSON, or export it again.") from error
-
-
-def _classes(files: list[_File]) -> tuple[str, ...]:
-    """Return the category names, without the unused parent of them all that Roboflow adds."""
-    names: dict[str, None] = {}
-    for file in files:
-        used = {str(annotation.category_id) for annotation in file.annotations}
-        parents = {category.supercategory for category in file.categories if category.supercategory != category.name}
-        for category in sorted(file.categories, key=lambda category: str(category.id).zfill(20)):
-            if str(category.id) in used or category.name not in parents:
-                names[category.name] = None
-    return tuple(names)
-
-
-def _samples(
-    path: Path, file: _File, classes: tuple[str, ...], photos: dict[str, list[Path]], split: str | None
-) -> list[ShapeSample]:
-    indices = {name: index for index, name in enumerate(classes)}
-    labels = {str(category.id): indices[category.name] for category in file.categories if category.name in indices}
-    found = {str(image.id): _photo(path, image.file_name, photos, split) for image in file.images}
-    if len(found) < len(file.images):
+def _read_file(collector: Collector, path: Path, file: _File) -> None:
+    split = split_named([*path.relative_to(collector.folder).parts[:-1], *re.split(r"[\W_]+", path.stem)])
+    labels, known = _labels(collector, path, file), {str(image.id) for image in file.images}
+    if len(known) < len(file.images):
         raise InputError(f"{path}: two images share an id, so their labels cannot be told apart. Renumber them.")
-    sizes = {
-        str(image.id): labelled_size(found[str(image.id)], image.width, image.height, f"{path}: images[{index}]")
-        for index, image in enumerate(file.images)
-    }
-    shapes = defaultdict(list)
+    photos = {}
+    for index, image in enumerate(file.images):
+        with collector.faults.caught():
+            photo = collector.find_photo(path, [image.file_name], split)
+            size = labelled_size(photo, image.width or 0, image.height or 0, f"{path}: images[{index}]")
+            photos[str(image.id)] = photo, size
+            collector.add_photo(photo, split)
+    marked = [one for one in file.annotations if one.iscrowd and isinstance(one.segmentation, _Runs)]
+    from_brush = len(marked) > _MOST_CROWDS * len(file.annotations) or any(one.attributes for one in marked)
     for index, annotation in enumerate(file.annotations):
-        place, image, category = f"{path}: annotations[{index}]", str(annotation.image_id), str(annotation.category_id)
-        if image not in found:
-            raise InputError(f"{place}: image_id {image} is not among the images. Correct or remove this label.")
-        if category not in labels:
-            raise InputError(f"{place}: category_id {category} is not among the categories. Correct it or add it.")
-        if shape := _shape(annotation, labels[category], *sizes[image], place):
-            shapes[image].append(shape)
-    return [sample(photo, shapes[image]) for image, photo in found.items()]
+        place, number, category = f"{path}: annotations[{index}]", str(annotation.image_id), str(annotation.category_id)
+        with collector.faults.caught():
+            if number not in known:
+                raise InputError(f"{place}: image_id {number} is not among the images. Correct or remove this label.")
+            if category not in labels:
+                raise InputError(f"{place}: category_id {category} is not among the categories. Correct it or add it.")
+            if number not in photos:
+                continue
+            photo, size = photos[number]
+            shape = _shape(annotation, labels[category], size, place)
+            if annotation.iscrowd and not (from_brush and shape.bitmap):
+                shape = replace(shape, crowd=True)
+                collector.notes.append(f"{place}: is a crowd, which a detector is neither trained nor scored on.")
+            collector.add_shape(photo, shape, place, size)
 
 
-def _photo(path: Path, file_name: str, photos: dict[str, list[Path]], split: str | None) -> Path:
-    named = PurePosixPath(file_name.replace("\\", "/").lower()).parts
-    candidates = photos.get(named[-1] if named else "", [])
-    if not candidates:
-        raise InputError(f"{path}: names the picture {file_name[:200]}, which is not in the data set. Add it.")
-
-    def likelihood(photo: Path) -> tuple[bool, bool, bool]:
-        ends_alike = tuple(part.lower() for part in photo.parts[-len(named) :]) == named
-        return ends_alike, split_named(photo.parts[:-1]) == split, photo.is_relative_to(path.parent)
-
-    best, *others = sorted(candidates, key=likelihood, reverse=True)
-    if others and likelihood(best) == likelihood(others[0]):
-        raise InputError(f"{path}: {file_name} could be {best} or {others[0]}. Put its folder in `file_name`.")
-    return best
+def _labels(collector: Collector, path: Path, file: _File) -> dict[str, int]:
+    """Return each category's class, without the unused parent of them all that Roboflow adds."""
+    used = {str(annotation.category_id) for annotation in file.annotations}
+    parents = {category.supercategory for category in file.categories if category.supercategory != category.name}
+    labels: dict[str, int] = {}
+    for category in sorted(file.categories, key=lambda category: str(category.id).zfill(20)):
+        if str(category.id) in used or category.name not in parents:
+            label = collector.label(category.name)
+            if labels.setdefault(str(category.id), label) != label:
+                raise InputError(f"{path}: two categories have the id {category.id}. Renumber them.")
+    return labels
 
 
-def _shape(annotation: _Annotation, label: int, width: float, height: float, place: str) -> Shape | None:
-    outlines = annotation.segmentation if isinstance(annotation.segmentation, list) else []
+def _shape(annotation: _Annotation, label: int, size: tuple[float, float], place: str) -> Shape:
+    if isinstance(annotation.segmentation, _Runs):
+        return _brushed(annotation.segmentation, label, size, place)
+    outlines = annotation.segmentation or []
     if any(len(outline) % 2 for outline in outlines):
         raise InputError(f"{place}: a polygon has an odd count of numbers. Correct or remove this label.")
-    polygons = tuple(np.reshape(outline, (-1, 2)) / (width, height) for outline in outlines if len(outline) >= 6)
-    if annotation.bbox and len(annotation.bbox) == 4:
-        x, y, box_width, box_height = annotation.bbox
-        corners = [x / width, y / height, (x + box_width) / width, (y + box_height) / height]
-    elif polygons and not annotation.bbox:
-        points = np.concatenate(polygons)
-        corners = [*points.min(0).tolist(), *points.max(0).tolist()]
-    else:
+    polygons = [outline for outline in outlines if len(outline) >= 6]
+    turn_deg = annotation.attributes.rotation if isinstance(annotation.attributes, _Attributes) else 0.0
+    if polygons and (turn_deg or not annotation.bbox):
+        return outlined(label, *polygons)
+    if not annotation.bbox or len(annotation.bbox) != 4:
         raise InputError(f"{place}: `bbox` must be [x, y, width, height]. Correct or remove this label.")
-    box = clipped(corners, place)
-    return Shape(label, box, polygons, crowd=bool(annotation.iscrowd)) if box else None
+    x, y, width, height = annotation.bbox
+    box = turned_box(label, (x, y, x + width, y + height), turn_deg)
+    return replace(outlined(label, *polygons), xyxy=box.xyxy) if polygons else box
+
+
+def _brushed(runs: _Runs, label: int, size: tuple[float, float], place: str) -> Shape:
+    """Runs go down the columns, and start with background. Only the columns that hold the mask are laid out."""
+    height, width = runs.size
+    counts = _unpacked(runs.counts) if isinstance(runs.counts, str) else runs.counts
+    fits = height > 0 and 0 < height * width <= MOST_MEGAPIXELS * 1e6 and min(counts, default=-1) >= 0
+    if not fits or sum(counts) != height * width or abs(width * size[1] / (height * size[0]) - 1) > 0.02:
+        raise InputError(f"{place}: its run-length mask does not fit the picture. Export it again.")
+    left, inner = counts[0] // height, [counts[0] % height, *counts[1 : len(counts) // 2 * 2]]
+    pixels = np.repeat(np.arange(len(inner)) % 2 == 1, inner)
+    columns = np.pad(pixels, (0, -len(pixels) % height)).reshape(-1, height)
+    return brushed(label, columns.T, left, 0).scaled(size[0] / width, size[1] / height)
+
+
+def _unpacked(text: str) -> list[int]:
+    """Undo COCO's packing: five bits a letter, lowest first, and from the fourth run on a change from two before."""
+    counts: list[int] = []
+    value = shift = 0
+    for letter in text.encode():
+        code = letter - 48
+        value, shift = value | (code & 31) << shift, min(shift + 5, 64)
+        if not code & 32:
+            counts.append(value - (bool(code & 16) << shift) + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    return counts

@@ -7,7 +7,8 @@ from pathlib import Path
 from edge.camera.photos import find_photos
 from edge.class_names import name_key
 from edge.errors import InputError
-from models.datasets.masks import IMAGE_FOLDERS, is_mask
+from models.datasets.labels import IMAGE_FOLDERS, is_mask
+from models.datasets.shapes import is_shape_set
 from models.datasets.splits import DataSet, make_data_set, split_folders
 
 
@@ -18,6 +19,10 @@ class ClassSample:
 
 
 def is_class_set(folder: Path) -> bool:
+    return _has_class_folders(folder) and not is_shape_set(folder)
+
+
+def _has_class_folders(folder: Path) -> bool:
     found = [(name, paths) for classes in _photos_by_class(folder).values() for name, paths in classes.items()]
     photos = [path.relative_to(folder) for _, paths in found for path in paths]
     # A stray mask does not make a set of masks, in which every second picture is one.
@@ -28,7 +33,7 @@ def is_class_set(folder: Path) -> bool:
 
 def read_class_set(folder: Path) -> DataSet[ClassSample]:
     """Read `folder/<class>/*` or `folder/<split>/<class>/*`. Files that are not pictures are passed over."""
-    if not is_class_set(folder):
+    if not _has_class_folders(folder):
         raise InputError(f"{folder}: has no folders of pictures named for classes. Put each class in its own folder.")
     photos = _photos_by_class(folder)
     spellings: dict[str, str] = {}

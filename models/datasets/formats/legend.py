@@ -12,15 +12,24 @@ from PIL import ImageOps
 
 from edge.bundle.manifest import MOST_CLASSES
 from edge.camera.photos import open_picture
-from edge.class_names import GROUND_NAMES, name_key
+from edge.class_names import GROUND_NAMES, class_indexes, name_key
 from edge.errors import InputError
 from edge.files import find_files
-from models.datasets.formats.class_list import HEX, read_class_list
+from edge.problems import listed
+from models.datasets.formats.class_list import HEX, note_look_alikes, read_class_list
 from models.datasets.splits import SPLITS
 
 UNLABELLED = 255
 BACKGROUND = "background"
-LEGEND_FILES = ("classes.txt", "classes.csv", "_classes.csv", "labelmap.txt", "class_names.txt", "labels.txt")
+LEGEND_FILES = (
+    "classes.txt",
+    "classes.csv",
+    "_classes.csv",
+    "labelmap.txt",
+    "class_names.txt",
+    "label_names.txt",
+    "labels.txt",
+)
 IGNORED_NAMES = {"ignore", "void", "unlabelled", "unlabeled"}
 GREY = 0x010101
 
@@ -41,13 +50,21 @@ class Legend:
     by_colour: dict[int, int]
     origin: str  # for messages
 
+    def renumbered(self, classes: tuple[str, ...]) -> "Legend":
+        labels = dict(enumerate(class_indexes(self.classes, classes, self.origin)))
+        by_index, by_colour = (
+            {value: labels.get(label, UNLABELLED) for value, label in table.items()}
+            for table in (self.by_index, self.by_colour)
+        )
+        return Legend(classes, by_index, by_colour, self.origin)
+
     def indexes(self, values: MaskValues, path: Path) -> NDArray[np.uint8]:
         """Return the class of each pixel, by its colour if the legend lists colours and the mask has any."""
         table = np.full(len(values.colours), UNLABELLED, np.uint8)
         used = [(place, values.indexes[place], values.colours[place]) for place in values.used]
         grey = all(index is not None and colour == min(index, 255) * GREY for _, index, colour in used)
-        listed = all(colour in self.by_colour for _, _, colour in used)
-        coloured = bool(self.by_colour) and (listed or not grey or not self.by_index)
+        known = all(colour in self.by_colour for _, _, colour in used)
+        coloured = bool(self.by_colour) and (known or not grey or not self.by_index)
         for place, index, colour in used:
             label = self.by_colour.get(colour) if coloured else self.by_index.get(-1 if index is None else index)
             if label is None and index != UNLABELLED:
@@ -76,8 +93,8 @@ def read_mask_values(path: Path) -> MaskValues:
         if picture.mode in ("1", "L", "P"):
             picture = picture.convert("L") if picture.mode == "1" else picture
             palette = bytes(picture.getpalette() or []) if picture.mode == "P" else b""
-            listed = [int.from_bytes(palette[at : at + 3], "big") for at in range(0, len(palette), 3)]
-            colours = listed + [index * GREY for index in range(len(listed), 256)]
+            given = [int.from_bytes(palette[at : at + 3], "big") for at in range(0, len(palette), 3)]
+            colours = given + [index * GREY for index in range(len(given), 256)]
             used = [index for index, count in enumerate(picture.histogram()) if count]
             return MaskValues(np.asarray(picture), list(range(256)), colours, used)
         if deep := picture.mode.startswith(("I", "F")):
@@ -98,16 +115,38 @@ def read_mask_values(path: Path) -> MaskValues:
     return MaskValues(places, indexes, colours, list(range(len(values))))
 
 
-def read_legend(folder: Path, masks: Sequence[Path], known_classes: Sequence[str] = ()) -> Legend:
-    """Return the legend that the folder lists. Without one, classes are named for the values in the masks."""
-    path = _legend_file(folder)
-    if path is None and (legend := _legend_of_names(tuple(known_classes))):
-        return legend
-    if path is None:
-        return _legend_of_masks(folder, masks, tuple(known_classes), "the model" if known_classes else "the masks")
+def read_legends(folder: Path, masks: Sequence[Path], known_classes: Sequence[str] = ()) -> dict[Path, Legend]:
+    """Return each mask's legend: that of its own export, with the classes of them all.
+
+    Where no file lists the classes, they are named for the values in the masks.
+    """
+    if not (files := _legend_files(folder)):
+        known, origin = tuple(known_classes), "the model" if known_classes else "the masks"
+        return dict.fromkeys(masks, _legend_of_names(known) or _legend_of_masks(folder, masks, known, origin))
+    exports: dict[Path, list[Path]] = {}
+    for mask in masks:
+        nearest = next((files[parent] for parent in mask.parents if parent in files), None)
+        if nearest is None and len({path.read_bytes() for path in files.values()}) > 1:
+            raise InputError(
+                f"{mask}: could follow any of {listed(files.values())}. Put its list of classes in a folder above it."
+            )
+        exports.setdefault(nearest or next(iter(files.values())), []).append(mask)
+    legends = {path: _legend_of_file(folder, path, own) for path, own in exports.items()}
+    spellings: dict[str, str] = {}
+    for name in (name for legend in legends.values() for name in legend.classes):
+        spellings.setdefault(name_key(name), name)
+    if len(spellings) > MOST_CLASSES:
+        raise InputError(f"{folder}: has {len(spellings)} classes, and a mask holds {MOST_CLASSES}. Merge some.")
+    classes = tuple(spellings.values())
+    note_look_alikes(folder, classes)
+    merged = {path: legend.renumbered(classes) for path, legend in legends.items()}
+    return {mask: merged[path] for path, own in exports.items() for mask in own}
+
+
+def _legend_of_file(folder: Path, path: Path, masks: Sequence[Path]) -> Legend:
     entries = read_class_list(path)
     classes = tuple(dict.fromkeys(name for name, _, _ in entries if name_key(name) not in IGNORED_NAMES))
-    if not 2 <= len(classes) <= MOST_CLASSES:
+    if not 1 + (path.name != "label_names.txt") <= len(classes) <= MOST_CLASSES:  # that one is of one picture
         raise InputError(f"{path}: needs 2 to {MOST_CLASSES} classes, one a line, with the background first.")
     labels = [classes.index(name) if name in classes else UNLABELLED for name, _, _ in entries]
     by_index = {index: label for (_, index, _), label in zip(entries, labels, strict=True) if index is not None}
@@ -121,11 +160,12 @@ def read_legend(folder: Path, masks: Sequence[Path], known_classes: Sequence[str
     return Legend(classes, by_index or dict(enumerate(labels)), by_colour, path.name)
 
 
-def _legend_file(folder: Path) -> Path | None:
-    listed = [path for path in find_files(folder) if path.name.lower() in LEGEND_FILES]
-    if not listed and folder.resolve().name.lower() in SPLITS:
-        listed = [path for path in find_files(folder / "..", recursive=False) if path.name.lower() in LEGEND_FILES]
-    return min(listed, key=lambda path: (len(path.parts), LEGEND_FILES.index(path.name.lower())), default=None)
+def _legend_files(folder: Path) -> dict[Path, Path]:
+    """Return the list of classes in each folder that has one."""
+    paths = [path for path in find_files(folder) if path.name.lower() in LEGEND_FILES]
+    if not paths and folder.resolve().name.lower() in SPLITS:
+        paths = [path for path in find_files(folder / "..", recursive=False) if path.name.lower() in LEGEND_FILES]
+    return {path.parent: path for path in sorted(paths, key=lambda path: -LEGEND_FILES.index(path.name.lower()))}
 
 
 def _legend_of_names(classes: tuple[str, ...]) -> Legend | None:

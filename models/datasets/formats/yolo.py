@@ -3,69 +3,139 @@
 import functools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
-from edge.camera.photos import find_photos
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import read_text
-from models.datasets.labels import Labelled, Shape, ShapeSample, clipped, files_in, sample, split_named
+from models.datasets.collector import Collector
+from models.datasets.labels import Shape, files_in, original_photos, outlined, split_named
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _MOST_CLASSES = 10_000
 _LINE_FORM = "A line is `class x y width height`, or `class x1 y1 x2 y2 x3 y3 ...` for a polygon."
+_LABEL_LINE = re.compile(rb"^\W{0,8}\d+([\s,;]+-?[\d.][\d.e-]*){4}", re.MULTILINE)
+
+Names = tuple[Path, tuple[str, ...]]  # a list of classes, and its file
 
 
-def find_description(folder: Path) -> list[Path]:
-    """Return the folder's data.yaml, or its only YAML file that names classes."""
-    listed = sorted(folder.iterdir()) if folder.is_dir() else [folder] * folder.is_file()
-    found = [path for path in listed if path.suffix.lower() in (".yaml", ".yml")]
-    found = [path for path in found if path.stem.lower() == "data" or path == folder] or [
-        path
-        for path in found
-        if not path.name.startswith(".") and re.search(r"^(names|nc)\s*:", read_text(path), re.MULTILINE | re.I)
+def find_descriptions(data: Path) -> list[Path]:
+    """Return the folder's data.yaml or its only YAML file that names classes; or else that of each export in it."""
+    if not data.is_dir():
+        return [data] * (data.suffix.lower() in (".yaml", ".yml") and data.is_file())
+    everywhere = files_in(data, ".yaml", ".yml")
+    found = [path for path in everywhere if path.parent == data]
+    found = [path for path in found if path.stem.lower() == "data"] or [
+        path for path in found if re.search(r"^(names|nc)\s*:", read_text(path), re.MULTILINE | re.I)
     ]
     if len(found) > 1:
-        raise InputError(f"{folder}: both {found[0].name} and {found[1].name} describe it. Give the one to use.")
-    return found
+        raise InputError(f"{data}: both {found[0].name} and {found[1].name} describe it. Give the one to use.")
+    return found or [path for path in everywhere if path.stem.lower() in ("data", "dataset")]
 
 
 def find_label_files(folder: Path) -> list[Path]:
-    stems = {photo.stem.lower() for photo in find_photos(folder)}
-    return [path for path in files_in(folder, ".txt") if path.stem.lower() in stems]
+    """Return the text files that have a picture's name, or that read like labels."""
+    paths = [path for path in files_in(folder, ".txt") if path.name.lower() not in _NAME_LISTS]
+    stems = {photo.stem.lower() for photo in original_photos(folder)} if paths else set()
+    return [path for path in paths if path.stem.lower() in stems or (stems and _reads_like_labels(path))]
 
 
-def read_described(data: Path, paths: list[Path]) -> Labelled:
-    entries = _read_description(paths[0])
-    classes, photos = _described_names(entries, paths[0]), _described_photos(entries, paths[0])
-    return _read(paths[0].parent, classes, photos, "kpt_shape" in entries)
+def read_described(collector: Collector, paths: list[Path]) -> None:
+    reader = _Reader(collector)
+    for path in paths:
+        with collector.faults.caught():
+            entries = _read_description(path)
+            names, photos = _described_names(entries, path), _described_photos(entries, path)
+            reader.read(photos or _by_split(path.parent), (path, names), "kpt_shape" in entries)
+    reader.finish()
 
 
-def read_listed(folder: Path, paths: list[Path]) -> Labelled:
-    return _read(folder, _listed_names(folder), {}, has_keypoints=False)
+def read_listed(collector: Collector, paths: list[Path]) -> None:
+    reader = _Reader(collector)
+    if not reader.lists:
+        raise InputError(
+            f"{collector.folder}: nothing names the classes. Add data.yaml, or classes.txt with a name on each line."
+        )
+    reader.read(_by_split(collector.folder), None, has_keypoints=False)
+    reader.finish()
 
 
-def _read(
-    folder: Path, classes: tuple[str, ...], photos: dict[str | None, list[Path]], has_keypoints: bool
-) -> Labelled:
-    if not photos:
-        for photo in find_photos(folder):
-            photos.setdefault(split_named(photo.relative_to(folder).parts[:-1]), []).append(photo)
-    listing = functools.cache(_text_files)
-    return classes, {split: _samples(found, len(classes), has_keypoints, listing) for split, found in photos.items()}
+class _Reader:
+    """A label holds only a number, which means what the list of its own export says."""
+
+    def __init__(self, collector: Collector) -> None:
+        self._collector, self._used = collector, set[Path]()
+        self._listing: Callable[[Path], dict[str, Path]] = functools.cache(_text_files)
+        found = files_in(collector.folder, ".txt", ".names", ".labels", ".yaml", ".yml")
+        self.lists = [names for path in sorted(found, key=lambda path: len(path.parts)) if (names := _names_in(path))]
+
+    def read(self, photos: dict[str | None, list[Path]], described: Names | None, has_keypoints: bool) -> None:
+        collector = self._collector
+        labels_in = functools.cache(lambda folder: list(map(collector.label, self._names_for(folder, described))))
+        for split, found in photos.items():
+            files = [self._label_file(photo) for photo in found]
+            if not any(files):
+                collector.faults.add(
+                    f"{found[0].parent}: no picture has a label file. "
+                    f"Put {found[0].stem}.txt and the others in {_label_folder(found[0].parent)}."
+                )
+            for photo, file in zip(found, files, strict=True):
+                collector.add_photo(photo, split)
+                if file is None:  # labelling tools write none for a picture with nothing in it
+                    collector.taken_as_empty.append(photo)
+                    continue
+                self._used.add(file.resolve())
+                with collector.faults.caught():
+                    self._read_file(photo, file, labels_in(file.parent), has_keypoints)
+
+    def finish(self) -> None:
+        unused = [path for path in files_in(self._collector.folder, ".txt") if path.resolve() not in self._used]
+        self._collector.leave_unused(filter(_reads_like_labels, unused), "belongs to no picture that is read")
+
+    def _label_file(self, photo: Path) -> Path | None:
+        listings = self._listing(_label_folder(photo.parent)), self._listing(photo.parent)
+        names = photo.stem.lower(), photo.name.lower()
+        return next((files[name] for files in listings for name in names if name in files), None)
+
+    def _read_file(self, photo: Path, path: Path, labels: Sequence[int], has_keypoints: bool) -> None:
+        for number, line in enumerate(read_text(path).splitlines(), 1):
+            if fields := _fields(line):
+                place = f"{path}: line {number}"
+                with self._collector.faults.caught():
+                    shape = _shape(fields[:5] if has_keypoints else fields, labels, place)
+                    self._collector.add_shape(photo, shape, place)
+
+    def _names_for(self, folder: Path, described: Names | None) -> tuple[str, ...]:
+        """Return the classes of a folder of labels. Every list above it must number them alike."""
+        above = [names for names in self.lists if folder.resolve().is_relative_to(names[0].parent.resolve())]
+        (first, names), *others = [described, *above] if described else above or self.lists
+        keys = list(map(name_key, names))
+        for path, other in others:
+            differing = [theirs for ours, theirs in zip(keys, map(name_key, other), strict=False) if ours != theirs]
+            renamed = path.parent == first.parent and set(keys).isdisjoint(differing)
+            if differing and not renamed:
+                raise InputError(
+                    f"{folder}: {first} and {path} number its classes differently. Keep each export in a folder of "
+                    "its own, with its own list and none above it."
+                )
+            names += other[len(names) :] * (described is None)
+        return names
 
 
-def read_label_file(path: Path, class_count: int, has_keypoints: bool = False) -> list[Shape]:
-    shapes = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = _fields(line)
-        if fields and (shape := _shape(fields[:5] if has_keypoints else fields, class_count, f"{path}: line {number}")):
-            shapes.append(shape)
-    return shapes
+def _by_split(folder: Path) -> dict[str | None, list[Path]]:
+    photos: dict[str | None, list[Path]] = {}
+    for photo in original_photos(folder):
+        photos.setdefault(split_named(photo.relative_to(folder).parts[:-1]), []).append(photo)
+    return photos
+
+
+def _reads_like_labels(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.name.lower() not in _NAME_LISTS and _LABEL_LINE.search(file.read(400)) is not None
 
 
 def _fields(line: str) -> list[str]:
@@ -75,43 +145,21 @@ def _fields(line: str) -> list[str]:
     return [field.replace(",", ".") for field in fields]  # between spaces, a comma can only be a decimal mark
 
 
-def _shape(fields: list[str], class_count: int, place: str) -> Shape | None:
+def _shape(fields: list[str], labels: Sequence[int], place: str) -> Shape:
     try:
         label, *numbers = map(float, fields)
     except ValueError:
         raise InputError(f"{place}: {' '.join(fields)[:60]!r} is not all numbers. {_LINE_FORM}") from None
     if len(numbers) != 4 and (len(numbers) < 6 or len(numbers) % 2):
         raise InputError(f"{place}: has {len(fields)} values. {_LINE_FORM}")
-    if not (label.is_integer() and 0 <= label < class_count):
+    if not (label.is_integer() and 0 <= label < len(labels)):
         raise InputError(
-            f"{place}: class {label:g} is not one of 0 to {class_count - 1}. Correct it, or add it to the class names."
+            f"{place}: class {label:g} is not one of 0 to {len(labels) - 1}. Correct it, or add it to the class names."
         )
     if len(numbers) == 4:
         x, y, width, height = numbers
-        box = clipped((x - width / 2, y - height / 2, x + width / 2, y + height / 2), place)
-        return Shape(int(label), box) if box else None
-    points = np.reshape(numbers, (-1, 2))
-    box = clipped([*points.min(0).tolist(), *points.max(0).tolist()], place)
-    return Shape(int(label), box, (points,)) if box else None
-
-
-def _samples(
-    photos: list[Path], class_count: int, has_keypoints: bool, listing: Callable[[Path], dict[str, Path]]
-) -> list[ShapeSample]:
-    files = [
-        listing(_label_folder(photo.parent)).get(photo.stem.lower()) or listing(photo.parent).get(photo.stem.lower())
-        for photo in photos
-    ]
-    if not any(files):
-        raise InputError(
-            f"{photos[0].parent}: no picture has a label file. "
-            f"Put {photos[0].stem}.txt and the others in {_label_folder(photos[0].parent)}."
-        )
-    # Labelling tools write no file for a picture with nothing in it.
-    return [
-        sample(photo, read_label_file(file, class_count, has_keypoints) if file else ())
-        for photo, file in zip(photos, files, strict=True)
-    ]
+        return Shape(labels[int(label)], (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    return outlined(labels[int(label)], numbers)
 
 
 def _label_folder(folder: Path) -> Path:
@@ -154,14 +202,12 @@ def _described_names(entries: dict[str, Any], path: Path) -> tuple[str, ...]:
     return tuple(name.strip() for name in names)
 
 
-def _listed_names(folder: Path) -> tuple[str, ...]:
-    lists = [path for path in files_in(folder, ".txt", ".names", ".labels") if path.name.lower() in _NAME_LISTS]
-    if not lists:
-        raise InputError(
-            f"{folder}: nothing names the classes. Add data.yaml, or classes.txt with a name on each line."
-        )
-    first = min(lists, key=lambda path: len(path.parts))
-    return tuple(line.strip() for line in read_text(first).splitlines() if line.strip())
+def _names_in(path: Path) -> Names | None:
+    if path.name.lower() in _NAME_LISTS:
+        return path, tuple(line.strip() for line in read_text(path).splitlines() if line.strip())
+    if path.name.lower() in ("data.yaml", "data.yml"):
+        return path, _described_names(_read_description(path), path)
+    return None
 
 
 def _described_photos(entries: dict[str, Any], path: Path) -> dict[str | None, list[Path]]:
@@ -175,7 +221,7 @@ def _described_photos(entries: dict[str, Any], path: Path) -> dict[str | None, l
         for entry in value if isinstance(value, list) else [value]:
             place = _locate(entry, roots) if isinstance(entry, str) else None
             if place:
-                found += find_photos(place) if place.is_dir() else _listed_photos(place, roots)
+                found += original_photos(place) if place.is_dir() else _listed_photos(place, roots)
             elif split != "test":  # Roboflow names a test folder whether or not it wrote one
                 named = entry if isinstance(entry, str) else "its entry"
                 raise InputError(f"{path}: `{key}`: {named} does not exist. Give its path from {path.parent}.")
