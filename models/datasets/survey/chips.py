@@ -15,7 +15,9 @@ from edge.class_names import name_key
 from edge.errors import InputError
 from edge.ground.boundaries import read_features
 from edge.ground.boundaries.features import Feature, parts_of
+from edge.problems import Problems
 from edge.vision.evidence import Region
+from models.datasets.formats.class_list import note_look_alikes
 from models.datasets.formats.legend import UNLABELLED, is_background
 from models.datasets.splits import HELD_OUT_SHARE
 from models.datasets.survey.orthomosaic import Orthomosaic, open_orthomosaic
@@ -61,21 +63,29 @@ def write_chips(raster: Path, labels: Path, folder: Path) -> float:
 def _polygons(path: Path, mosaic: Orthomosaic) -> tuple[list[str], NDArray[np.object_], NDArray[np.intp]]:
     """Return the classes, each polygon in pixels, and its class."""
     spellings: dict[str, str] = {}
-    polygons, names, picture = [], [], shapely.box(0, 0, *mosaic.size)
-    for feature in read_features(path):
-        name = _class_of(path, feature)
-        shape = shapely.transform(feature.shape, lambda xy: np.column_stack(mosaic.to_pixels(xy[:, 1], xy[:, 0])))
-        parts = parts_of(shape)
-        if not np.isfinite(shape.bounds).all() or not any(picture.intersects(part) for part in parts):
-            raise InputError(f"{path}: {feature.label} lies outside {mosaic.path.name}. Check its coordinate system.")
-        if not all(part.area for part in parts):
-            raise InputError(f"{path}: {feature.label} is a point or a line. Draw classes as polygons.")
-        polygons.append(shapely.union_all(shapely.make_valid(parts)).intersection(picture))
-        names.append(spellings.setdefault(name_key(name), name))
+    polygons, names = [], []
+    faults = Problems()
+    for feature in read_features(path, repair=True):
+        with faults.caught():
+            name = _class_of(path, feature)
+            polygons.append(_in_pixels(f"{path}: {feature.label}", feature.shape, mosaic))
+            names.append(spellings.setdefault(name_key(name), name))
+    faults.raise_any()
+    note_look_alikes(path, list(spellings.values()))
     classes = sorted(spellings.values(), key=lambda name: (not is_background(name), name_key(name)))
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(f"{path}: has {len(classes)} classes. Draw the soil, the crop and each kind of weed.")
     return classes, np.array(polygons), np.array([classes.index(name) for name in names])
+
+
+def _in_pixels(where: str, shape: BaseGeometry, mosaic: Orthomosaic) -> BaseGeometry:
+    shape = shapely.transform(shape, lambda xy: np.column_stack(mosaic.to_pixels(xy[:, 1], xy[:, 0])))
+    parts, picture = parts_of(shape), shapely.box(0, 0, *mosaic.size)
+    if not np.isfinite(shape.bounds).all() or not any(picture.intersects(part) for part in parts):
+        raise InputError(f"{where} lies outside {mosaic.path.name}. Check its coordinate system.")
+    if not all(part.area for part in parts):
+        raise InputError(f"{where} is a point or a line. Draw classes as polygons.")
+    return shapely.union_all(shapely.make_valid(parts)).intersection(picture)
 
 
 def _class_of(path: Path, feature: Feature) -> str:
