@@ -1,36 +1,59 @@
 """One drawn thing from a map file, and the checks that every format shares."""
 
+import math
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
 import shapely
+from defusedxml import ElementTree
 from shapely.geometry.base import BaseGeometry
 
 from edge.errors import InputError
 from edge.files import MB
+from edge.ground.origin import Origin
+from edge.problems import note
 
 LARGEST_MB = 64
 WIDEST_DEG = 5.0
+CIRCLE_SIDES = 128
+LARGEST_LOOP = 0.05  # of a polygon's area: a slip of the hand, and not another shape
 
 
 class Feature(NamedTuple):
     label: str  # how a message names it
     shape: BaseGeometry | None  # x longitude, y latitude
     properties: Mapping[str, Any] = {}
-    included: bool | None = None  # only a geofence says on which side of a shape to stay
+    included: bool | None = None  # on which side of the shape to stay, where the format says so
 
 
 def label_of(kind: str, number: int, name: object) -> str:
     return f"{kind} {number} ({str(name).strip()[:60]!r})" if name else f"{kind} {number}"
 
 
-def checked(path: Path, feature: Feature) -> Feature:
-    """Return the feature with a flat, valid shape in degrees."""
+def fence_circle(path: Path, label: str, centre: Sequence[float], radius_m: float, included: bool) -> Feature:
+    """`centre` is a latitude and a longitude. The polygon lies inside an inclusion circle, and around an exclusion."""
+    if abs(centre[0]) > 90:
+        raise InputError(f"{path}: {label} has swapped coordinates. Put latitude first.")
+    radius_m /= 1 if included else math.cos(math.pi / CIRCLE_SIDES)
+    disc = shapely.Point(0, 0).buffer(radius_m, quad_segs=CIRCLE_SIDES // 4)
+    return Feature(label, Origin(*centre).shape_in_degrees(disc), {}, included)
+
+
+def parse_xml(path: Path, document: bytes, kind: str) -> Element:
+    try:
+        return ElementTree.fromstring(document.lstrip())
+    except (ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path}: not valid {kind}: {error}. Save it again.") from error
+
+
+def checked(path: Path, feature: Feature, repair: bool = False) -> Feature:
+    """Return the feature with a flat, valid shape in degrees. To `repair` it is to cut small loops off."""
     where, shape = f"{path}: {feature.label}", feature.shape
     if shape is None or shape.is_empty:
         raise InputError(f"{where} has no shape. Draw it or delete it.")
@@ -47,10 +70,21 @@ def checked(path: Path, feature: Feature) -> Feature:
     if (span_deg := np.ptp(xy, axis=0).max()) > WIDEST_DEG:
         raise InputError(f"{where} spans {span_deg:.0f} degrees. Clip it to the farm, and export it in WGS 84.")
     shape = shapely.set_coordinates(shapely.force_2d(shape), xy)
+    if repair and not shape.is_valid:
+        shape = shapely.GeometryCollection([_without_loops(where, part) for part in parts_of(shape)])
     # Parts may touch or overlap, as neighbouring fields do.
     for part in [] if shape.is_valid else parts_of(shape):
         require_valid(where, part)
     return feature._replace(shape=shape)
+
+
+def _without_loops(where: str, part: BaseGeometry) -> BaseGeometry:
+    whole = shapely.make_valid(part)
+    largest = max(parts_of(whole), key=shapely.area)
+    if part.is_valid or not largest.area > (1 - LARGEST_LOOP) * whole.area:
+        return part
+    note(f"{where} crosses itself in a small loop, which is left out.")
+    return largest
 
 
 def require_valid(where: str, shape: BaseGeometry) -> None:

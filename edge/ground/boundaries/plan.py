@@ -1,6 +1,5 @@
 """The geofence and survey areas of a QGroundControl .plan, which puts latitude first."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +9,7 @@ import shapely
 from msgspec import Meta, Struct
 
 from edge.errors import InputError
-from edge.ground.boundaries.features import Feature
-from edge.ground.origin import Origin
-
-CIRCLE_SIDES = 128
+from edge.ground.boundaries.features import Feature, fence_circle
 
 Place = Annotated[list[Annotated[float, Meta(ge=-180, le=180)]], Meta(min_length=2, max_length=2)]
 Outline = Annotated[list[Place], Meta(min_length=3)]
@@ -56,6 +52,10 @@ class _Plan(Struct, rename="camel"):
 
 def plan_features(path: Path, document: dict[str, Any]) -> Iterator[Feature]:
     """Yield the fences, then the survey areas. Only fences say whether they are `included`."""
+    if document.get("groundStation") == "Spotwing":
+        raise InputError(
+            f"{path}: is a mission that Spotwing wrote, and its fence lies outside the field. Name the field's outline."
+        )
     try:
         plan = msgspec.convert(document, _Plan)
     except msgspec.ValidationError as error:
@@ -64,14 +64,7 @@ def plan_features(path: Path, document: dict[str, Any]) -> Iterator[Feature]:
     for number, area in enumerate(fence.polygons + ([_Polygon(True, fence.polygon)] if fence.polygon else []), 1):
         yield Feature(f"fence polygon {number}", _polygon(area.polygon), included=area.inclusion)
     for number, circle in enumerate(fence.circles, 1):
-        if abs(circle.circle.center[0]) > 90:
-            raise InputError(f"{path}: fence circle {number} has swapped coordinates. Put latitude first.")
-        # The polygon lies inside an inclusion circle, and around an exclusion circle.
-        radius_m = circle.circle.radius / (1 if circle.inclusion else math.cos(math.pi / CIRCLE_SIDES))
-        disc = shapely.Point(0, 0).buffer(radius_m, quad_segs=CIRCLE_SIDES // 4)
-        yield Feature(
-            f"fence circle {number}", Origin(*circle.circle.center).shape_in_degrees(disc), {}, circle.inclusion
-        )
+        yield fence_circle(path, f"fence circle {number}", circle.circle.center, circle.circle.radius, circle.inclusion)
     for number, item in enumerate(plan.mission.items, 1):
         if item.complex_item_type == "survey":
             yield Feature(f"survey at item {number}", _polygon(item.polygon))
