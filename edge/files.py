@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from edge.errors import InputError
 
 MB = 2**20
+LONGEST_NAME = 255  # bytes, on every common file system
 
 
 def read_text(path: Path, limit_mb: int = 16) -> str:
@@ -43,11 +45,17 @@ def find_files(folder: Path, recursive: bool = True) -> list[Path]:
     return sorted(found, key=natural_order)
 
 
+def shortened(stem: str, spare: int) -> str:
+    """Return a stem that leaves `spare` bytes of a file name free. One that is cut ends in a checksum."""
+    encoded, room = os.fsencode(stem), LONGEST_NAME - spare
+    return stem if len(encoded) <= room else f"{encoded[: room - 9].decode(errors='ignore')}-{zlib.crc32(encoded):08x}"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes `path`'s place only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{os.getpid()}-{path.name}")
+    scratch = path.with_name(shortened(f".{os.getpid()}-{path.stem}", len(os.fsencode(path.suffix))) + path.suffix)
     try:
         yield scratch
         scratch.replace(path)

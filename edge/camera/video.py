@@ -1,5 +1,6 @@
 """Video files: every frame for `scan` and `map`, or played at their own pace in a camera's place."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -16,7 +17,8 @@ from edge.camera.live import PATIENCE_S, CapturedFrame
 from edge.errors import InputError
 
 ASSUMED_FRAMES_PER_S = 25  # for a bare H.264 or MJPEG file that gives no rate
-MISSING_S = 1.0  # of the length that the file declares, before it counts as cut short
+MISSING_FRAMES = 2.5  # of the length that the file declares, before it counts as cut short
+ROUNDING_S = 0.1
 
 
 def read_video(path: Path) -> Iterator[NDArray[np.uint8]]:
@@ -58,7 +60,7 @@ def _upright(frame: av.VideoFrame, converter: Converter) -> NDArray[np.uint8]:
 
 
 def _decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    count, first_s, time_s = 0, None, 0.0
+    count, first_s, end_s = 0, None, -math.inf
     try:
         # Without the prefix, FFmpeg takes a name with a colon in it for a network address.
         with av.open(f"file:{path}", **ANY_TAGS) as container:
@@ -67,16 +69,32 @@ def _decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
             assert isinstance(stream, av.VideoStream)
             stream.codec_context.thread_count = 1
             period_s = 1 / float(stream.average_rate or ASSUMED_FRAMES_PER_S)
-            for frame in container.decode(stream):
-                stamp_s = count * period_s if frame.pts is None else frame.time
-                first_s = stamp_s if first_s is None else first_s
-                count, time_s = count + 1, stamp_s - first_s
-                yield time_s, frame
-            length_s = float((stream.duration or 0) * (stream.time_base or 0))
+            # A Matroska file declares only one length, that of its longest stream, which may be the sound.
+            for packet in container.demux():
+                if packet.is_corrupt and packet.stream is stream:
+                    raise InputError(f"{path}: damaged or cut short after frame {count}. Copy it again.")
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None and (
+                    packet.stream is stream or not stream.duration
+                ):
+                    end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+                for frame in stream.decode(packet) if packet.stream is stream else ():
+                    stamp_s = count * period_s if frame.pts is None else frame.time
+                    first_s = stamp_s if first_s is None else first_s
+                    count += 1
+                    yield stamp_s - first_s, frame
+            missing_s = _declared_end_s(container, stream) - max(end_s, count * period_s)
     except av.FFmpegError as error:
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
             raise InputError(f"{path}: {error.strerror}.") from error
         cause = f"damaged after frame {count}" if count else "not a video, or one whose recording was cut off"
         raise InputError(f"{path}: {cause}. Copy or export it again.") from error
-    if not count or time_s + 2 * period_s + MISSING_S < length_s:
+    if not count or missing_s > max(MISSING_FRAMES * period_s, ROUNDING_S):
         raise InputError(f"{path}: cut short after frame {count}. Copy it again.")
+
+
+def _declared_end_s(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+    if not stream.duration:
+        return (container.duration or 0) / av.time_base
+    # FFmpeg shortens a cut AVI's duration to fit what is left, but keeps its count of frames.
+    ticks = max(stream.duration, stream.frames * (container.format.name == "avi"))
+    return float(((stream.start_time or 0) + ticks) * (stream.time_base or 0))

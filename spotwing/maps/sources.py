@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
+from edge.bundle.manifest import Manifest
 from edge.camera.photos import find_photos, is_photo
 from edge.errors import InputError
 from edge.files import find_files
@@ -23,7 +24,10 @@ from spotwing.scanning.sources import is_video
 
 
 def map_survey(
-    request: MapRequest, check_place: Callable[[LocalFrame], None], progress: Progress
+    request: MapRequest,
+    check_place: Callable[[LocalFrame], None],
+    progress: Progress,
+    check_model: Callable[[Manifest], None] = lambda manifest: None,
 ) -> tuple[Survey, str]:
     """Return the survey, and the crop that its model was made for."""
     source, error_m = request.source, request.position_error_m
@@ -43,6 +47,7 @@ def map_survey(
     # Photos and windows take a thread each. A video's frames come one by one, so its threads share each frame.
     tile_threads, threads = (request.threads, 1) if video else (1, request.threads)
     model = load_model(request.model, Resources(tile_threads, request.memory_mb, request.provider))
+    check_model(model.manifest)
     marking = weed_marking(model, request.weeds, request.threshold)
     surveyor = Surveyor(model, marking, threads, request.prescription_cell_m, progress, check_place)
     if mosaic:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from edge.camera.photos import is_photo
 from edge.errors import InputError
-from edge.files import find_files
+from edge.files import find_files, shortened
 from edge.vision.model import Picture
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".h264", ".h265", ".mjpeg", ".ts", ".mts"})
@@ -46,7 +46,7 @@ def find_inputs(paths: Sequence[Path]) -> dict[Path, str]:
                 shared[longer] += 1
                 stem = f"{longer}-{shared[longer] + 1}"
             taken.add(stem.casefold())
-        stems[file] = stem
+        stems[file] = shortened(stem, len("-000000.png" if is_video(file) else ".png"))
     return stems
 
 

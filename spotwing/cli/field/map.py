@@ -103,7 +103,7 @@ def command(
         buffer_m=buffer_m,
         rate_l_ha=rate,
         terminals=_terminals(terminals),
-        home=_home(home),
+        home=parse_home(home),
         threads=threads,
         memory_mb=memory_mb,
         provider=provider,
@@ -145,7 +145,7 @@ def _heading(text: str | None) -> float | str | None:
     return degrees
 
 
-def _home(text: str | None) -> tuple[float, float] | None:
+def parse_home(text: str | None) -> tuple[float, float] | None:
     match [] if text is None else [_finite(part) for part in text.split(",")]:
         case []:
             return None

@@ -14,6 +14,7 @@ from spotwing.maps.ground import STATE_BITS, TILE, Cells, CellState, CellWindow,
 from spotwing.maps.prescription import PrescriptionGrid
 
 PACKED = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "compress": "deflate", "zlevel": 1}
+LARGEST_WHOLE = 500_000_000  # cells; a larger file leaves out its empty tiles, which only GDAL then reads
 
 
 def write_states(path: Path, ground: GroundMap) -> None:
@@ -22,7 +23,7 @@ def write_states(path: Path, ground: GroundMap) -> None:
     options = {
         "dtype": "uint8",
         "nodata": CellState.OUTSIDE.value,
-        "sparse_ok": True,
+        "sparse_ok": window.width * window.height > LARGEST_WHOLE,
         "photometric": "palette",
         **PACKED,
     }

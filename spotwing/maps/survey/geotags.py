@@ -9,11 +9,12 @@ import numpy as np
 from PIL.ExifTags import GPS
 
 from edge.errors import InputError
+from edge.ground.fix import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M
 from edge.ground.local_frame import LocalFrame
 from edge.ground.pose import Pose, rotation
 from edge.ground.projection import LOOKING_DOWN
 from spotwing.maps.survey.lenses import lens_of
-from spotwing.maps.survey.shots import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M, Shot, check_shot
+from spotwing.maps.survey.shots import Shot, check_shot
 from spotwing.maps.survey.tags import Tags, number
 
 ERRORS_M = {50: RTK_FIXED_M, 34: RTK_FLOAT_M}  # by DJI's RtkFlag

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from edge.errors import InputError
+from edge.ground.fix import PLAIN_FIX_M
 from edge.ground.pose import Floats, Points
 from edge.ground.projection import View
 from edge.ground.weed_map import Marks
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
 from models.datasets.survey.orthomosaic import Orthomosaic, open_orthomosaic
-from spotwing.maps.survey.shots import PLAIN_FIX_M
 from spotwing.maps.survey.surveyor import Survey, Surveyor
 
 SIDE_PX = 3072

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from edge.errors import InputError
+from edge.ground.fix import RTK_FLOAT_M
 from edge.ground.local_frame import LocalFrame
 from edge.ground.projection import View
 from edge.ground.weed_map import Marks
@@ -15,7 +16,7 @@ from edge.vision.evidence import Region
 from spotwing.maps.ground import GroundMap
 from spotwing.maps.survey.geotags import Given, shot_of
 from spotwing.maps.survey.seamlines import regions_to_scan
-from spotwing.maps.survey.shots import RTK_FLOAT_M, Shot
+from spotwing.maps.survey.shots import Shot
 from spotwing.maps.survey.surveyor import Survey, Surveyor
 from spotwing.maps.survey.tags import Tags, read_tags
 

@@ -13,8 +13,6 @@ from edge.ground.optics import Lens, Mount
 from edge.ground.pose import Pose
 from edge.ground.projection import View
 
-# How far a camera may be from where it is said to be, by the kind of fix.
-RTK_FIXED_M, RTK_FLOAT_M, PLAIN_FIX_M = 0.05, 0.5, 2.5
 AIM_ERROR = math.tan(math.radians(1))  # a Phantom 4 RTK's gimbal angles are this far from photogrammetry's
 LOWEST_M, HIGHEST_M = 0.2, 1000.0
 STEEPEST_DEG = 35.0  # of the optical axis from straight down

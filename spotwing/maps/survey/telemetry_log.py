@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 from edge.errors import InputError
 from edge.files import MB
+from edge.ground.fix import PLAIN_FIX_M, position_error_m
 from edge.ground.pose import Pose, Series
 from edge.rig.schema import Rig
 from firmware_bridge.link.clock import BootClock
 from firmware_bridge.link.mavlink import AUTOPILOT_COMPONENT, Codec, Message, dialect, message_id
 from firmware_bridge.samples import Attitude, Position, Range
 from firmware_bridge.telemetry import Telemetry
-from spotwing.maps.survey.shots import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M, Shot, check_shot
+from spotwing.maps.survey.shots import Shot, check_shot
 from spotwing.maps.survey.tags import Tags
 
 LARGEST_MB = 128
 LONGEST_GAP_S = 0.6  # a ground station's radio brings two samples a second
 THINNED_S = 0.035
 DAY_S = 86_400
-ERRORS_M = {dialect.GPS_FIX_TYPE_RTK_FIXED: RTK_FIXED_M, dialect.GPS_FIX_TYPE_RTK_FLOAT: RTK_FLOAT_M}
 WANTED = {
     message_id(name)
     for name in ("ATTITUDE", "GLOBAL_POSITION_INT", "DISTANCE_SENSOR", "GPS_RAW_INT", "CAMERA_FEEDBACK")
@@ -53,7 +53,7 @@ class TelemetryLog:
             if message is None:
                 continue
             if message.msgname == "GPS_RAW_INT":
-                error_m = ERRORS_M.get(message.fix_type, PLAIN_FIX_M) if message.fix_type >= 3 else math.nan
+                error_m = position_error_m(message.fix_type) if message.fix_type >= 3 else math.nan
                 self._errors.add((time_s, error_m))
             elif message.msgname != "CAMERA_FEEDBACK":
                 self._store(telemetry.read(message, time_s))

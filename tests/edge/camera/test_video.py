@@ -58,6 +58,29 @@ def test_a_video_that_was_cut_off_is_named(tmp_path, kept):
         list(read_video(path))
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "libx264"), ("a.mkv", "mjpeg"), ("a.avi", "mjpeg")])
+@pytest.mark.parametrize("count", [20, 150])
+def test_half_a_video_is_named_in_any_container_however_short(tmp_path, name, codec, count):
+    noise = np.random.default_rng(0).integers(0, 256, (count, 64, 64, 3), np.uint8)
+    path = write_video(tmp_path / name, noise, codec=codec)
+    assert len(list(read_video(path))) == count
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    with pytest.raises(InputError, match="cut short after frame"):
+        list(read_video(path))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path, name):
+    with av.open(tmp_path / name, "w") as file:
+        video, sound = file.add_stream("libx264", 25, width=128, height=96), file.add_stream("aac", 8000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 24000), np.float32), "fltp", "mono")
+        silence.sample_rate, silence.pts = 8000, 0
+        frames = [av.VideoFrame.from_ndarray(rgb) for rgb in PICTURES[:10]]
+        for stream, frame in [*((video, frame) for frame in [*frames, None]), (sound, silence), (sound, None)]:
+            file.mux(stream.encode(frame))
+    assert len(list(read_video(tmp_path / name))) == 10
+
+
 def test_a_video_plays_as_a_camera_at_its_own_pace_and_then_ends(tmp_path):
     source = open_camera(Camera(str(write_video(tmp_path / "a.mp4", PICTURES[:8]))), Lens(128, 96), 5, 4)
     frame = next_frame(source)
