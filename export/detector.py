@@ -1,7 +1,6 @@
 """A trained detector as a bundle."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 
@@ -10,24 +9,17 @@ from edge.vision.detection.model import Detector
 from edge.vision.detection.settings import GRAPH
 from edge.vision.model import Resources
 from export.graphs import to_onnx
-from models.datasets.labels import ShapeSample
-from models.datasets.shapes import read_shape_set
-from models.datasets.splits import DataSet
-from models.detector.training import Trained, train_network
+from models.detector.training import TrainedDetector
 from models.evaluation.average_precision import class_curves
 from models.evaluation.boxes import best_threshold, detect_all
 from models.training.options import TrainOptions
 
 
-def train_bundle(data: Path, options: TrainOptions) -> Bundle:
-    data_set = read_shape_set(data)
-    return as_bundle(train_network(data_set, options), data_set, options)
-
-
-def as_bundle(trained: Trained, data_set: DataSet[ShapeSample], options: TrainOptions) -> Bundle:
+def to_bundle(trained: TrainedDetector, options: TrainOptions) -> Bundle:
     """Export a network with a parity check, and set its thresholds on the validation split."""
+    data_set = trained.data
     free = {2: "height", 3: "width"} if trained.settings.largest_px else None
-    outputs = ["boxes", "strangeness"] if trained.settings.guarded else ["boxes"]
+    outputs = ["boxes", "novelty"] if trained.settings.guarded else ["boxes"]
     graph = to_onnx(trained.network, trained.example.numpy(), outputs, free)
     manifest = options.manifest(
         task="boxes",

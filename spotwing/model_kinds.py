@@ -2,9 +2,9 @@
 
 # Each has a trainer, (data, options) -> trained model, and a converter, (trained model, options) -> bundle.
 KINDS = {
-    "spn": ("export.spn:train_bundle", None),
+    "spn": ("models.spn.training:train", "export.spn:to_bundle"),
     "segmenter": ("models.segmenter.training:train", "export.segmenter.bundling:to_bundle"),
-    "detector": ("export.detector:train_bundle", None),
-    "ensemble": ("export.ensemble:train_bundle", None),
-    "spores": ("export.spores:train_bundle", None),
+    "detector": ("models.detector.training:train", "export.detector:to_bundle"),
+    "ensemble": ("models.ensemble.training:train", "export.ensemble:to_bundle"),
+    "spores": ("models.spores.training:train", "export.spores:to_bundle"),
 }

@@ -17,13 +17,11 @@ from edge.vision.spn.head import to_variables
 from export.spn.compiler import compile_head, compile_networks
 from models.datasets.masks import MaskSample, read_mask_set
 from models.spn.crops import plain_view
-from models.spn.frames import read_frames
-from models.spn.guard import FixedRows
 from models.spn.network import Array, count_parameters
-from models.spn.recipes import PAPER_GROWTH, train_spn
 from models.spn.structure import learn_structure
-from models.spn.trained import TrainedSpn
-from models.spn.tuning.descent import TuningSchedule, tune
+from models.spn.training import PAPER_GROWTH, TrainedSpn, train
+from models.spn.tuning import FixedRows, tune
+from models.training.loop import Schedule
 from models.training.options import TrainOptions
 
 DRAWS = 6  # of training rows; recall varies by about 0.02 between them
@@ -47,7 +45,7 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
         learners["SPFlow LearnSPN"] = _learn_spn
     folder, rng = setup.data / "soybean", np.random.default_rng(0)
     # The paper recipe's features are unsupervised; the default's are tuned to suit Spotwing's own networks.
-    spn = train_spn(read_frames(folder, (), rng), TrainOptions(recipe="paper"), rng)
+    spn = train(folder, TrainOptions(recipe="paper"))
     data_set = read_mask_set(folder)
     pool, test = _rows_by_class(spn, data_set.train), _rows_by_class(spn, data_set.test)
     draws = [[rng.permutation(rows)[:ROWS_A_CLASS] for rows in pool] for _ in range(DRAWS)]
@@ -56,9 +54,9 @@ def compare(setup: Setup) -> Iterator[tuple[str, str]]:
         runs = []
         with threadpool_limits(1):
             learn([pool[0][:200, :2]]).log_density(pool[0][:8, :2])  # imports and compilation are not timed
-            for train in draws:
+            for rows in draws:
                 try:
-                    runs.append(_measure(learn, train, test))
+                    runs.append(_measure(learn, rows, test))
                 except RuntimeError as error:  # SPFlow's independence test fails on some slices of rows
                     print(f"{name} failed on one draw: {error}")
         if not runs:
@@ -104,7 +102,7 @@ def _light_spn(train: Sequence[Array]) -> Learned:
 def _tuned_spn(train: Sequence[Array]) -> Learned:
     """The default recipe's learner, with one linear projection and the words left alone."""
     rng = np.random.default_rng(0)
-    head = tune(FixedRows(train, rng), (TUNED_VARIABLES,), TuningSchedule("Tuning", TUNING_STEPS), rng)
+    head = tune(FixedRows(train), (TUNED_VARIABLES,), Schedule(TUNING_STEPS), rng)
     compiled = compile_head(replace(head, log_priors=np.zeros_like(head.log_priors)))
     return Learned(compiled.log_joint, head.projections[0].size + sum(map(count_parameters, head.roots)))
 

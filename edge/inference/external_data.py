@@ -1,4 +1,4 @@
-"""Finds out whether an ONNX graph points at other files, which a stranger's bundle must not make us read.
+"""Finds out whether an ONNX graph points at other files, which a bundle from elsewhere must not make us read.
 
 Importing `onnx` would slow every start, so this walks the protobuf wire format by the field numbers of onnx.proto.
 """

@@ -1,12 +1,9 @@
-"""Labelled pictures into an SPN bundle."""
-
-from pathlib import Path
+"""A trained SPN as a bundle."""
 
 import msgspec
 import numpy as np
 
 from edge.bundle.archive import Bundle
-from edge.errors import InputError
 from edge.files import replacing
 from edge.vision.spn.classifier import SpnClassifier, SpnSettings
 from edge.vision.spn.features import describe
@@ -15,36 +12,17 @@ from export.sealing import check_parity
 from export.spn.compiler import compile_head
 from models.datasets.masks import GALLERY_ENDING
 from models.spn.crops import plain_view
-from models.spn.frames import Frames, read_frames
 from models.spn.gallery import draw_gallery
 from models.spn.network import count_parameters
-from models.spn.recipes import RECIPES, train_spn
-from models.spn.trained import TrainedSpn
+from models.spn.training import TrainedSpn
 from models.training.options import TrainOptions
 
 PARITY = 2e-3  # of a probability: half a step of the stored scores
 
 
-def train_bundle(data: Path, options: TrainOptions) -> Bundle:
-    """Train and compile. With `options.out`, samples from the networks are drawn beside it."""
-    if options.recipe not in RECIPES:
-        raise InputError(f"--recipe {options.recipe}: an SPN has no such recipe. Choose {' or '.join(RECIPES)}.")
-    if options.start_from:
-        raise InputError(f"{options.start_from}: an SPN always learns from scratch, in minutes. Leave this option out.")
-    if options.compactness is not None and not 0 < options.compactness <= 1000:
-        raise InputError(f"--compactness {options.compactness}: must be above 0 and at most 1000. The paper uses 10.")
-    rng = np.random.default_rng(options.seed)
-    frames = read_frames(data, options.others, rng)
-    options.roles(frames.classes)  # a mistyped --crop must not cost a whole run
-    spn = train_spn(frames, options, rng)
-    bundle = to_bundle(spn, frames, options)
-    if options.out:
-        with replacing(options.out.with_name(options.out.stem + GALLERY_ENDING)) as path:
-            draw_gallery(spn, frames, rng).save(path)
-    return bundle
-
-
-def to_bundle(spn: TrainedSpn, frames: Frames, options: TrainOptions) -> Bundle:
+def to_bundle(spn: TrainedSpn, options: TrainOptions) -> Bundle:
+    """With `options.out`, samples from the networks are drawn beside it."""
+    frames = spn.frames
     settings = SpnSettings(
         layout=spn.layout,
         class_projections=len(spn.classes.projections),
@@ -65,4 +43,7 @@ def to_bundle(spn: TrainedSpn, frames: Frames, options: TrainOptions) -> Bundle:
     features = describe(segments, spn.layout, spn.dictionaries)
     for trained, compiled, rows in (spn.classes, stored.classes, features), (spn.guard, stored.guard, features[:, -1]):
         check_parity(options.name, softmax(trained.log_joint(rows))[0], softmax(compiled.log_joint(rows))[0], PARITY)
+    if options.out:
+        with replacing(options.out.with_name(options.out.stem + GALLERY_ENDING)) as path:
+            draw_gallery(spn, np.random.default_rng(options.seed)).save(path)
     return bundle

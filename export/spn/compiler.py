@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 
 from edge.vision.spn.head import Head
 from edge.vision.spn.network import PRODUCT, SQUARE, SUM, FlatNetworks
-from models.spn.network import LOG_ROOT_TWO_PI, Leaf, Node, Product, whitener
-from models.spn.trained import TrainedHead
+from models.spn.network import LOG_ROOT_TWO_PI, Leaf, Node, Product, TrainedHead, whitener
 
 
 def compile_head(head: TrainedHead) -> Head:

@@ -1,4 +1,4 @@
-"""Makes a weed detector say which ground is unlike its training, by the segmenter's two witnesses."""
+"""Makes a weed detector say which ground is unlike its training, by its novelty."""
 
 import torch
 from torch import Tensor, nn
@@ -17,30 +17,30 @@ HEAD_WIDTH, HEAD_STEPS = 32, 400
 
 
 class Guarded(nn.Module):
-    """A detector with a second output, (rows, columns) of 32 px cells, which is above 0 on strange ground."""
+    """A detector with a second output, (rows, columns) of 32 px cells, which is above 0 on unfamiliar ground."""
 
     def __init__(self, network: nn.Module, chips: Chips, held_out: Chips) -> None:
         super().__init__()
         self.network = network.cpu().eval()
         batches, side_px = Batches(chips, USUAL_GROUND, torch.device("cpu")), held_out.pixels.shape[1]
         rounds = min(ROUNDS, len(chips.truths))
-        usual, strange = [], []
+        usual, unfamiliar = [], []
         with torch.no_grad():
             for _ in range(rounds):
                 rgb = batches.draw(BATCH, side_px)[0]
                 usual.append(_pooled(network.features(rgb)))
-                strange.append(_pooled(network.features(negatives(255 * rgb, BATCH) / 255)))
-        self.head = _train_head(torch.cat([deep for _, deep in usual]), torch.cat([deep for _, deep in strange]))
+                unfamiliar.append(_pooled(network.features(negatives(255 * rgb, BATCH) / 255)))
+        self.head = _train_head(torch.cat([deep for _, deep in usual]), torch.cat([deep for _, deep in unfamiliar]))
         with torch.no_grad():
-            self.strangeness = OutOfDistribution([self._answer(*features) for features in usual])
+            self.novelty = OutOfDistribution([self._answer(*features) for features in usual])
             pixels = held_out.pixels[:: -(-len(held_out.pixels) // (ROUNDS * BATCH))]
             unseen = [_pooled(network.features(as_input(chip[None]))) for chip in pixels]
-            levels = [torch.cat([self.strangeness(*self._answer(*one)) for one in part]) for part in (usual, unseen)]
-            self.strangest = max(float(level.quantile(1 - UNFAMILIAR_SHARE)) for level in levels)
+            levels = [torch.cat([self.novelty(*self._answer(*one)) for one in part]) for part in (usual, unseen)]
+            self.most_novelty = max(float(level.quantile(1 - UNFAMILIAR_SHARE)) for level in levels)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         features = self.network.features(rgb)
-        return self.network.table(features), self.strangeness(*self._answer(*_pooled(features)))[0, 0] - self.strangest
+        return self.network.table(features), self.novelty(*self._answer(*_pooled(features)))[0, 0] - self.most_novelty
 
     def _answer(self, shallow: Tensor, deep: Tensor) -> tuple[Tensor, Tensor]:
         return self.head(deep), shallow
@@ -52,7 +52,7 @@ def _pooled(features: list[Tensor]) -> tuple[Tensor, Tensor]:
     return fine, torch.cat([fine, middle, features[2]], 1)
 
 
-def _train_head(usual: Tensor, strange: Tensor) -> nn.Module:
+def _train_head(usual: Tensor, unfamiliar: Tensor) -> nn.Module:
     channels = usual.shape[1]
     head = nn.Sequential(
         nn.BatchNorm2d(channels), nn.Conv2d(channels, HEAD_WIDTH, 1), nn.ReLU(), nn.Conv2d(HEAD_WIDTH, 1, 1)
@@ -60,8 +60,8 @@ def _train_head(usual: Tensor, strange: Tensor) -> nn.Module:
 
     def next_loss() -> Tensor:
         rows = torch.randint(len(usual), (BATCH,))
-        of_usual, of_strange = head(torch.cat([usual[rows], strange[rows]])).chunk(2)
-        return functional.softplus(of_usual).mean() + functional.softplus(-of_strange).mean()
+        of_usual, of_novel = head(torch.cat([usual[rows], unfamiliar[rows]])).chunk(2)
+        return functional.softplus(of_usual).mean() + functional.softplus(-of_novel).mean()
 
     fit(head, torch.optim.AdamW(head.parameters(), 5e-3), next_loss, None, Schedule(HEAD_STEPS, checks=1), "guard")
     return head

@@ -1,6 +1,7 @@
 """The two recipes, from a data set to a trained network."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from edge.vision.detection.boxes import Floats
 from edge.vision.detection.settings import ALIGN_PX, FIT_SHARE, DetectorSettings
 from edge.vision.tiling.tiles import round_up
 from models.datasets.labels import ShapeSample
+from models.datasets.shapes import read_shape_set
 from models.datasets.splits import DataSet
 from models.detector.batches import DETAIL, Augmentation, Batches
 from models.detector.chips import Chips, as_input, choose_zoom, cut_chips, small_side
@@ -37,14 +39,16 @@ MOST_VALIDATION_CHIPS = 400
 
 
 @dataclass(frozen=True, slots=True)
-class Trained:
+class TrainedDetector:
+    data: DataSet[ShapeSample]
     network: nn.Module
     settings: DetectorSettings
     outcome: TrainingResult
     example: Tensor  # a real input, for the parity check
 
 
-def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
+def train(folder: Path, options: TrainOptions) -> TrainedDetector:
+    data = read_shape_set(folder)
     _check(data, options)
     torch.set_num_threads(options.threads)
     device, is_paper = best_device(), options.recipe == "paper"
@@ -80,7 +84,7 @@ def train_network(data: DataSet[ShapeSample], options: TrainOptions) -> Trained:
     )
     if settings.guarded:
         network = Guarded(network, chips, held_out)
-    return Trained(network, settings, outcome, as_input(held_out.pixels[:1]))
+    return TrainedDetector(data, network, settings, outcome, as_input(held_out.pixels[:1]))
 
 
 def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> DetectorSettings:

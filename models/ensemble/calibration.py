@@ -11,13 +11,13 @@ from torch.nn import functional
 from models.ensemble.distillation import Pictures, answer_all
 from models.ensemble.student import Student, StudentOutput
 
-UNKNOWN_SIGMAS = 4.0  # how far above the validation pictures' strangeness "unknown" begins
+UNKNOWN_SIGMAS = 4.0  # how far above the validation pictures' novelty "unknown" begins
 
 
 class Calibrated(nn.Module):
-    """uint8 (pictures, size_px, size_px, 3) to calibrated logits, and a strangeness that is above 0 for "unknown".
+    """uint8 (pictures, size_px, size_px, 3) to calibrated logits, and a novelty that is above 0 for "unknown".
 
-    Two signs of a stranger are added, since each misses some that the other catches: the output trained on other
+    Two signs of another thing are added, since each misses some that the other catches: the output trained on other
     things, and the Mahalanobis distance of the features from the nearest class.
     """
 
@@ -45,7 +45,7 @@ class Calibrated(nn.Module):
 
     def _signs(self, answer: StudentOutput) -> Tensor:
         gaps = (answer.features @ self.whitening)[:, None] - self.centres
-        return torch.stack([answer.stranger, (gaps * gaps).sum(2).amin(1).sqrt()], 1)
+        return torch.stack([answer.other, (gaps * gaps).sum(2).amin(1).sqrt()], 1)
 
 
 def fit_temperature(logits: Tensor, labels: Tensor, pictures: int) -> float:

@@ -43,7 +43,7 @@ def distil(
     arrays = (batch_loss.pictures, batch_loss.others, batch_loss.labels, batch_loss.opinions, batch_loss.val_labels)
     pictures, others, labels, opinions, val_labels = (torch.as_tensor(array, device=device) for array in arrays)
     softened = (opinions.clamp_min(1e-6).log() / SOFTENING).softmax(1)
-    is_stranger = (torch.arange(BATCH + NEGATIVES, device=device) >= BATCH).float()
+    is_negative = (torch.arange(BATCH + NEGATIVES, device=device) >= BATCH).float()
     real = NEGATIVES // 2 if len(others) else 0
 
     def next_loss() -> Tensor:
@@ -56,7 +56,7 @@ def distil(
         logits = answer.logits[:BATCH]
         taught = SOFTENING**2 * functional.kl_div((logits / SOFTENING).log_softmax(1), softened[picks], reduction="sum")
         classing = torch.lerp(functional.cross_entropy(logits, labels[picks]), taught / BATCH, TEACHER_SHARE)
-        return classing + functional.binary_cross_entropy_with_logits(answer.stranger, is_stranger)
+        return classing + functional.binary_cross_entropy_with_logits(answer.other, is_negative)
 
     def validate(network: nn.Module) -> float:
         return -float(functional.cross_entropy(answer_all(network, batch_loss.val_pictures).logits, val_labels))

@@ -20,7 +20,7 @@ DESIGN = Design("mobilenetv3_large_100.ra_in1k", 5, 192)
 
 class StudentOutput(NamedTuple):
     logits: Tensor  # (pictures, classes)
-    stranger: Tensor  # (pictures,): the logit of "none of the classes"
+    other: Tensor  # (pictures,): the logit of "none of the classes"
     features: Tensor  # (pictures, channels): the mean of the last stage's channels
 
 

@@ -24,11 +24,6 @@ def apply(rows: Array, affine: Array) -> Array:
     return rows @ affine[:-1] + affine[-1]
 
 
-def by_affine(rows: Array, slopes: Array) -> Array:
-    """From a loss's slopes by `apply`'s result, return its slopes by the map."""
-    return np.vstack([rows.T @ slopes, np.ones(len(slopes), np.float32) @ slopes])
-
-
 def chain(first: Array, second: Array) -> Array:
     """Return the one affine map that does `first`, then `second`."""
     both = first @ second[:-1]

@@ -9,9 +9,8 @@ from edge.vision.spn.features import describe
 from edge.vision.spn.head import to_variables
 from edge.vision.spn.planes import CELL_PX
 from models.spn.crops import Crop, plain_view
-from models.spn.frames import Frames
 from models.spn.network import Array, sample
-from models.spn.trained import TrainedSpn
+from models.spn.training import TrainedSpn
 
 SAMPLES = 10
 THUMBNAIL_PX = 112
@@ -19,11 +18,12 @@ CAPTION_PX = 24
 MOST_FRAMES = 150
 
 
-def draw_gallery(spn: TrainedSpn, frames: Frames, rng: np.random.Generator) -> Image.Image:
+def draw_gallery(spn: TrainedSpn, rng: np.random.Generator) -> Image.Image:
     """Draw a row for each class. A sample is only numbers, so the training superpixel nearest to it stands in.
 
     That superpixel is sought among all classes: a wrong plant in a row shows what the network confuses.
     """
+    frames = spn.frames
     chosen = frames.train[:: -(-len(frames.train) // MOST_FRAMES)]
     views = [plain_view(frame, len(frames.classes), spn.layout) for frame in chosen]
     features = (describe(view.segments, spn.layout, spn.dictionaries) for view in views)

@@ -1,7 +1,7 @@
 """Pictures that are not this field, made by spoiling pictures that are.
 
 Low density alone misses a lawn or a close-up leaf, whose features lie among those of weeds. So a network
-learns these strangers, and ground counts as familiar only where the field's network explains it better.
+learns these negatives, and ground counts as familiar only where the field's network explains it better.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from models.spn.network import Array
 SIDE_PX = 320
 
 
-def make_strangers(views: CropSampler, count: int) -> Iterator[Bytes]:
+def make_negatives(views: CropSampler, count: int) -> Iterator[Bytes]:
     spoilers = (_near, _near, _far, _recoloured, _overgrown, _overgrown, _scattered, _scattered)
     for number in range(count):
         yield _grainy(spoilers[number % len(spoilers)](views), views.rng)
@@ -63,7 +63,7 @@ def _scattered(views: CropSampler) -> Array:
 
 
 def _grainy(rgb: Array, rng: np.random.Generator) -> Bytes:
-    """Add grain, so that a stranger is not told by its smoothness alone."""
+    """Add grain, so that a negative is not told by its smoothness alone."""
     coarse = rng.standard_normal((int(SIDE_PX / rng.uniform(1, 4)),) * 2, np.float32)
     grain = np.asarray(Image.fromarray(coarse).resize((SIDE_PX, SIDE_PX), Image.Resampling.BILINEAR))
     return (rgb * (1 + rng.uniform(0, 0.15) * grain[..., None])).clip(0, 255).astype(np.uint8)

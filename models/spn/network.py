@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.vision.spn.head import to_variables
+
 Array = NDArray[Any]
 
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
@@ -99,3 +101,16 @@ def count_parameters(root: Node) -> int:
     nodes = list(walk(root))
     sizes = [len(node.scope) for node in nodes if isinstance(node, Leaf)]
     return sum(size * (size + 3) // 2 for size in sizes) + sum(len(n.weights) for n in nodes if isinstance(n, Sum))
+
+
+@dataclass(frozen=True, slots=True)
+class TrainedHead:
+    projections: list[Array]
+    roots: list[Node]
+    log_priors: Array
+
+    def log_joint(self, features: Array) -> Array:
+        """Return (networks, rows)."""
+        variables = to_variables(features, self.projections)
+        densities = np.array([log_density(root, variables) for root in self.roots])
+        return (densities + self.log_priors[:, None]).astype(np.float32)

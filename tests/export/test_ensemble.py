@@ -10,18 +10,17 @@ import timm
 import torch
 from PIL import Image
 
-import export.ensemble
 from edge.bundle.archive import write_bundle
 from edge.errors import InputError
 from edge.vision.classification import ensemble as engine
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
-from export.ensemble import train_bundle
 from export.sealing import seal
 from models.datasets.formats.folders import read_class_set
-from models.ensemble import backbones, distillation, features, heads, student
+from models.ensemble import backbones, distillation, features, heads, student, training
 from models.ensemble.stacking import train_stack
 from models.training.options import TrainOptions
+from spotwing.training import train_bundle
 
 COLOURS = {"rouille brûlée": (170, 70, 30), "健康": (40, 150, 50), "mosaic": (210, 200, 50)}
 TINY = ("a", "b", "blind", "c", "d")
@@ -59,8 +58,8 @@ def _small(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(backbones, "pretrained", tiny)
         patch.setattr(student, "pretrained", tiny)
-        patch.setattr(export.ensemble, "CANDIDATES", TINY)
-        patch.setattr(export.ensemble.student, "DESIGN", student.Design("student", 2, 32))
+        patch.setattr(training, "CANDIDATES", TINY)
+        patch.setattr(training, "DESIGN", student.Design("student", 2, 32))
         patch.setattr(heads, "STEPS", 25)
         patch.setattr(heads, "RATE", 0.02)
         patch.setattr(distillation, "RATE", 0.02)
@@ -75,7 +74,7 @@ def leaves(tmp_path_factory):
 
 
 def trained(leaves, folder, **options):
-    write_bundle(seal(train_bundle(leaves, TrainOptions(**options))), folder / "leaves.spotwing")
+    write_bundle(seal(train_bundle("ensemble", leaves, TrainOptions(**options))), folder / "leaves.spotwing")
     return folder / "leaves.spotwing"
 
 
@@ -126,20 +125,20 @@ def test_the_ensemble_runs_without_any_training_library(paper):
 
 
 def test_two_classes_work_although_xgboost_treats_them_apart(tmp_path, monkeypatch):
-    monkeypatch.setattr(export.ensemble, "CANDIDATES", TINY[:2])
+    monkeypatch.setattr(training, "CANDIDATES", TINY[:2])
     model = load_model(trained(write_set(tmp_path / "two", list(COLOURS)[:2]), tmp_path, recipe="paper"))
     assert classes_of_new_leaves(model)[:2] == list(COLOURS)[:2]
 
 
 def test_the_student_classes_new_leaves_and_calls_other_things_unknown(leaves, tmp_path, monkeypatch):
-    monkeypatch.setattr(export.ensemble, "CANDIDATES", TINY[:2])
+    monkeypatch.setattr(training, "CANDIDATES", TINY[:2])
     (tmp_path / "others").mkdir()
     Image.fromarray(leaf((250, 250, 250), 0)).save(tmp_path / "others" / "plate.png")
     model = load_model(trained(leaves, tmp_path, steps=80, others=(tmp_path / "others",)))
     assert classes_of_new_leaves(model) == list(COLOURS)
-    for stranger in (leaf((30, 40, 220), 0), leaf((250, 250, 250), 1), np.zeros((48, 48, 3), np.uint8)):
-        assert model.scan(stranger).class_name == "unknown"
-        assert model.scan(stranger, guess=True).class_name in COLOURS
+    for negative in (leaf((30, 40, 220), 0), leaf((250, 250, 250), 1), np.zeros((48, 48, 3), np.uint8)):
+        assert model.scan(negative).class_name == "unknown"
+        assert model.scan(negative, guess=True).class_name in COLOURS
 
 
 def test_features_are_computed_once_and_again_only_for_a_changed_picture(tmp_path, monkeypatch):
@@ -156,9 +155,9 @@ def test_features_are_computed_once_and_again_only_for_a_changed_picture(tmp_pat
 def test_a_class_with_too_few_pictures_for_the_folds_is_named(tmp_path):
     (write_set(tmp_path, train=5) / "train" / "健康" / "0.png").unlink()
     with pytest.raises(InputError, match="the class 健康 has 4 pictures to train on, and 5-fold"):
-        train_bundle(tmp_path, TrainOptions())
+        train_bundle("ensemble", tmp_path, TrainOptions())
 
 
 def test_a_folder_of_other_things_without_photos_is_named(leaves, tmp_path):
     with pytest.raises(InputError, match=r"--others .*: no photos"):
-        train_bundle(leaves, TrainOptions(others=(tmp_path,)))
+        train_bundle("ensemble", leaves, TrainOptions(others=(tmp_path,)))

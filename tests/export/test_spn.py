@@ -13,11 +13,11 @@ from edge.errors import InputError
 from edge.vision.findings import NOT_SEEN
 from edge.vision.loading import build_model
 from edge.vision.model import Resources
-from export.spn import train_bundle
 from models.datasets.formats.folders import read_class_set
 from models.spn import frames
 from models.training.options import TrainOptions
 from spotwing.sim.world.drawn import draw_frames, write_data_set
+from spotwing.training import train_bundle
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def field(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def bundle(field):
-    return train_bundle(field, TrainOptions(steps=250, out=field.parent / "mine.spotwing"))
+    return train_bundle("spn", field, TrainOptions(steps=250, out=field.parent / "mine.spotwing"))
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_the_default_recipe_finds_crop_and_weeds_in_new_frames(bundle, unseen):
 
 
 def test_the_paper_recipe_cuts_300_segments_and_is_repeatable(field, unseen):
-    first, second = (train_bundle(field, TrainOptions(recipe="paper", compactness=15)) for _ in range(2))
+    first, second = (train_bundle("spn", field, TrainOptions(recipe="paper", compactness=15)) for _ in range(2))
     assert first.members == second.members
     layout = first.manifest.settings["layout"]
     assert (640 / (8 * layout["step_cells"])) ** 2 == pytest.approx(300, rel=0.2)
@@ -69,9 +69,9 @@ def test_ground_unlike_the_training_is_not_seen(bundle, unseen):
     model, rgb = build_model(bundle, Resources()), unseen[0]
     assert model.scan(rgb).not_seen < 0.1
     lawn = np.random.default_rng(0).integers(70, 130, (400, 400, 1)) * np.array([0.8, 1.3, 0.5])
-    for stranger in lawn.astype(np.uint8), rgb[..., ::-1]:
-        assert model.scan(stranger).not_seen > 0.95
-        assert NOT_SEEN not in model.scan(stranger, guess=True).mask
+    for negative in lawn.astype(np.uint8), rgb[..., ::-1]:
+        assert model.scan(negative).not_seen > 0.95
+        assert NOT_SEEN not in model.scan(negative, guess=True).mask
 
 
 def test_small_tiles_leave_no_seams(bundle, unseen):
@@ -84,7 +84,7 @@ def test_small_tiles_leave_no_seams(bundle, unseen):
 @pytest.mark.parametrize("recipe", ["default", "paper"])
 def test_a_folder_per_class_of_the_papers_segments_is_learned(data, recipe):
     folder = data / "paper-segments"
-    model = build_model(train_bundle(folder, TrainOptions(recipe=recipe, steps=150)), Resources())
+    model = build_model(train_bundle("spn", folder, TrainOptions(recipe=recipe, steps=150)), Resources())
     samples = read_class_set(folder).split("all")
     found = [model.scan(read_photo(sample.image), whole=True, guess=True).class_name for sample in samples]
     assert np.mean([name == sample.image.parent.name for name, sample in zip(found, samples, strict=True)]) > 0.7
@@ -95,18 +95,18 @@ def test_a_class_that_is_never_shown_is_named(field, tmp_path):
     for path in folder.glob("train/masks/*"):
         Image.fromarray(np.array(Image.open(path)) % 3).save(path)
     with pytest.raises(InputError, match="broadleaf"):
-        train_bundle(folder, TrainOptions())
+        train_bundle("spn", folder, TrainOptions())
 
 
 def test_a_mistyped_recipe_is_refused_rather_than_taken_for_the_default(field):
     with pytest.raises(InputError, match="Choose default or paper"):
-        train_bundle(field, TrainOptions(recipe="papr"))
+        train_bundle("spn", field, TrainOptions(recipe="papr"))
 
 
 def test_a_diverging_run_is_a_message(field, monkeypatch):
-    monkeypatch.setattr("models.spn.tuning.descent.LEARNING_RATE", 1e6)
+    monkeypatch.setattr("models.spn.tuning.LEARNING_RATE", 1e6)
     with pytest.raises(InputError, match="diverged"):
-        train_bundle(field, TrainOptions(steps=20))
+        train_bundle("spn", field, TrainOptions(steps=20))
 
 
 def test_a_large_data_set_is_cut_down_around_its_rare_classes(field, monkeypatch):

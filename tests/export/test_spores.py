@@ -7,9 +7,9 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.loading import build_model, load_model
 from export.sealing import seal
-from export.spores import train_bundle
 from models.datasets.formats.folders import read_class_set
 from models.training.options import TrainOptions
+from spotwing.training import train_bundle
 from tests.edge.vision.spores.drawing import ellipse, micrograph
 
 FIELD = (180, 260)
@@ -39,7 +39,7 @@ def model(tmp_path_factory):
     folder = write_set(tmp_path_factory.mktemp("spores"))
     (folder / ROUND / "Thumbs.db").write_bytes(b"\0")
     Image.fromarray(field([])).save(folder / ROUND / "bare.png")
-    write_bundle(seal(train_bundle(folder, TrainOptions(gsd_mm=0.00025))), folder / "drawn.spotwing")
+    write_bundle(seal(train_bundle("spores", folder, TrainOptions(gsd_mm=0.00025))), folder / "drawn.spotwing")
     return load_model(folder / "drawn.spotwing")
 
 
@@ -63,7 +63,7 @@ def test_touching_spores_keep_their_classes_although_training_saw_only_single_on
             rgb = micrograph((90, 90), [ellipse((90, 90), 45, 45, 58 + seed)], [colour], seed=seed)
             Image.fromarray(rgb).save(tmp_path / name / f"{seed}.png")
     chain = micrograph(FIELD, [ellipse(FIELD, x, 90, 60) for x in (70, 125, 180)], list(colours.values()))
-    boxes = build_model(train_bundle(tmp_path, TrainOptions())).scan(chain).boxes
+    boxes = build_model(train_bundle("spores", tmp_path, TrainOptions())).scan(chain).boxes
     assert [box.class_name for box in sorted(boxes, key=lambda box: box.xyxy)] == list(colours)
 
 
@@ -100,22 +100,25 @@ def test_a_class_without_spores_is_named(tmp_path):
     (write_set(tmp_path) / "dust").mkdir()
     Image.fromarray(micrograph(FIELD, [])).save(tmp_path / "dust" / "0.png")
     with pytest.raises(InputError, match="no whole spore was found in the training pictures of dust"):
-        train_bundle(tmp_path, TrainOptions())
+        train_bundle("spores", tmp_path, TrainOptions())
 
 
 def test_a_class_with_too_few_spores_for_the_folds_is_named(tmp_path):
     with pytest.raises(InputError, match=f"{LONG} has 3 spores to train on, and 5-fold"):
-        train_bundle(write_set(tmp_path, pictures=1), TrainOptions())
+        train_bundle("spores", write_set(tmp_path, pictures=1), TrainOptions())
 
 
 def test_the_paper_s_recipe_tells_sizes_apart_from_three_spores_a_class(tmp_path):
-    model = build_model(train_bundle(write_set(tmp_path, pictures=1), TrainOptions(recipe="paper")))
+    model = build_model(train_bundle("spores", write_set(tmp_path, pictures=1), TrainOptions(recipe="paper")))
     assert model.settings.groups == ("six",)
     assert [model.scan(field([name]), whole=True).class_name for name in AXES_PX] == list(AXES_PX)
 
 
 def test_fifteen_real_grains_a_class_are_enough(data):
-    model, grains = build_model(train_bundle(data / "pollen", TrainOptions())), read_class_set(data / "pollen")
+    model, grains = (
+        build_model(train_bundle("spores", data / "pollen", TrainOptions())),
+        read_class_set(data / "pollen"),
+    )
     right = [model.scan(read_photo(s.image), whole=True).class_name == grains.classes[s.label] for s in grains.test]
     assert model.manifest.training["spores"] == 45
     assert np.mean(right) >= 0.85

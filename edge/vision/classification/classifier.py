@@ -31,7 +31,8 @@ class ClassifierSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True
     bgr: bool = False
     fit: Literal["stretch", "crop"] = "stretch"
     output: Literal["logits", "probabilities"] = "logits"
-    strangeness: bool = False  # a second output, which is above 0 for a picture unlike the training
+    # A second output is above 0 for a picture unlike the training.
+    guarded: bool = msgspec.field(default=False, name="strangeness")
 
 
 class WholePictureModel(Model):
@@ -65,7 +66,7 @@ class Classifier(WholePictureModel):
         self.side_px = max(self.settings.width_px, self.settings.height_px)
         self._session = Session(bundle.member(GRAPH), resources, bundle.source)
         self.provider = self._session.provider
-        bundle.require(len(self._session.output_shapes) > self.settings.strangeness, "the graph lacks an output")
+        bundle.require(len(self._session.output_shapes) > self.settings.guarded, "the graph lacks an output")
 
     def judge(self, rgb: Picture) -> tuple[NDArray[np.floating], bool]:
         outputs = self._run(rgb)
@@ -73,7 +74,7 @@ class Classifier(WholePictureModel):
         if self.settings.output == "logits":
             scores = np.exp(scores - scores.max())
             scores /= scores.sum()
-        return scores, not self.settings.strangeness or bool((outputs[1] <= 0).all())  # so that NaN is strange
+        return scores, not self.settings.guarded or bool((outputs[1] <= 0).all())  # so that NaN is unknown
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         return self._run(rgb)[0].ravel().astype(np.float32)

@@ -97,13 +97,13 @@ class Detector(TiledModel):
         def sight(cut: Callable[[], DetectorInput]) -> seams.TileDetections:
             view = cut()
             # A weak piece beyond a seam still tells how far a strong one reaches.
-            found, strange = self._find(view, least_score * (1 if fitted else seams.STRONG_SHARE))
+            found, unfamiliar = self._find(view, least_score * (1 if fitted else seams.STRONG_SHARE))
             if not (fitted or math.isclose(view.gain[0] * scaled.zoom, 1)):
                 sides_px = (found.xyxy[:, 2:] - found.xyxy[:, :2]) / view.gain[:2]
                 found = found.take(np.flatnonzero(sides_px.max(1) >= LEAST_COARSE_PX))
-            elif strange is not None and not guess:
+            elif unfamiliar is not None and not guess:
                 with marking:
-                    painting.mark(unseen, Region(0, 0, *size), strange, view)
+                    painting.mark(unseen, Region(0, 0, *size), unfamiliar, view)
             return seams.TileDetections(found, view.window, SLACK_SHARE * self.settings.width_px * view.gain[0])
 
         cuts: list[Callable[[], DetectorInput]] = [partial(self._whole, rgb)] if fitted else list(self._views(scaled))
@@ -117,7 +117,7 @@ class Detector(TiledModel):
         """Paint one tile's core. A piece of an object marks the same ground as the whole, so nothing is merged."""
         window, core = tile
         view = tile_view(scaled, window, (scaled.rgb.shape[1], scaled.rgb.shape[0]))
-        found, strange = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
+        found, unfamiliar = self._find(view, seams.STRONG_SHARE * float(self.thresholds.min()))
         shape = (math.ceil((core.bottom - core.top) / CELL_PX), math.ceil((core.right - core.left) / CELL_PX))
         region = scaled.to_picture(core)
         scores = painting.score_grid(found, region, shape, len(self.object_classes))
@@ -126,8 +126,8 @@ class Detector(TiledModel):
         rows = slice(core.top - window.top, core.bottom - window.top)
         columns = slice(core.left - window.left, core.right - window.left)
         unseen = ~exposed(view.pixels[rows, columns], *shape)
-        if strange is not None:
-            painting.mark(unseen, region, strange, view)
+        if unfamiliar is not None:
+            painting.mark(unseen, region, unfamiliar, view)
         return Evidence(region, scores, ~unseen)
 
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
@@ -164,8 +164,8 @@ class Detector(TiledModel):
         mask_size = (width, height) if self._masks else None
         outputs = self._run(view.pixels, least_score)
         found = layouts.decode(outputs, settings, len(self.object_classes), least_score, mask_size)
-        strange = ~(outputs[1] <= 0) if settings.guarded else None  # written so that NaN is strange
-        return found.placed(view.gain, view.shift, view.window), strange
+        unfamiliar = ~(outputs[1] <= 0) if settings.guarded else None  # written so that NaN is unfamiliar
+        return found.placed(view.gain, view.shift, view.window), unfamiliar
 
     def _run(self, pixels: Picture, least_score: float) -> list[Floats]:
         """Return the graph's outputs. A rewritten graph gives true boxes only for scores of at least this."""

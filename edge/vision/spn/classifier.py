@@ -34,7 +34,7 @@ class SpnClassifier:
     settings: SpnSettings
     dictionaries: Sequence[Floats]
     classes: Head
-    guard: Head  # reads the widest context only, and answers "this field" or "a stranger"
+    guard: Head  # reads the widest context only, and answers "this field" or "other ground"
 
     def classify(self, segments: Segments) -> tuple[Floats, NDArray[np.bool_]]:
         """Return the probabilities (classes, superpixels), and which superpixels are familiar."""
@@ -77,8 +77,8 @@ def _steadied(probabilities: Floats, sizes: Floats, weight_cells: float) -> Floa
 
 def familiarity(log_joint: Floats, sizes: Floats, layout: Layout) -> Floats:
     """From the guard's answer, return (2, superpixels): the field's mean log odds and log density around each."""
-    field, stranger = log_joint
-    odds = (field - stranger).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
+    field, other = log_joint
+    odds = (field - other).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
     weighted = np.stack([odds, field, np.ones_like(odds)], axis=1).reshape(*sizes.shape[:2], 3) * sizes
     totals = sum_around(weighted, round(FAMILIARITY_PX / layout.step_px)).reshape(-1, 3).T
     return totals[:2] / np.maximum(totals[2], 1)

@@ -9,7 +9,6 @@ from edge.errors import InputError
 from edge.vision.detection import layouts
 from edge.vision.detection.settings import DetectorSettings
 from edge.vision.loading import load_model
-from export.detector import train_bundle
 from export.sealing import seal
 from models.datasets.labels import Shape
 from models.datasets.shapes import read_shape_set
@@ -22,6 +21,7 @@ from models.detector.targets import BoxTargets
 from models.detector.training import LEAN_AUGMENTATION, choose_settings
 from models.evaluation.average_precision import Truth
 from models.training.options import TrainOptions
+from spotwing.training import train_bundle
 
 DISC = (300, 120, 400, 220)
 
@@ -121,7 +121,7 @@ def test_a_batch_of_backgrounds_has_a_finite_loss():
 
 def test_training_gives_a_bundle_that_passes_its_self_check_and_takes_tiles_of_any_size(tmp_path):
     orchard(tmp_path)
-    model = load_model(seal(train_bundle(tmp_path, TrainOptions(recipe="scratch", steps=1, gsd_mm=2.0))))
+    model = load_model(seal(train_bundle("detector", tmp_path, TrainOptions(recipe="scratch", steps=1, gsd_mm=2.0))))
     model.least_score = 0.005
     boxes = np.array([box.xyxy for box in model.scan(np.full((200, 900, 3), 90, np.uint8), guess=True).boxes])
     assert model.classes == ("orange", "lime")
@@ -134,7 +134,7 @@ def test_a_data_set_without_boxes_is_refused_before_training(tmp_path):
     for name in "abc":
         (tmp_path / f"{name}.txt").write_text("")
     with pytest.raises(InputError, match="training split has no labelled box"):
-        train_bundle(tmp_path, TrainOptions())
+        train_bundle("detector", tmp_path, TrainOptions())
 
 
 def test_a_guard_knows_its_own_ground_from_a_purple_one():

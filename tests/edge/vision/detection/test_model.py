@@ -163,14 +163,14 @@ def test_pictures_are_resampled_as_opencv_does_for_yolo_training(width, height):
     assert np.abs(resample(rgb, width, height) - cv2.resize(rgb, (width, height)).astype(int)).max() <= 1
 
 
-def test_ground_that_the_guard_finds_strange_is_not_seen_and_its_boxes_come_only_as_guesses(bundle):
+def test_ground_that_the_guard_finds_unfamiliar_is_not_seen_and_its_boxes_come_only_as_guesses(bundle):
     graph = yolo("v8")
     guard = model_of(
-        """guard (float[1,3,128,128] images) => (float[4,4] strangeness) {
+        """guard (float[1,3,128,128] images) => (float[4,4] novelty) {
             blue = Gather<axis=1>(images, last)
             cells = MaxPool<kernel_shape=[32, 32], strides=[32, 32]>(blue)
             flat = Squeeze(cells)
-            strangeness = Sub(flat, bright)
+            novelty = Sub(flat, bright)
         }""",
         {"last": np.array([2])},
     )

@@ -2,23 +2,25 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
+import torch
 
 from edge.errors import InputError
 from edge.vision.spn.features import Layout, describe
 from edge.vision.spn.planes import CELL_PX
 from edge.vision.spn.words import cut_patches
+from models.evaluation.confusion import mask_scores
 from models.spn.crops import VIEW_PX, Crop, CropSampler, Frame, plain_view
 from models.spn.dictionary import apply, chain, learn_words, whitening
-from models.spn.frames import Frames
+from models.spn.frames import Frames, read_frames
 from models.spn.guard import least_familiarity, train_guard
-from models.spn.network import Array
+from models.spn.network import Array, TrainedHead
 from models.spn.structure import Growth, learn_networks
-from models.spn.thresholds import balance_classes
-from models.spn.trained import TrainedHead, TrainedSpn
-from models.spn.tuning.descent import TuningSchedule, tune
-from models.spn.tuning.words import TunableWords
+from models.spn.tuning import TunableWords, tune
+from models.training.loop import Schedule
 from models.training.options import TrainOptions
 
 RECIPES = ("default", "paper")
@@ -34,9 +36,30 @@ WIDTHS = 64, 16  # of the two projections
 STEPS = 16_000
 
 PATCHES = 10_000  # that a dictionary is learned from
+LEAST_GAIN = 0.002  # of mean IoU; a smaller one is noise
 
 
-def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -> TrainedSpn:
+@dataclass(frozen=True, slots=True)
+class TrainedSpn:
+    frames: Frames
+    layout: Layout
+    dictionaries: list[Array]
+    classes: TrainedHead
+    guard: TrainedHead
+    least_familiarity: tuple[float, float]
+
+
+def train(data: Path, options: TrainOptions) -> TrainedSpn:
+    if options.recipe not in RECIPES:
+        raise InputError(f"--recipe {options.recipe}: an SPN has no such recipe. Choose {' or '.join(RECIPES)}.")
+    if options.start_from:
+        raise InputError(f"{options.start_from}: an SPN always learns from scratch, in minutes. Leave this option out.")
+    if options.compactness is not None and not 0 < options.compactness <= 1000:
+        raise InputError(f"--compactness {options.compactness}: must be above 0 and at most 1000. The paper uses 10.")
+    rng = np.random.default_rng(options.seed)
+    frames = read_frames(data, options.others, rng)
+    options.roles(frames.classes)  # a mistyped --crop must not cost a whole run
+    torch.set_num_threads(1)  # its batches are too small to share out
     paper, count = options.recipe == "paper", len(frames.classes)
     layout = (_paper_layout if paper else _default_layout)(frames, options.compactness)
 
@@ -47,15 +70,10 @@ def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -
     val = list(views_of(frames.val))
     if not any(view.truth.any() for view in val):
         raise InputError(f"{frames.folder}: the validation pictures are black or unlabelled. Label some.")
-    try:
-        with np.errstate(over="raise", invalid="raise"):
-            if paper:
-                dictionaries, head = _paper(list(views_of(frames.train)), layout, rng)
-            else:
-                dictionaries, head = _default(frames, layout, options, rng)
-            guard = train_guard(frames, layout, dictionaries, rng)
-    except (FloatingPointError, np.linalg.LinAlgError) as error:
-        raise InputError(f"{frames.folder}: training diverged. Nothing was written. Try another --seed.") from error
+    dictionaries, head = (
+        _paper([*views_of(frames.train)], layout, rng) if paper else _default(frames, layout, options, rng)
+    )
+    guard = train_guard(frames, layout, dictionaries, rng)
     # Validation alone holds too few weeds to place their thresholds, so as much of the training joins it.
     judges = [*val, *views_of(frames.train[:: max(1, len(frames.train) // len(val))])]
     log_joint = np.hstack([head.log_joint(describe(view.segments, layout, dictionaries)) for view in judges])
@@ -63,7 +81,7 @@ def train_spn(frames: Frames, options: TrainOptions, rng: np.random.Generator) -
     source = CropSampler(frames.val, count, layout, rng)
     shaken = (source.draw(2 * VIEW_PX) for _ in val)
     bounds = least_familiarity(guard, layout, dictionaries, itertools.chain(val, shaken))
-    return TrainedSpn(layout, dictionaries, head, guard, bounds)
+    return TrainedSpn(frames, layout, dictionaries, head, guard, bounds)
 
 
 def _require_classes(frames: Frames, views: Iterator[Crop]) -> None:
@@ -116,7 +134,7 @@ def _default(
 ) -> tuple[list[Array], TrainedHead]:
     views = CropSampler(frames.train, len(frames.classes), layout, rng)
     words = TunableWords(views, _learn_dictionaries([views.draw(VIEW_PX) for _ in range(160)], layout, WORDS, rng))
-    head = tune(words, WIDTHS, TuningSchedule("Tuning", options.steps or STEPS, options.minutes), rng)
+    head = tune(words, WIDTHS, Schedule(options.steps or STEPS, options.minutes, options.seed), rng)
     return words.dictionaries(), head
 
 
@@ -141,3 +159,18 @@ def _balanced(truth: Array, count: int, rng: np.random.Generator) -> Array:
     """Draw superpixels so that every class has an equal part."""
     weights = (truth / np.maximum(truth.sum(axis=0), 1)).sum(axis=1, dtype=np.float64)
     return rng.choice(len(weights), count, p=weights / weights.sum())
+
+
+def balance_classes(head: TrainedHead, log_joint: Array, truth: Array) -> TrainedHead:
+    """The paper's adjustable threshold: move one class's prior at a time while that raises the mean IoU."""
+    identity = np.eye(len(log_joint), dtype=np.float32)
+
+    def mean_iou(offsets: Array) -> float:
+        chosen = (log_joint + offsets[:, None]).argmax(axis=0)
+        return mask_scores((truth.T @ identity[chosen]).round().astype(np.int64))["mean_iou"]
+
+    moves = [sign * size * one for size in (0.5, 1, 2, 4, 8) for sign in (1, -1) for one in identity]
+    offsets = np.zeros(len(log_joint), np.float32)
+    while mean_iou(best := max((offsets + move for move in moves), key=mean_iou)) > mean_iou(offsets) + LEAST_GAIN:
+        offsets = best
+    return replace(head, log_priors=head.log_priors + offsets)

@@ -1,4 +1,4 @@
-"""The paper's ensemble as a bundle: a graph for each member and one for the trees."""
+"""A trained ensemble as a bundle: the student's one graph, or a graph for each member and one for the trees."""
 
 import msgspec
 import numpy as np
@@ -9,21 +9,42 @@ from torch import Tensor, nn
 from edge.bundle.archive import Bundle
 from edge.files import MB
 from edge.inference.onnx_runtime import Session
+from edge.vision.classification.classifier import GRAPH, ClassifierSettings
 from edge.vision.classification.ensemble import TREES, EnsembleSettings, Member
 from edge.vision.model import Resources
+from export.graphs import check_parity as check_graph
 from export.graphs import to_onnx
 from export.sealing import check_parity
 from models.datasets.formats.folders import ClassSample
 from models.datasets.splits import DataSet
-from models.ensemble.comparison import compare
+from models.ensemble.calibration import Calibrated
 from models.ensemble.features import read_square
 from models.ensemble.stacking import Candidate, Stack
+from models.ensemble.training import TrainedEnsemble
 from models.training.options import TrainOptions
 
 TREES_OPSET = 15  # the newest that onnxmltools 1.12 writes
+PARITY_PICTURES = 8
 
 
-def stack_bundle(stack: Stack, data: DataSet[ClassSample], options: TrainOptions) -> Bundle:
+def to_bundle(trained: TrainedEnsemble, options: TrainOptions) -> Bundle:
+    data, model, summary = trained
+    engine, settings, graphs = _stack(model, data) if isinstance(model, Stack) else _student(model, data)
+    plain = msgspec.to_builtins(settings)
+    manifest = options.manifest(task="class", engine=engine, classes=data.classes, settings=plain, training=summary)
+    return Bundle(manifest, graphs)
+
+
+def _student(network: Calibrated, data: DataSet[ClassSample]) -> tuple[str, msgspec.Struct, dict[str, bytes]]:
+    size_px, samples = network.student.size_px, data.val[:: -(-len(data.val) // PARITY_PICTURES)]
+    first, *rest = (read_square(sample.image, size_px)[None].copy() for sample in samples)
+    graph = to_onnx(network, first, ["logits", "novelty"])
+    for picture in rest:
+        check_graph(network, graph, picture)
+    return "classifier", ClassifierSettings(size_px, size_px, channels_last=True, guarded=True), {GRAPH: graph}
+
+
+def _stack(stack: Stack, data: DataSet[ClassSample]) -> tuple[str, msgspec.Struct, dict[str, bytes]]:
     graphs, members = {TREES: _trees_graph(stack)}, []
     for candidate in stack.members:
         name, size_px = f"{candidate.backbone.name}.onnx", candidate.backbone.size_px
@@ -31,15 +52,7 @@ def stack_bundle(stack: Stack, data: DataSet[ClassSample], options: TrainOptions
             _Member(candidate), read_square(data.val[0].image, size_px)[None].copy(), ["probabilities"]
         )
         members.append(Member(name, size_px, len(graphs[name]) / MB))
-    title = "On the test split" if data.test else "On the validation split, which also chose the members"
-    manifest = options.manifest(
-        task="class",
-        engine="ensemble",
-        classes=data.classes,
-        settings=msgspec.to_builtins(EnsembleSettings(tuple(members))),
-        training={"tables": {title: compare(stack, data, data.test or data.val, options.seed)}},
-    )
-    return Bundle(manifest, graphs)
+    return "ensemble", EnsembleSettings(tuple(members)), graphs
 
 
 class _Member(nn.Module):

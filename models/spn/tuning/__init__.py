@@ -1,1 +1,0 @@
-"""Discriminative tuning of the SPN."""
