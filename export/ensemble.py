@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from edge.bundle.archive import Bundle
 from edge.files import MB
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.classification.classifier import GRAPH, ClassifierSettings
 from edge.vision.classification.ensemble import TREES, EnsembleSettings, Member
 from edge.vision.model import Resources

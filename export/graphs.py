@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.model import Resources
 from export import sealing
 

@@ -16,7 +16,7 @@ from bench.frames import write_mosaic
 from bench.harness import Contender, Result, Run, Setup, race
 from bench.tables import markdown
 from edge.camera.photos import read_photo
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.detection.boxes import Detections, clip
 from edge.vision.detection.seams import TileDetections, merge
 from edge.vision.model import Resources

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-PROVIDERS = ("tensorrt", "cuda", "cpu")
+from edge.inference.backends import BACKENDS
+
 MODEL_HELP = "A bundle file, or a built-in model such as soybean, green or citrus."
 
 
@@ -15,8 +16,8 @@ def positive(value: float | None) -> float | None:
 
 
 def _provider(name: str | None) -> str | None:
-    if name is not None and name.lower() not in PROVIDERS:
-        raise typer.BadParameter(f"{name} is not one of {', '.join(PROVIDERS)}.")
+    if name is not None and name.lower() not in BACKENDS:
+        raise typer.BadParameter(f"{name} is not one of {', '.join(BACKENDS)}.")
     return name and name.lower()
 
 
@@ -29,7 +30,7 @@ MemoryMb = Annotated[
 ]
 Provider = Annotated[
     str | None,
-    typer.Option("--provider", callback=_provider, help="tensorrt, cuda or cpu. By default, the best one present."),
+    typer.Option("--provider", callback=_provider, help=f"One of {', '.join(BACKENDS)}. By default, the best present."),
 ]
 GsdMm = Annotated[
     float | None,

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from edge.errors import InputError
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.model import Resources
 from export import graphs
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.classification.resizing import crop_centre, stretch
 from edge.vision.findings import UNKNOWN, Findings
 from edge.vision.model import Model, Picture, Resources, check_picture

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.classification.classifier import Positive, SidePx, WholePictureModel
 from edge.vision.classification.resizing import stretch
 from edge.vision.model import Picture, Resources

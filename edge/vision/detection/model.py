@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.files import MB
-from edge.inference.onnx_runtime import Session, candidate_providers
+from edge.inference.session import Session, candidate_providers
 from edge.vision.detection import layouts, painting, seams
 from edge.vision.detection.boxes import Detections, Floats
 from edge.vision.detection.inputs import DetectorInput, as_batch, resample, tile_view, whole_view

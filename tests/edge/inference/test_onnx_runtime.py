@@ -1,6 +1,5 @@
 """The GPU providers are played by a mock here: these tests show what is asked of them, not that they run."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,8 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
 from edge.errors import InputError
-from edge.inference.onnx_runtime import PROVIDERS, Session
+from edge.inference.onnx_runtime import PROVIDERS
+from edge.inference.session import Session
 from edge.vision.model import Resources
 
 ONES = np.ones((2, 3), np.float32)
@@ -74,14 +74,14 @@ def test_a_fixed_shape_refuses_any_other():
 def test_a_provider_that_is_asked_for_and_missing_is_an_error(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [PROVIDERS["cpu"]])
     assert Session(adder(), Resources(), "m").provider == "cpu"
-    with pytest.raises(InputError, match="provider cuda: this ONNX Runtime has only cpu"):
+    with pytest.raises(InputError, match="provider cuda: not installed"):
         Session(adder(), Resources(provider="cuda"), "m")
     with pytest.raises(InputError, match="unknown"):
         Session(adder(), Resources(provider="tpu"), "m")
 
 
 def test_a_missing_runtime_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr("edge.inference.onnx_runtime.onnxruntime", None)
     with pytest.raises(InputError, match="Jetson"):
         Session(adder(), Resources(), "m")
 
