@@ -22,8 +22,9 @@ class MissionItem:
 
 
 def upload_mission(conversation: Conversation, items: Sequence[MissionItem]) -> None:
-    """Replace the autopilot's mission. ArduPilot overwrites the first item with its home, so begin with a spare one."""
+    """Replace the autopilot's mission. The first item is home: ArduPilot overwrites it, and PX4 is not sent it."""
     autopilot = conversation.autopilot
+    items = items[1:] if autopilot.setup.firmware == "px4" else items
     outgoing: tuple[object, ...] = ("MISSION_COUNT", len(items))
     furthest, tries = -1, 0
     with conversation.listening("MISSION_REQUEST", "MISSION_REQUEST_INT", "MISSION_ACK") as replies:

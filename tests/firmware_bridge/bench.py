@@ -12,7 +12,7 @@ from tests.firmware_bridge.sitl import HOME
 
 TICK_S = 0.02
 THREE_VALVES = ValveSetup((Output(9), Output(10), Output(11, open_us=1100, closed_us=1900)))
-PX4 = ValveSetup((Output(5), Output(6), Output(7, open_us=1000, closed_us=2000)), "px4-actuator", max_on_s=0.3)
+PX4 = ValveSetup((Output(5), Output(6), Output(7)), "px4-actuator", max_on_s=0.3)
 
 
 def hovering(_):

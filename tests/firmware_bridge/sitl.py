@@ -1,6 +1,7 @@
-"""Starts ArduPilot's own simulator for a test. SPOTWING_SITL names an ArduPilot checkout with SITL built in it."""
+"""Starts an autopilot's own simulator for a test. SPOTWING_SITL and SPOTWING_PX4 name checkouts with it built."""
 
 import os
+import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from firmware_bridge.parameters import param_file
+from firmware_bridge.parameters import param_file, required_parameters
 from firmware_bridge.script import SCRIPT_NAME, lease_script
 
 HOME = (-35.363261, 149.165230, 584.0)  # SITL's usual one: latitude, longitude, metres above the sea
@@ -22,8 +23,10 @@ _RTK = {"SIM_GPS_ACC": 0.02, "SIM_GPS_NUMSATS": 18, "GPS1_DELAY_MS": 125}
 def find_sitl(vehicle):
     folder = os.environ.get("SPOTWING_SITL")
     if not folder:
-        pytest.skip("set SPOTWING_SITL to an ArduPilot 4.6 checkout with SITL built (docs/autopilot.md)")
+        pytest.skip("set SPOTWING_SITL to an ArduPilot 4.6 checkout with SITL built (docs/try/sitl.md)")
     program = Path(folder) / "build/sitl/bin" / f"ardu{vehicle}"
+    if vehicle == "rover" and not program.is_file():
+        pytest.skip(f"{program} has not been built")
     assert program.is_file(), f"SPOTWING_SITL is set, but {program} has not been built"
     return program, Path(folder) / "Tools/autotest/default_params" / f"{vehicle}.parm"
 
@@ -51,14 +54,41 @@ def running_sitl(setup, folder, *, script=True, parameters=None, home=HOME, spee
     port = free_udp_port()
     # SITL listens on every interface for its TCP ports and its radio. So it gets no TCP ports, and a radio port that
     # is already taken.
-    with socket.socket(type=socket.SOCK_DGRAM) as taken, (folder / "sitl.log").open("w") as log:
+    with socket.socket(type=socket.SOCK_DGRAM) as taken:
         taken.bind(("127.0.0.1", 0))
         command = [program, "--wipe", "--model", _MODELS[setup.vehicle], f"--home={','.join(map(str, home))},0"]
         command += ["--defaults", f"{stock},rig.param,test.param", "--rc-in-port", str(taken.getsockname()[1])]
         command += [f"--serial1=udpclient:127.0.0.1:{port}", *(f"--serial{n}=none" for n in (0, 2, 5, 6, 7, 8))]
-        process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        try:
+        with _running(command, folder):
             yield f"udp:{port}"
+
+
+@contextmanager
+def running_px4(setup, folder, *, parameters=None, home=HOME):
+    """Yield the URL of the SIH quadcopter's one link. It is silent until asked, as a UART in Minimal mode nearly is."""
+    if not os.environ.get("SPOTWING_PX4"):
+        pytest.skip("set SPOTWING_PX4 to a PX4 checkout with px4_sitl_default built (docs/try/sitl.md)")
+    build, port = Path(os.environ["SPOTWING_PX4"]) / "build/px4_sitl_default", free_udp_port()
+    shutil.copytree(build / "etc", folder / "startup")
+    link = f"mavlink start -u {free_udp_port()} -o {port} -r 4000000 -m minimal\n"
+    (folder / "startup/init.d-posix/px4-rc.mavlink").write_text(link)
+    values = {need.name: need.value for need in required_parameters(setup)} | {"SDLOG_BACKEND": 0} | (parameters or {})
+    environment = {f"PX4_PARAM_{name}": str(value) for name, value in values.items()}
+    environment |= {f"PX4_HOME_{name}": str(value) for name, value in zip(("LAT", "LON", "ALT"), home, strict=True)}
+    environment |= {"PX4_SIM_MODEL": "sihsim_quadx", "PX4_SIMULATOR": "sihsim", "PX4_SYS_AUTOSTART": "10040"}
+    command = [build / "bin/px4", "-d", "-i", str(setup.system - 1), "-w", folder, folder / "startup"]
+    with _running(command, folder, os.environ | environment):
+        yield f"udp:{port}"
+
+
+@contextmanager
+def _running(command, folder, environment=None):
+    with (folder / "sitl.log").open("w") as log:
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+        try:
+            yield
         finally:
             process.kill()
             process.wait()

@@ -133,9 +133,12 @@ def test_the_dry_lease_catches_a_pulse_that_does_not_end_closed_and_refuses_an_a
     assert check.fix.startswith("Do not fly")
 
 
-def test_only_a_simulator_is_ever_armed():
-    bench = MockBench(flying=False)
-    del bench.mock.parameters["SIM_SPEEDUP"]
+@pytest.mark.parametrize(
+    ("setup", "changes"),
+    [(THREE_VALVES, {"SIM_SPEEDUP": None}), (PX4, {}), (PX4, {"SYS_AUTOSTART": 10040, "PWM_MAIN_MIN1": 1000})],
+)
+def test_only_a_simulator_is_ever_armed(setup, changes):
+    bench = MockBench(setup, flying=False, parameters=changes)
     with pytest.raises(LinkError, match="not a simulator"):
         pilot.start_mission(bench.conversation())
     assert not bench.mock.armed

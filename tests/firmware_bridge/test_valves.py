@@ -157,13 +157,13 @@ def test_a_stuck_output_is_reported_as_it_is_and_not_as_commanded():
 
 
 def test_on_px4_a_long_spray_outlives_the_on_time_but_a_dead_companion_does_not():
-    bench = MockBench(PX4)
+    bench = MockBench(replace(PX4, outputs=(Output(5), Output(6), Output(7, open_us=1100, closed_us=1900))))
     bench.get_ready()
     assert (bench.autopilot.status.firmware, bench.autopilot.status.mode) == ("px4", "AUTO")
     bench.fly(2, held_open(0, 2))
     died_s = bench.now_s
     bench.idle(1)
-    assert bench.mock.servos.pwm_us[5:8] == [2000, 1000, 1000]  # the outputs themselves have latched
+    assert bench.mock.servos.pwm_us[5:8] == [2000, 1000, 1100]  # the outputs themselves have latched
     assert sum(end - start for start, end in bench.spans(0)) > 1.8
     assert bench.spans(0)[-1][1] - died_s < 0.33
 

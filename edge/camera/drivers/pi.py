@@ -17,7 +17,7 @@ from edge.ground.optics import Lens
 RGB_IN_MEMORY = "BGR888"  # libcamera names a little-endian word, so its RGB888 has blue first
 BUFFERS = 5  # one taken, one waiting, and three so that the sensor never runs dry
 START_S = 3.0
-NO_GAIN = 1.02
+GAIN_SLACK = 1.02
 AUTOMATIC = 0
 CABLE = "Check the ribbon cable; `rpicam-hello --list-cameras` lists the cameras."
 
@@ -62,12 +62,13 @@ def pi_camera(number: int, lens: Lens, frames_per_s: float, longest_ms: float) -
 
 def _shots(camera: Any, lens: Lens, longest_us: int, wait_s: float) -> Iterator[CapturedFrame]:
     capped, timeout_s = True, START_S + wait_s
+    lowest_gain = max(camera.camera_controls["AnalogueGain"][0], 1.0)  # 1.123 on Camera Module 3
     while True:
         request = camera.wait(camera.capture_request(wait=False), timeout=timeout_s)
         metadata, timeout_s = request.get_metadata(), wait_s
         exposure_us = metadata["ExposureTime"]
         # libcamera has no cap, and a fixed time blows out in the sun. So the time is fixed only while light is short.
-        wanted = exposure_us > longest_us or metadata["AnalogueGain"] > NO_GAIN
+        wanted = exposure_us > longest_us or metadata["AnalogueGain"] > GAIN_SLACK * lowest_gain
         if wanted != capped:
             capped = wanted
             camera.set_controls({"ExposureTime": longest_us if capped else AUTOMATIC})

@@ -17,6 +17,8 @@ _OUTPUTS_HZ = 200.0
 class OutputTap(Autopilot):
     """Poll it every few milliseconds. A companion on `wire` then talks with the autopilot at the end of `transport`."""
 
+    heartbeat_poll_s = 0.25  # the companion hears the replies too, and must not be helped by them
+
     def __init__(
         self, transport: Transport, setup: ValveSetup, wire: Wire, private_hz: Mapping[str, float] | None = None
     ) -> None:

@@ -1,7 +1,8 @@
-"""Flies a scenario as a whole AUTO mission of ArduPilot's simulator, and scores the outputs that it really gave."""
+"""Flies a scenario as a whole mission of the autopilot's own simulator, and scores the outputs that it really gave."""
 
 import cmath
 import dataclasses
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -20,7 +21,7 @@ from firmware_bridge.link.mavlink import dialect
 from firmware_bridge.link.mission import MissionItem, upload_mission
 from firmware_bridge.link.transport import open_transport
 from spotwing.sim.autopilot import Wire, pilot
-from spotwing.sim.autopilot.ardupilot_sitl import Sitl
+from spotwing.sim.autopilot.sitl import Sitl
 from spotwing.sim.faults import FAULTS, Fault, Injector
 from spotwing.sim.runners.flight import RELAY_S, Outcome, Progress, run_until, running_apart, score_apart
 from spotwing.sim.runners.session import in_scratch
@@ -52,8 +53,8 @@ def simulate_linked(
     """Lay the field out ahead of the vehicle at `url`, replace its mission, arm it and fly."""
     if any(fault is FAULTS[name] for name in MOCK_ONLY):
         raise InputError(f"--fault: {', '.join(MOCK_ONLY)} can only be done to the mock autopilot. Leave out --link.")
-    if scenario.given_site is not None or scenario.rig.valves.driver == "px4-actuator":
-        raise InputError("--link: flies ArduPilot with a camera, and neither PX4 nor a prescription. Leave it out.")
+    if scenario.given_site is not None:
+        raise InputError("--link: flies with a camera, not a prescription. Leave it out.")
     if "AUTO" not in scenario.rig.limits.modes:
         raise InputError("--link: flies a mission, but AUTO is not among limits.modes. Add it.")
     # SITL has no pilot to hold a switch, and no tank.
@@ -119,10 +120,10 @@ def _standing(sitl: Sitl, conversation: Conversation, rig: Rig, url: str, say: S
     if failed := [check for check in (*setup, *readiness) if not check.passed]:
         raise InputError("\n".join(f"{url}: {check.name}: {check.found} {check.fix}" for check in failed))
     if not sitl.track.entries:
-        raise InputError(f"{url}: the simulator does not send SIM_STATE. Use ArduPilot 4.6.")
+        raise InputError(f"{url}: the simulator does not send its true state. Use ArduPilot 4.6, or PX4's SIH.")
     state = sitl.track.entries[-1][1]
     if abs(complex(state.north_m, state.east_m)) > FARTHEST_M:
-        raise InputError(f"{url}: the vehicle is far from the simulated ground. Use --home {HOME[0]},{HOME[1]},584,0.")
+        raise InputError(f"{url}: the vehicle is far from the simulated ground. Start it at {HOME[0]},{HOME[1]}.")
     return state
 
 
@@ -139,15 +140,21 @@ def _laid_out(scenario: Scenario, standing: TrueState) -> tuple[Scenario, list[M
     start += complex(boom.drift_north_m, boom.drift_east_m)
     field = dataclasses.replace(scenario.field, heading_rad=standing.yaw_rad, north_m=start.real, east_m=start.imag)
     end = here + ahead * (field.length_m + 2 * _run_up_m(speed_m_s))
-    latitude_deg, longitude_deg, _ = map(float, pymap3d.ned2geodetic(end.real, end.imag, 0.0, *HOME))
+    px4 = rig.valve_setup().firmware == "px4"
+    ahead_facing = (0.0, 0.0, 0.0, math.nan if px4 else 0.0)
     across = [
-        MissionItem(dialect.MAV_CMD_DO_CHANGE_SPEED, parameters=(1, speed_m_s, -1, 0)),
-        MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, latitude_deg, longitude_deg, 0.0 if rig.steered else height_m),
+        MissionItem(dialect.MAV_CMD_DO_CHANGE_SPEED, parameters=(1, speed_m_s, -1, 0), frame=dialect.MAV_FRAME_MISSION),
+        MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, *_degrees(end), 0.0 if rig.steered else height_m, ahead_facing),
     ]
     if not rig.steered:
-        take_off = MissionItem(dialect.MAV_CMD_NAV_TAKEOFF, altitude_m=height_m)
-        across = [take_off, *across, MissionItem(dialect.MAV_CMD_NAV_LAND)]
+        take_off = MissionItem(dialect.MAV_CMD_NAV_TAKEOFF, *_degrees(here), height_m, ahead_facing)
+        across = [take_off, *across, MissionItem(dialect.MAV_CMD_NAV_LAND, *_degrees(end), 0.0, ahead_facing)]
     return dataclasses.replace(scenario, field=field), [MissionItem(dialect.MAV_CMD_NAV_WAYPOINT), *across]
+
+
+def _degrees(place: complex) -> tuple[float, float]:
+    latitude_deg, longitude_deg, _ = map(float, pymap3d.ned2geodetic(place.real, place.imag, 0.0, *HOME))
+    return latitude_deg, longitude_deg
 
 
 def _boom_along_m(world: World) -> float:

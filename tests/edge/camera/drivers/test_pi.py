@@ -22,7 +22,7 @@ class Request:
         rgb = numbered(number)
         self.array, self.config = rgb if camera.config["main"]["format"] == "BGR888" else rgb[..., ::-1], camera.config
         exposure_us = camera.controls[0] or camera.board.light_us
-        gain = max(camera.board.light_us / exposure_us, 1.0)
+        gain = max(camera.board.light_us / exposure_us, 1.0) * camera.board.lowest_gain
         metadata = {"SensorTimestamp": number * 10**6, "ExposureTime": exposure_us, "AnalogueGain": gain}
         self.get_metadata, self.release = lambda: metadata, lambda: camera.out.remove(self)
         camera.out.append(self)
@@ -42,6 +42,7 @@ class Picamera2:
 
     def configure(self, config):
         self.config, self.wanted_us = config, config["controls"]["ExposureTime"]
+        self.camera_controls = {"AnalogueGain": (self.board.lowest_gain, 16.0, None)}
         self.controls = deque([self.wanted_us] * 3, 3)
 
     def set_controls(self, controls):
@@ -66,6 +67,7 @@ class Picamera2:
 @pytest.fixture
 def board(monkeypatch):
     board = types.SimpleNamespace(triggers=queue.Queue(), light_us=4000, failure=None, closed_with=[], sources=[])
+    board.lowest_gain = 1.0
     monkeypatch.setattr(Picamera2, "board", board)
     mapped = lambda request, stream, write: contextlib.nullcontext(request)  # noqa: E731
     monkeypatch.setitem(sys.modules, "picamera2", types.SimpleNamespace(Picamera2=Picamera2, MappedArray=mapped))
@@ -95,7 +97,9 @@ def test_the_newest_frame_comes_as_rgb_stamped_at_the_middle_of_its_exposure(boa
     assert frame.stamp_s == pytest.approx(0.050 - 0.0005 + 0.010)
 
 
-def test_exposure_is_capped_in_shade_and_shorter_in_the_sun(board):
+@pytest.mark.parametrize("lowest_gain", [1.0, 1.123], ids=["global-shutter", "module-3"])
+def test_exposure_is_capped_in_shade_and_shorter_in_the_sun(board, lowest_gain):
+    board.lowest_gain = lowest_gain
     source, exposures_ms = board.start(), []
     for board.light_us in (4000, 200, 8000):
         board.shoot(*range(board.light_us, board.light_us + 10))

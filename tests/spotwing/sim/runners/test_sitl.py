@@ -10,7 +10,7 @@ from firmware_bridge.autopilot import Autopilot
 from firmware_bridge.link.conversation import Conversation
 from firmware_bridge.link.transport import open_transport
 from spotwing.sim.autopilot import pilot
-from spotwing.sim.autopilot.ardupilot_sitl import RecordedTrack
+from spotwing.sim.autopilot.sitl import RecordedTrack
 from spotwing.sim.faults import FAULTS
 from spotwing.sim.runners.sitl import simulate_linked
 from spotwing.sim.world.truth import TrueState

@@ -1,4 +1,4 @@
-"""ArduPilot's own simulator at the far end of the wire: its real outputs, and the track that it truly flew."""
+"""ArduPilot's or PX4's own simulator at the far end of the wire: its real outputs, and the track that it truly flew."""
 
 import bisect
 import math
@@ -6,17 +6,20 @@ from collections.abc import Sequence
 
 import pymap3d
 
-from firmware_bridge.link.mavlink import Message, dialect
+from firmware_bridge.link.mavlink import Message
 from firmware_bridge.link.transport import Transport
-from firmware_bridge.modes import mode_numbers
 from firmware_bridge.outputs import ValveSetup
 from spotwing.sim.autopilot.output_tap import OutputTap
+from spotwing.sim.autopilot.pilot import mode_command
 from spotwing.sim.autopilot.servos import Edge
 from spotwing.sim.autopilot.wire import Wire
 from spotwing.sim.world.truth import HOME, TrueState
 
-# SIM_STATE has no stamp. RAW_IMU, asked for at the same rate, goes out just before it and has one.
-_TRUTH_HZ = {"RAW_IMU": 100.0, "SIM_STATE": 100.0}
+# Neither message with the truth has a stamp. The other, asked for at the same rate, goes out with it and has one.
+_TRUTH_HZ = {
+    "ardupilot": {"RAW_IMU": 100.0, "SIM_STATE": 100.0},
+    "px4": {"HIGHRES_IMU": 125.0, "HIL_STATE_QUATERNION": 125.0},
+}
 
 
 class RecordedTrack:
@@ -46,7 +49,7 @@ class Sitl:
     """The vehicle must be on the ground at first, where its height counts as `standing_m`."""
 
     def __init__(self, transport: Transport, setup: ValveSetup, wire: Wire, standing_m: float) -> None:
-        self.output_tap = OutputTap(transport, setup, wire, _TRUTH_HZ)
+        self.output_tap = OutputTap(transport, setup, wire, _TRUTH_HZ[setup.firmware])
         self.track = RecordedTrack()
         self.reached = 0  # the last mission item
         self._standing_m, self._now_s = standing_m, 0.0
@@ -66,23 +69,35 @@ class Sitl:
         return self.output_tap.open_outputs()
 
     def set_mode(self, name: str) -> None:
-        number = mode_numbers(self.output_tap.setup.vehicle)[name]
-        self.output_tap.command(
-            self._now_s, dialect.MAV_CMD_DO_SET_MODE, dialect.MAV_MODE_FLAG_CUSTOM_MODE_ENABLED, number
-        )
+        self.output_tap.command(self._now_s, *mode_command(self.output_tap.setup, name))
 
     def _hear(self, message: Message, now_s: float) -> None:
         if message.msgname == "MISSION_ITEM_REACHED":
             self.reached = message.seq
-        elif message.msgname == "RAW_IMU":
+        elif message.msgname in ("RAW_IMU", "HIGHRES_IMU"):
             self._stamp_s = self.output_tap.clock.flight_time(message.time_usec / 1e6, math.inf, now_s)
-        elif message.msgname == "SIM_STATE" and self._stamp_s is not None:
-            if self._ground_m is None:
-                self._ground_m = message.alt - self._standing_m
-            place = (*_from_home_m(message.lat_int / 1e7, message.lon_int / 1e7), message.alt - self._ground_m)
+        elif message.msgname == "SIM_STATE":
             attitude = (message.roll, message.pitch, message.yaw)
-            self.track.add(self._stamp_s, TrueState(*place, *attitude, message.vn, message.ve, message.zgyro))
+            self._record(
+                message.lat_int, message.lon_int, message.alt, *attitude, message.vn, message.ve, message.zgyro
+            )
+        elif message.msgname == "HIL_STATE_QUATERNION":
+            motion = (*_euler_rad(*message.attitude_quaternion), message.vx / 100, message.vy / 100, message.yawspeed)
+            self._record(message.lat, message.lon, message.alt / 1000, *motion)
+
+    def _record(self, latitude_e7: int, longitude_e7: int, altitude_m: float, *motion: float) -> None:
+        if self._stamp_s is not None:
+            if self._ground_m is None:
+                self._ground_m = altitude_m - self._standing_m
+            place = (*_from_home_m(latitude_e7 / 1e7, longitude_e7 / 1e7), altitude_m - self._ground_m)
+            self.track.add(self._stamp_s, TrueState(*place, *motion))
             self._stamp_s = None
+
+
+def _euler_rad(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
+    roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
+    pitch = math.asin(min(max(2 * (w * y - z * x), -1.0), 1.0))
+    return roll, pitch, math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
 
 
 def _from_home_m(latitude_deg: float, longitude_deg: float) -> tuple[float, float]:
