@@ -1,1 +1,1 @@
-"""A mission that flies the boom over the weed patches only."""
+"""From a boundary or a prescription to passes, sorties and mission files."""

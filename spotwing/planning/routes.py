@@ -1,69 +1,106 @@
-"""The shortest way between two points that stays inside a field and out of its no-spray zones."""
+"""Short ways that stay inside a field and out of its no-spray zones, and the order of the passes."""
 
+import cmath
 import heapq
+import math
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from edge.ground.pose import Points
+from spotwing.planning.chords import points_of
+from spotwing.planning.passes import Pass
+from spotwing.planning.pattern import Pattern
 
 TOLERANCE_M = 0.01
+HASTE = 1.1  # a way is at most this many times the shortest; searching for the very shortest takes far longer
+DETOURS_M = (15.0, 150.0, math.inf)  # the search widens by these
+NEAR_M = 10.0  # a stop takes longer than the detour that saves it, between corners this near
 
 
 class Router:
-    """A shortest path bends only at corners that jut into the room."""
+    """A shortest way bends only at corners that jut into the room, and only touches them."""
 
     def __init__(self, room: shapely.Polygon) -> None:
-        self._room = room.buffer(TOLERANCE_M, join_style="mitre")
-        shapely.prepare(self._room)
-        corners = []
+        self._walls = room.buffer(TOLERANCE_M, join_style="mitre").boundary
+        shapely.prepare(self._walls)
+        found = []
         for ring in shapely.get_rings(shapely.normalize(room)):  # the room is now to the right of every edge
-            xy = shapely.get_coordinates(ring)[:-1]
-            points = xy[:, 1] + 1j * xy[:, 0]
-            turns = (np.roll(points, -1) - points) * (points - np.roll(points, 1)).conj()
-            corners.append(points[turns.imag < 0])
-        self._corners = np.concatenate(corners)
-        self._neighbours: dict[int, NDArray[np.intp]] = {}
+            points = points_of(ring)[:-1]
+            before, after = np.roll(points, 1) - points, np.roll(points, -1) - points
+            found.append(np.array([points, before.conj(), after.conj()])[:, (after * before.conj()).imag > 0])
+        self._corners = np.concatenate(found, axis=1)  # each with the ways to its two neighbours
+        self._known: dict[tuple[complex, complex], list[complex]] = {}
 
     def between(self, start: complex, end: complex) -> list[complex]:
-        """Return the corners to turn at."""
-        if self._visible(start, np.array([end])).size:
-            return []
-        corners, last = self._corners, set(self._visible(end, self._corners).tolist())
+        """Return the corners to turn at. Both ends must be in the room."""
+        if (start, end) not in self._known:
+            self._known[start, end] = [] if self._clear(start, end) else self._detour(start, end)
+        return self._known[start, end]
+
+    def _detour(self, start: complex, end: complex) -> list[complex]:
+        extra_m = np.abs(self._corners[0] - start) + np.abs(self._corners[0] - end) - abs(end - start)
+        ways = (self._search(start, end, self._corners[:, extra_m < most_m]) for most_m in DETOURS_M)
+        return self._with_fewer_stops([start, *next(filter(None, ways)), end])[1:-1]  # the room is one piece
+
+    def _search(self, start: complex, end: complex, corners: Points) -> list[complex]:
+        """A*, which looks whether a leg is clear only when the leg's turn comes."""
+        points, places = corners[0], [*corners[0].tolist(), start]
+        rest_m, unreached = HASTE * np.abs(points - end), np.ones(len(points), np.bool_)
         came_from: dict[int, int] = {}
-        waiting = [
-            (abs(corners[at] - start) + abs(end - corners[at]), abs(corners[at] - start), at, -1)
-            for at in self._visible(start, corners).tolist()
-        ]
-        heapq.heapify(waiting)
-        while True:  # the room is one piece, so there is a way
+        waiting = [(0.0, 0.0, -1, -1)]
+        while waiting:
             _, flown_m, at, before = heapq.heappop(waiting)
-            if came_from.setdefault(at, before) != before:
+            if at in came_from or (at >= 0 and not self._clear(places[before], places[at])):
                 continue
-            if at in last:
-                break
-            if at not in self._neighbours:
-                self._neighbours[at] = self._visible(corners[at], corners)
-            for following in set(self._neighbours[at].tolist()) - came_from.keys():
-                further_m = flown_m + abs(corners[following] - corners[at])
-                heapq.heappush(waiting, (further_m + abs(end - corners[following]), further_m, following, at))
-        path = []
-        while at >= 0:
-            path.append(complex(corners[at]))
-            at = came_from[at]
-        return path[::-1]
+            came_from[at] = before
+            if at >= 0 and self._clear(places[at], end):
+                way = []
+                while at >= 0:
+                    way.append(places[at])
+                    at = came_from[at]
+                return way[::-1]
+            legs = points - places[at]
+            touching = (legs * corners[1]).imag * (legs * corners[2]).imag >= -1e-6
+            if at >= 0:
+                unreached[at] = False
+                touching &= (legs * corners[1, at]).imag * (legs * corners[2, at]).imag >= -1e-6
+            following = np.flatnonzero(touching & unreached)
+            further_m = flown_m + np.abs(legs[following])
+            for entry in zip(
+                *(each.tolist() for each in (further_m + rest_m[following], further_m, following)), strict=True
+            ):
+                heapq.heappush(waiting, (*entry, at))
+        return []
 
-    def _visible(self, start: complex, ends: Points) -> NDArray[np.intp]:
-        lines = np.stack([np.broadcast_to(start, ends.shape), ends], axis=1)
-        return np.flatnonzero(shapely.covers(self._room, shapely.linestrings(lines.imag, lines.real)))
+    def _with_fewer_stops(self, way: list[complex]) -> list[complex]:
+        """Replace two near corners by the point at which the legs before and after them meet."""
+        at = 1
+        while at + 2 < len(way):
+            before, first, second, after = way[at - 1 : at + 3]
+            inward, outward = first - before, after - second
+            if abs(second - first) < NEAR_M and inward and 0.01 < abs(cmath.phase(outward / inward)) < math.pi / 2:
+                meeting = first + inward * ((second - first) / outward).imag / (inward / outward).imag
+                if abs(meeting - first) < NEAR_M and self._clear(before, meeting, after):
+                    way[at : at + 2] = [meeting]
+                    continue
+            at += 1
+        return way
+
+    def _clear(self, *points: complex) -> bool:
+        return not shapely.intersects(self._walls, shapely.linestrings([(each.imag, each.real) for each in points]))
 
 
-def in_flying_order(passes: Points, start: complex) -> Points:
-    """Return (passes, 2), each begun at the free end that is nearest to where the last one finished."""
-    ends, ordered = passes.ravel().copy(), np.empty_like(passes)
-    for index in range(len(passes)):
-        which, side = divmod(int(np.abs(ends - start).argmin()), 2)
-        ordered[index] = passes[which, side], passes[which, 1 - side]
-        ends[2 * which : 2 * which + 2], start = np.inf, ordered[index, 1]
+def in_flying_order(passes: list[Pass], start: complex, pattern: Pattern) -> list[Pass]:
+    """Begin each pass at the free end nearest to where the last one ended. A rover skips ends too near to turn to."""
+    ends = np.array([each.stops(pattern) for each in passes]).ravel()
+    north_m, east_m, ordered = ends.real.astype(np.float32), ends.imag.astype(np.float32), []
+    turn_m2 = (2 * pattern.turn_radius_m) ** 2
+    for _ in passes:
+        away_m2 = np.square(north_m - start.real) + np.square(east_m - start.imag)
+        if turn_m2 and ordered:
+            away_m2[away_m2 < 0.95 * turn_m2] += 25 * turn_m2
+        which, side = divmod(int(away_m2.argmin()), 2)
+        ordered.append(passes[which].reversed() if side else passes[which])
+        north_m[2 * which : 2 * which + 2], start = np.inf, complex(ends[2 * which + 1 - side])
     return ordered
