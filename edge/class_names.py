@@ -6,7 +6,12 @@ from collections.abc import Iterable, Sequence
 from edge.errors import InputError
 
 GROUND_NAMES = {"soil", "background", "ground", "bare soil", "residue", "straw"}
-CROP_NAMES = {"crop", "soybean", "soy", "maize", "corn", "sugar beet", "sugarbeet", "cotton", "carrot", "sunflower"}
+FALLOW = "fallow"
+CROP_NAMES = {
+    *("crop", "soybean", "soy", "soya", "maize", "corn", "sugar beet", "sugarbeet", "beet", "cotton", "carrot"),
+    *("sunflower", "potato", "bean", "pea", "wheat", "barley", "rice", "sorghum", "onion", "lettuce", "cabbage"),
+    *("tomato", "canola", "rapeseed", "sugarcane", "sugar cane", "peanut", "lentil", "chickpea", "spinach"),
+}
 WEED_KINDS = {"grass", "broadleaf"}  # grass alone could be the crop
 NOT_WEED = re.compile(r"\b(no|non|not|without) ?weed|weed ?(free|less)")
 
@@ -41,18 +46,33 @@ def class_bits(names: Iterable[str], classes: Sequence[str]) -> int:
 
 
 def roles_of(classes: Sequence[str], crop: str | None, weeds: Sequence[str] = ()) -> tuple[str | None, tuple[str, ...]]:
-    """Return the crop and the weeds. Unless given, a class is a weed only if its name says so."""
+    """Return the crop and the weeds, or ask for `--crop` where the names leave a doubt.
+
+    Unless the crop is given, a class is a weed only if its name says so. A `crop` of "fallow" says that there is none.
+    """
+    given, told, fallow = bool(crop), bool(weeds), name_key(crop or "") == FALLOW
     weeds = [classes[index] for index in class_indexes(weeds, classes, "--weed: the data")]
-    crop = crop and classes[class_indexes([crop], classes, "--crop: the data")[0]]
+    crop = classes[class_indexes([crop], classes, "--crop: the data")[0]] if crop and not fallow else None
     if crop in weeds:
         raise InputError(f"--crop and --weed both name {crop}. Give each class one role.")
-    keys = {name: name_key(name) for name in classes}
-    others = [name for name in classes if name != crop and keys[name] not in GROUND_NAMES]
-    kinds = [name for name in others if keys[name] in WEED_KINDS]
-    known = [name for name in others if keys[name] in CROP_NAMES and name not in weeds]
-    if not (crop or known or len(kinds) == len(WEED_KINDS)):
-        kinds = []
-    named = [name for name in others if "weed" in keys[name] and not NOT_WEED.search(keys[name])]
-    weeds = weeds or [name for name in others if name in kinds + named]
-    crops = known or [name for name in others if name not in weeds]
-    return crop or (crops[0] if weeds and len(crops) == 1 else None), tuple(weeds)
+    keys = {name: name_key(name) for name in classes if name != crop and name_key(name) not in GROUND_NAMES}
+    spared = [name for name, key in keys.items() if NOT_WEED.search(key)]
+    known = [name for name, key in keys.items() if {key, key.removesuffix("s"), key.removesuffix("es")} & CROP_NAMES]
+    known = [name for name in known if name not in weeds]
+    kinds = [name for name, key in keys.items() if key in WEED_KINDS]
+    # A class for weeds in general says that the other classes are something else.
+    general = len(kinds) == len(WEED_KINDS) or {"weed", "weeds"} & set(keys.values())
+    if not weeds and given and not general:
+        weeds = [name for name in keys if name not in spared + known]
+    elif not weeds:
+        kinds = kinds if given or known or general else []
+        weeds = [name for name, key in keys.items() if name in kinds or ("weed" in key and name not in spared)]
+    rest = [name for name in keys if name not in weeds]
+    if given or not weeds or not rest or (told and not known and len(rest) > 1):
+        return crop, tuple(weeds)
+    if len(crops := known or (rest if rest == spared else [])) != 1:
+        raise InputError(
+            f"--crop: the names do not say which of {', '.join(keys)} is the crop. "
+            f"Name it with --crop, or give --crop {FALLOW} if there is none."
+        )
+    return crops[0], tuple(weeds)

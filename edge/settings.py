@@ -14,7 +14,8 @@ Milliseconds = Annotated[float, Meta(ge=0, le=1000)]
 Share = Annotated[float, Meta(gt=0, le=1)]
 Amount = Annotated[float, Meta(gt=0, le=100_000)]
 Output = Annotated[int, Meta(ge=1, le=32)]
-Name = Annotated[str, Meta(min_length=1, max_length=200)]
+ONE_LINE = r"\A(?=.*\S)[^\x00-\x1f\x7f]*\Z"
+Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=ONE_LINE)]
 
 
 class Table(Struct, frozen=True, forbid_unknown_fields=True):

@@ -8,16 +8,20 @@ import msgspec
 from msgspec.structs import replace
 
 from edge.bundle.archive import read_bundle
+from edge.bundle.manifest import Manifest
 from edge.camera.addresses import is_recording, without_password
-from edge.class_names import name_key
+from edge.class_names import FALLOW, name_key
 from edge.errors import InputError
 from edge.files import read_text
 from edge.flight.perception.patches import targets_of
 from edge.log.records import CONTROL_NAME, FORMAT_VERSION, Header, ModelNote
 from edge.log.writer import new_flight_folder
 from edge.rig.prescription import keep_prescription
-from edge.rig.schema import FALLOW, Rig
+from edge.rig.schema import Rig
+from edge.spray.boom import carried_by, rate_l_ha
 from firmware_bridge.link.mavlink import signing_key
+
+RATE_TOLERANCE = 0.1
 
 
 def model_note(rig: Rig, source: str) -> ModelNote | None:
@@ -30,14 +34,16 @@ def model_note(rig: Rig, source: str) -> ModelNote | None:
     manifest = bundle.manifest
     if manifest.task not in ("mask", "boxes"):
         raise InputError(f"{source}: model: {rig.model} gives no masks or boxes, so it cannot place a spray.")
-    note = ModelNote(
-        manifest.name, bundle.sha256, manifest.classes, manifest.crop, manifest.thresholds, manifest.credit
-    )
+    note = note_of(manifest, bundle.sha256)
     try:
         targets_of(rig, note)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     return note
+
+
+def note_of(manifest: Manifest, sha256: str = "") -> ModelNote:
+    return ModelNote(manifest.name, sha256, manifest.classes, manifest.crop, manifest.thresholds, manifest.credit)
 
 
 def reason_not_to_spray(rig: Rig, note: ModelNote | None) -> str | None:
@@ -46,7 +52,23 @@ def reason_not_to_spray(rig: Rig, note: ModelNote | None) -> str | None:
         return "field.boundary: missing. Spraying needs the field's outline, as GeoJSON, KML or a .plan."
     if note is not None and is_recording(rig.camera.source):
         return "camera.source: a video file shows other ground than the vehicle is over. Use it for dry runs only."
-    return reason_model_unfit(rig, note)
+    return reason_rates_disagree(rig) or reason_model_unfit(rig, note)
+
+
+def reason_rates_disagree(rig: Rig) -> str | None:
+    """Return why a product's rate does not follow from its flow, its sections' widths and the speed, or None."""
+    speed_m_s = rig.vehicle.speed_m_s
+    for index, section in zip(carried_by(rig.boom, rig.products), rig.boom.sections, strict=True):
+        product = rig.products[index]
+        if product.rate_l_ha and product.flow_l_min:
+            rate = rate_l_ha(product.flow_l_min, section, speed_m_s)
+            if abs(rate / product.rate_l_ha - 1) > RATE_TOLERANCE:
+                return (
+                    f"products[{index}].rate_l_ha: is {product.rate_l_ha:g}, but {product.flow_l_min:g} l/min over "
+                    f"{section.right_m - section.left_m:g} m at {speed_m_s:g} m/s gives {rate:.3g} l/ha. Fit nozzles "
+                    f"of {product.flow_l_min * product.rate_l_ha / rate:.3g} l/min, or correct the rate or the speed."
+                )
+    return None
 
 
 def reason_model_unfit(rig: Rig, note: ModelNote | None) -> str | None:

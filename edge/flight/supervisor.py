@@ -47,7 +47,8 @@ class VisionSupervisor:
         self._patience_s, self._heard_s = HUNG_AFTER_S, time.monotonic()
 
     def reports(self, now_s: float) -> list[VisionReport]:
-        reports = [message for message in self._channel.receive() if isinstance(message, VisionReport)]
+        messages = self._channel.receive()
+        reports = [each if isinstance(each, VisionReport) else VisionReport(None, str(each)) for each in messages]
         if reports:
             self._patience_s, self._heard_s = HUNG_AFTER_S, now_s
         elif now_s - self._heard_s > (RESTART_EVERY_S if self._channel.closed else self._patience_s):

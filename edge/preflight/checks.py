@@ -11,14 +11,23 @@ from edge.flight.channel import Channel
 from edge.flight.control.navigation import RANGE_AGE_S, readings_of
 from edge.flight.startup import reason_not_to_spray
 from edge.flight.supervisor import VisionJob, python_command
-from edge.ground.origin import Origin
 from edge.log.storage import reason_log_would_be_lost
+from edge.log.treated_ground import TreatedGround
 from edge.rig.schema import Rig
-from edge.rig.site import FARTHEST_M, Site
+from edge.rig.site import FARTHEST_M, Site, nearest_origin
+from edge.spray.boom import is_water
 from edge.spray.interlocks import Hold, Situation, item_of
 from edge.status.health import throttling
 from firmware_bridge.autopilot import Autopilot
-from firmware_bridge.checks import Check, check_autopilot, check_expiry, failure, verdict
+from firmware_bridge.checks import (
+    Check,
+    check_autopilot,
+    check_expiry,
+    check_heading,
+    check_switch_channel,
+    failure,
+    verdict,
+)
 from firmware_bridge.errors import LinkError
 from firmware_bridge.link.conversation import Conversation
 from firmware_bridge.link.transport import open_transport
@@ -44,13 +53,23 @@ def preflight(
         else:
             autopilot = Autopilot(transport, rig.valve_setup(signing_key), tank_battery=rig.vehicle.tank_battery)
             with closing(autopilot):
-                vehicle = check_vehicle(Conversation(autopilot), rig, site, test_valves=test_valves)
+                conversation = Conversation(autopilot)
+                vehicle = check_vehicle(conversation, rig, site, test_valves=test_valves)
+                offset_s = autopilot.status.unix_offset_s
+                vehicle.setup.extend(_check_treated_ground(rig, offset_s and offset_s + conversation.now_s))
         return Preflight([*setup, *vehicle.setup, *sight], [*vehicle.readiness, *_check_computer()])
 
 
 def check_log(rig: Rig) -> Check:
     reason = reason_log_would_be_lost(Path(rig.log.folder))
     return failure("log", reason) if reason else Check("log", True, f"{rig.log.folder} is on a disk with room")
+
+
+def _check_treated_ground(rig: Rig, unix_s: float | None) -> Iterator[Check]:
+    """Without the GPS's date it is not known which files count, and the flight holds if a damaged one does."""
+    if unix_s and not all(is_water(product.name) for product in rig.products):
+        problem = TreatedGround(Path(rig.log.folder), rig.aim.treat_again_h).problem(unix_s)
+        yield failure("treated ground", problem) if problem else Check("treated ground", True, "its record is whole")
 
 
 def _check_computer() -> Iterator[Check]:
@@ -63,7 +82,9 @@ def check_vehicle(conversation: Conversation, rig: Rig, site: Site, *, test_valv
     setup = check_autopilot(conversation)
     if not setup[0].passed:
         return Preflight(setup, [])
-    readiness = list(_check_readiness(conversation, rig, site))
+    readiness = [*_check_readiness(conversation, rig, site), *check_heading(conversation)]
+    if rig.limits.rc_channel:
+        setup.append(check_switch_channel(conversation, rig.limits.rc_channel))
     if test_valves and all(check.passed for check in setup):
         setup += check_expiry(conversation)
     elif test_valves:
@@ -82,8 +103,7 @@ def _check_readiness(conversation: Conversation, rig: Rig, site: Site) -> Iterat
     conversation.wait(0.5, lambda: checked(Hold.POOR_FIX).passed)
     yield checked(Hold.POOR_FIX)
     if site.fields and isinstance(position := conversation.latest.get(Position), Position):
-        here = Origin(position.latitude_deg, position.longitude_deg)
-        near = site.origin_for(*here) != here
+        near = nearest_origin(site.origins(), position.latitude_deg, position.longitude_deg) is not None
         found = f"{'within' if near else 'more than'} {FARTHEST_M / 1000:g} km {'of' if near else 'from'} the vehicle"
         yield verdict("field", near, found, "Check that field.boundary is this field's, with longitude first.")
     if rig.vehicle.height_from == "rangefinder":

@@ -14,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from edge.bundle.builtins import is_builtin
 from edge.camera.addresses import anchored_source
+from edge.class_names import name_key
 from edge.errors import InputError
 from edge.files import read_text
 from edge.rig.schema import FORMAT_VERSION, Rig
@@ -41,9 +42,8 @@ def rig_from(tables: dict[str, Any], source: str) -> Rig:
         try:
             rig = msgspec.convert(tables, Rig)
         except msgspec.ValidationError as error:
-            problem = (
-                re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", str(error)).replace("Object missing", "lacks the") + "."
-            )
+            text = re.sub(r"Expected `str` matching regex '.*'", "must be one line of text", str(error))
+            problem = re.sub(r"(.*) - at `\$\.(.*)`", r"\2: \1", text).replace("Object missing", "lacks the") + "."
         else:
             modes = tuple(mode.strip().upper() for mode in rig.limits.modes)
             rig = replace(rig, limits=replace(rig.limits, modes=modes))
@@ -86,7 +86,7 @@ def _boom_problems(rig: Rig) -> Iterator[str]:
     names = [product.name for product in rig.products]
     for index, product in enumerate(rig.products):
         where = f"products[{index}]"
-        if names.count(product.name) > 1:
+        if sum(name_key(name) == name_key(product.name) for name in names) > 1:
             yield f"{where}.name: two products are called {product.name}. Name them apart."
         for output in sorted(set(product.outputs) - set(sections)):
             yield f"{where}.outputs: no section of the boom has output {output}."

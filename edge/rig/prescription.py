@@ -7,12 +7,12 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
-from edge.class_names import name_key
+from edge.class_names import FALLOW, name_key
 from edge.errors import InputError
 from edge.ground.boundaries import read_features
 from edge.ground.boundaries.features import parts_of
 from edge.ground.zones.prescription import Prescription, Zone
-from edge.rig.schema import FALLOW, Rig
+from edge.rig.schema import Rig
 
 RATE_NAMES = ("rate_l_ha", "rate", "tgt_rate", "dose")
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")

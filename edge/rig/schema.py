@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from edge.camera.frames import Camera
+from edge.class_names import FALLOW as FALLOW
 from edge.ground.optics import Lens, Mount
 from edge.settings import Height, Share, Speed, Table
 from edge.spray.boom import Aim, Boom, Product, Valves
@@ -12,7 +13,6 @@ from edge.spray.interlocks import Limits
 from firmware_bridge.outputs import Output, ValveSetup
 
 FORMAT_VERSION = 1
-FALLOW = "fallow"
 
 
 class Vehicle(Table, frozen=True):

@@ -1,10 +1,12 @@
 """The place being sprayed: its boundary, no-spray zones and prescription, in degrees until a flight anchors them."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pymap3d
 import shapely
 import shapely.affinity
 from shapely.geometry.base import BaseGeometry
@@ -27,18 +29,19 @@ class Site(NamedTuple):
     no_spray: tuple[BaseGeometry, ...] = ()
     prescription: Callable[[Origin], Ground] | None = None
 
-    def origin_for(self, latitude_deg: float, longitude_deg: float) -> Origin:
-        """Return a point of the field nearest to the vehicle, or else the vehicle's place."""
-        here = Origin(latitude_deg, longitude_deg)
-        points = [field.representative_point() for field in self.fields]
-        away_m = [abs(complex(*here.to_metres(point.y, point.x))) for point in points]
-        if not points or min(away_m) > FARTHEST_M:
-            return here
-        nearest = points[away_m.index(min(away_m))]
-        return Origin(nearest.y, nearest.x)
+    def origins(self) -> list[Origin]:
+        """Return a point of a field for each group of fields that lie near each other."""
+        origins: list[Origin] = []
+        for point in shapely.point_on_surface(self.fields):
+            if all(_away_m(origin, point.y, point.x) > FARTHEST_M / 2 for origin in origins):
+                origins.append(Origin(point.y, point.x))
+        return origins
 
     def zones(self, rig: Rig, origin: Origin) -> Zones:
-        return Zones.around(*self.in_metres(origin), rig.field.buffer_m, rig.limits.position_error_m)
+        """Return the zones without the margin that follows the fix. Fields far from the origin are left out."""
+        near = tuple(field for field in self.fields if _away_m(origin, *field.bounds[1::-1]) < 5 * FARTHEST_M)
+        fields, no_spray = self._replace(fields=near).in_metres(origin)
+        return Zones.around(fields or [shapely.Polygon()] * bool(self.fields), no_spray, rig.field.buffer_m)
 
     def in_metres(self, origin: Origin) -> tuple[list[BaseGeometry], list[BaseGeometry]]:
         """Return the fields and the no-spray zones, without buffers."""
@@ -47,6 +50,16 @@ class Site(NamedTuple):
             for shapes in (self.fields, self.no_spray)
         )
         return fields, no_spray
+
+
+def nearest_origin(origins: Iterable[Origin], latitude_deg: float, longitude_deg: float) -> Origin | None:
+    """Return None if the vehicle is far from all of them."""
+    away_m = {origin: _away_m(origin, latitude_deg, longitude_deg) for origin in origins}
+    return min((origin for origin in away_m if away_m[origin] <= FARTHEST_M), key=away_m.__getitem__, default=None)
+
+
+def _away_m(origin: Origin, latitude_deg: float, longitude_deg: float) -> float:
+    return math.hypot(*pymap3d.geodetic2enu(latitude_deg, longitude_deg, 0.0, *origin, 0.0))
 
 
 def read_site(rig: Rig) -> Site:

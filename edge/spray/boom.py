@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from edge.class_names import name_key
 from edge.settings import Amount, Margin, Milliseconds, Name, Offset, Output, Share, Table
 
 Microseconds = Annotated[int, Meta(ge=800, le=2200)]
@@ -58,6 +59,19 @@ class Product(Table, frozen=True):
     rate_l_ha: Amount | None = None  # on wetted ground, for the spray record
     flow_l_min: Amount | None = None  # through one open section
     tank_l: Amount | None = None
+
+
+def is_water(product_name: str) -> bool:
+    """A product called water is for tests: it bars no ground to later flights, and none is barred to it."""
+    return name_key(product_name) == "water"
+
+
+def may_mix(first: Product, second: Product) -> bool:
+    return second.name in first.compatible_with or first.name in second.compatible_with
+
+
+def rate_l_ha(flow_l_min: float, section: Section, speed_m_s: float) -> float:
+    return flow_l_min / 60 / ((section.right_m - section.left_m) * speed_m_s) * 10_000
 
 
 def carried_by(boom: Boom, products: Sequence[Product]) -> list[int]:

@@ -1,6 +1,7 @@
 """Which ground already has which product, so that none gets it twice."""
 
-from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,26 +20,50 @@ OPEN_BLOCKS = 60  # the rest are compressed, so that memory hardly grows over a 
 # A rectangle of spray: the middles of its two ends, and the step from its middle to one side.
 STROKE = np.dtype([("product", "u1"), ("start", "<c16"), ("end", "<c16"), ("half", "<c16")])
 Strokes = NDArray[np.void]
+NO_STROKES = np.zeros(0, STROKE)
+
+
+class Promise(NamedTuple):
+    """A stroke that has been leased."""
+
+    stroke: tuple[int, complex, complex, complex]
+    section: int
+    open_s: float
+    close_s: float
+    due_s: float  # it counts once the boom has left it, or a spray would bar its own rest
+
+
+def painting_cost(length: Points, half: Points) -> Flags:
+    """Return how many points each stroke takes to paint."""
+    return _samples(length) * _samples(2 * half)
+
+
+def _samples(step: Points) -> Flags:
+    return 2 + (np.abs(step) / (0.7 * CELL_M)).astype(np.int64)
 
 
 class DoseMap:
     def __init__(self) -> None:
         self._grid = Grid(np.uint8)
-        self._pending: deque[tuple[float, Strokes]] = deque()
+        self._pending: list[Promise] = []
 
     def products_at(self, points: Points) -> Flags:
         """Return a bit for each product that these points have had."""
         return self._grid.read(*cells_of(points, CELL_M))
 
-    def promise(self, strokes: Strokes, behind_s: float) -> None:
-        """Count strokes from the time when the boom has left them, or a spray would bar its own rest."""
-        self._pending.append((behind_s, strokes))
+    def promise(self, promise: Promise) -> None:
+        self._pending.append(promise)
 
-    def settle(self, now_s: float) -> None:
-        due = [strokes for behind_s, strokes in self._pending if behind_s <= now_s]
-        if due:
-            self._pending = deque(entry for entry in self._pending if entry[0] > now_s)
-            self._paint(np.concatenate(due))
+    def settle(self, now_s: float, stayed_closed: Callable[[int, float, float], bool]) -> Strokes:
+        """Count the promises that are due, and return the strokes of those whose valve never opened."""
+        due = [promise for promise in self._pending if promise.due_s <= now_s]
+        if not due:
+            return NO_STROKES
+        self._pending = [promise for promise in self._pending if promise.due_s > now_s]
+        strokes = np.array([promise.stroke for promise in due], STROKE)
+        dry = np.array([stayed_closed(promise.section, promise.open_s, promise.close_s) for promise in due])
+        self._paint(strokes[~dry])
+        return strokes[dry]
 
     def restore(self, strokes: Strokes) -> None:
         """Count the strokes of earlier flights, a neighbourhood at a time."""
@@ -52,9 +77,11 @@ class DoseMap:
         for product in np.unique(strokes["product"]):
             own = strokes[strokes["product"] == product]
             length, half = own["end"] - own["start"], own["half"]
-            along = np.linspace(0, 1, 2 + int(np.abs(length).max() / (0.7 * CELL_M)))
-            across = np.linspace(-0.9, 0.9, 2 + int(2 * np.abs(half).max() / (0.7 * CELL_M)))
-            middles = own["start"][:, None] + length[:, None] * along
-            rows, columns = cells_of(middles[:, :, None] + half[:, None, None] * across, CELL_M)
+            counts = _samples(length)
+            owner = np.repeat(np.arange(len(own)), counts)
+            along = (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) / (counts - 1)[owner]
+            middles = own["start"][owner] + length[owner] * along
+            across = np.linspace(-0.9, 0.9, _samples(2 * half).max())
+            rows, columns = cells_of(middles[:, None] + half[owner, None] * across, CELL_M)
             self._grid.write(rows, columns, self._grid.read(rows, columns) | np.uint8(1 << product))
         self._grid.pack_oldest(keep=OPEN_BLOCKS)

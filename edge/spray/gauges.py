@@ -1,11 +1,33 @@
-"""Running totals that can stop the spraying: the share of ground wanted, and what is left in each tank."""
+"""Running totals that can stop the spraying: the share of ground wanted, the dose, and what is left in each tank."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from edge.spray.boom import Product
+from edge.ground.pose import Pose
+from edge.spray.boom import Boom, Product
 
 SHARE_OVER_M = 20.0
+BRAKING_S = 0.2  # from a pose until the spray that it decided has landed, and a little more
+SPEED_NOISE_M_S = 0.1
+
+
+class DoseGauge:
+    """A valve's flow is fixed, so the dose is the working speed over the speed at which a nozzle sweeps ground."""
+
+    def __init__(self, boom: Boom, working_m_s: float) -> None:
+        self._sections, self._working_m_s = boom.sections, working_m_s
+        self._speeds: deque[tuple[float, float]] = deque()
+
+    def doses(self, pose: Pose) -> list[float]:
+        """Return each section's dose at its slower end, as it will be if the vehicle goes on braking."""
+        forward_m_s, turn = (pose.velocity / pose.heading).real, pose.yaw_rad_s
+        self._speeds.append((pose.time_s, forward_m_s))
+        while not pose.time_s - BRAKING_S <= self._speeds[0][0] <= pose.time_s and len(self._speeds) > 1:
+            self._speeds.popleft()
+        forward_m_s -= max(self._speeds[0][1] - forward_m_s - SPEED_NOISE_M_S, 0.0)
+        speeds = (forward_m_s - turn * (each.right_m if turn > 0 else each.left_m) for each in self._sections)
+        return [self._working_m_s / speed if speed > 0 else math.inf for speed in speeds]
 
 
 class ShareGauge:

@@ -1,5 +1,6 @@
 """Every reason to keep all valves closed, with its test, limit and advice. Each test is written so that NaN holds."""
 
+import cmath
 import math
 from collections.abc import Callable, Iterable
 from enum import Enum
@@ -8,13 +9,18 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 from msgspec.structs import asdict
 
+from edge.ground.fix import margin_m
 from edge.ground.pose import Pose
 from edge.settings import Height, Name, Share, Speed, Table
 
+SILENT_SHARE, LONGEST_SILENCE_S = 0.7, 0.25  # of the pose's age, so that a lost link is named before what follows
 HEARTBEAT_AGE_S = 1.5
 FIX_AGE_S = 0.3  # a 5 Hz receiver may be late, but not miss a fix
 SWITCH_ON_US = 1700
 EMPTY_BELOW = 0.02
+MOST_DOSE, LEAST_DOSE = 1.3, 0.7  # over the dose at the working speed
+DOSE_LIMIT = MOST_DOSE - 0.05  # the speed is not known exactly
+MOST_CRAB_DEG = 35.0
 NO_POSE = Pose(-math.inf, *[math.nan] * 9)
 
 
@@ -27,7 +33,7 @@ class Limits(Table, frozen=True):
     fastest_m_s: Speed = 12.0
     tilt_deg: Annotated[float, Meta(gt=0, le=45)] = 30.0
     fix_type: Annotated[int, Meta(ge=3, le=6)] = 3  # as in GPS_RAW_INT: 3 is 3D, 5 RTK float, 6 RTK fixed
-    position_error_m: Annotated[float, Meta(gt=0, le=10)] = 1.0  # also added to the buffers of boundaries and zones
+    position_error_m: Annotated[float, Meta(gt=0, le=10)] = 1.0  # as the receiver reports it
     sprayed_share: Share = 0.9  # of the last 20 m; more suggests the wrong model
     pose_age_ms: Annotated[float, Meta(ge=50, le=500)] = 150.0
     vision_age_ms: Annotated[float, Meta(ge=50, le=5000)] = 500.0
@@ -52,6 +58,7 @@ class Conditions(NamedTuple):
 class Readings(NamedTuple):
     """What the autopilot and this computer report. A problem is a sentence, and is empty if there is none."""
 
+    silent_s: float = math.inf
     heartbeat_age_s: float = math.inf
     other_vehicle: str = ""
     link_problem: str = ""
@@ -69,10 +76,13 @@ class Readings(NamedTuple):
     valve_problem: str = ""
     log_problem: str = ""
     camera_problem: str = ""
+    treated_problem: str = ""
 
     def conditions(self, limits: Limits) -> Conditions:
         return Conditions(
-            linked=self.heartbeat_age_s <= HEARTBEAT_AGE_S and not self.other_vehicle,
+            linked=self.silent_s <= min(SILENT_SHARE * limits.pose_age_ms / 1000, LONGEST_SILENCE_S)
+            and self.heartbeat_age_s <= HEARTBEAT_AGE_S
+            and not self.other_vehicle,
             armed=self.armed,
             failsafe=self.failsafe,
             mode=self.mode,
@@ -80,11 +90,13 @@ class Readings(NamedTuple):
             valves_ready=not self.valve_problem,
             good_fix=self.fix_age_s <= FIX_AGE_S
             and self.fix_type >= limits.fix_type
-            and (self.accuracy_m is None or self.accuracy_m <= limits.position_error_m)
+            and (self.accuracy_m or math.inf) <= limits.position_error_m
             and self.estimator_ok
             and self.has_time,
             tank_empty=self.tank_share is not None and not self.tank_share >= EMPTY_BELOW,
             logging=not self.log_problem,
+            margin_m=margin_m(self.fix_type, self.accuracy_m),
+            treated_known=not self.treated_problem,
         )
 
 
@@ -105,11 +117,18 @@ class Situation(NamedTuple):
     pose: Pose = NO_POSE
     sight: Sight | None = None  # None for a prescription, which needs no camera
     steered: bool = False
+    working_m_s: float = math.nan
+    dose: float = math.inf  # of the fastest section
+    output_problem: str = ""
     tank_used_up: bool = False
     in_field: bool = True  # any nozzle
     permitted: bool = True
     sprayed_share: float = 0.0
     readings: Readings = Readings()
+
+    @property
+    def crab_deg(self) -> float:
+        return abs(math.degrees(cmath.phase(self.pose.velocity / self.pose.heading)))
 
     @property
     def frame_is_fresh(self) -> bool:
@@ -120,7 +139,7 @@ class Interlock(NamedTuple):
     title: str  # on a checklist
     passes: Callable[[Situation], bool]
     found: Callable[[Situation], str]
-    limit: str = ""  # with the names of Limits in braces
+    limit: str = ""  # with the names of Limits, or slowest_dose_m_s, in braces
     advice: str = ""
     routine: bool = False  # part of any flight, and so no fault
 
@@ -128,7 +147,7 @@ class Interlock(NamedTuple):
 def _fix(readings: Readings) -> str:
     if not readings.fix_age_s <= FIX_AGE_S:
         return "no GPS"
-    accuracy = f", good to {readings.accuracy_m:.2f} m" if readings.accuracy_m else ""
+    accuracy = f", good to {readings.accuracy_m:.2f} m" if readings.accuracy_m else ", with no accuracy reported"
     estimate = "" if readings.estimator_ok else ", but no position estimate"
     return f"fix type {readings.fix_type} from {readings.satellites} satellites{accuracy}{estimate}"
 
@@ -176,6 +195,9 @@ class Hold(Enum):
     VALVES = "valve driver not ready", Interlock(
         "valve driver", lambda s: s.conditions.valves_ready, lambda s: s.readings.valve_problem,
         advice="Run `spotwing doctor`.")
+    OUTPUTS = "outputs do not obey", Interlock(
+        "outputs", lambda s: not s.output_problem, lambda s: s.output_problem,
+        advice="Release the safety switch and stop what else drives them. Disarm or lower the switch to try again.")
     POOR_FIX = "poor position fix", Interlock(
         "position", lambda s: s.conditions.good_fix, lambda s: _fix(s.readings),
         "fix type {fix_type}, good to {position_error_m:g} m", "Wait under open sky for a better fix.")
@@ -189,6 +211,8 @@ class Hold(Enum):
         "telemetry", lambda s: abs(s.now_s - s.pose.time_s) <= s.limits.pose_age_ms / 1000,
         lambda s: s.readings.link_problem or _amount(1000 * (s.now_s - s.pose.time_s), " ms old", 0),
         "{pose_age_ms:g} ms old", "Run `spotwing doctor` to check the link's rates.")
+    RECORD = "treated ground unknown", Interlock(
+        "treated ground", lambda s: s.conditions.treated_known, lambda s: s.readings.treated_problem)
     BAD_POSE = "bad pose", Interlock(
         "rangefinder", lambda s: math.isfinite(sum(s.pose)),
         lambda s: "" if math.isfinite(s.pose.above_ground_m) else "no height from the rangefinder",
@@ -207,9 +231,18 @@ class Hold(Enum):
     REVERSE = "reversing", Interlock(
         "direction", lambda s: not s.steered or (s.pose.velocity / s.pose.heading).real >= 0, lambda s: "",
         advice="Drive forwards.")
+    HEADING = "not facing the way it flies", Interlock(
+        "heading", lambda s: s.crab_deg <= MOST_CRAB_DEG or abs(s.pose.velocity) < s.working_m_s / DOSE_LIMIT,
+        lambda s: f"heading {_amount(math.degrees(s.pose.yaw_rad) % 360, '°', 0)}, {_amount(s.crab_deg, '°', 0)} off",
+        f"{MOST_CRAB_DEG:g}° off the track", "Face along the track. `spotwing doctor` checks the autopilot's setting.")
+    DOSE = "too slow for the dose", Interlock(
+        "dose", lambda s: s.dose <= DOSE_LIMIT, lambda s: _amount(abs(s.pose.velocity), " m/s"),
+        "{slowest_dose_m_s:.1f} m/s or more", "Fly at vehicle.speed_m_s, or set it to the speed that you fly.",
+        routine=True)
     # An idle vision step still reports ten times a second, so a silent camera shows as a fresh report.
     VISION = "vision silent", Interlock(
-        "model", lambda s: s.frame_is_fresh or (s.sight or Sight()).heard_s >= s.now_s - 0.25, lambda s: "",
+        "model", lambda s: s.frame_is_fresh or (s.sight or Sight()).heard_s >= s.now_s - 0.25,
+        lambda s: s.readings.camera_problem,
         "a result every {vision_age_ms:g} ms", "It is started again by itself. If this lasts, run `spotwing bench`.")
     CAMERA = "camera silent", Interlock(
         "camera", lambda s: s.frame_is_fresh, lambda s: s.readings.camera_problem, "a frame every {vision_age_ms:g} ms",
@@ -252,6 +285,7 @@ def first_hold(situation: Situation, among: Iterable[Hold] = HOLDS) -> Hold | No
 def item_of(hold: Hold, situation: Situation) -> Item:
     title, passes, found, limit, advice, routine = hold.interlock
     limits = asdict(situation.limits) | {"modes": " or ".join(situation.limits.modes)}
+    limits["slowest_dose_m_s"] = situation.working_m_s / DOSE_LIMIT
     return Item(title, passes(situation), found(situation), limit.format_map(limits), advice, routine)
 
 

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.ground.pose import Floats, Points, Pose, path_of, rotation
 from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Ground
 from edge.ground.zones.permitted import Zones
-from edge.spray.boom import Aim, Boom, Product, Valves, carried_by
+from edge.spray.boom import Aim, Boom, Product, Valves, carried_by, may_mix
+from edge.spray.causes import CODES, Cause
 from edge.spray.dose import OVERLAP_M, DoseMap
 from edge.spray.plan import KEEP_S, Plan
 from edge.spray.spans import Course, course_of, joined, spans_where, widened
@@ -69,11 +72,20 @@ class Planner:
         path = path_of(offsets, pose, times_s + (self._lag_s + boom.carry_s), self._steered)
         return path + complex(boom.drift_north_m, boom.drift_east_m)
 
-    def plan(self, pose: Pose, now_s: float, ground: Ground, zones: Zones, dose: DoseMap, busy: Sequence[bool]) -> Plan:
+    def plan(
+        self,
+        pose: Pose,
+        now_s: float,
+        ground: Ground,
+        zones: Zones,
+        margin_m: float,
+        dose: DoseMap,
+        busy: Sequence[bool],
+    ) -> Plan:
         """Return each section's course. It is left empty for one that is not `busy` and has no weed ahead."""
-        # In a turn each nozzle has its own speed, and a rover's inner one may even go backwards.
+        # In a turn each nozzle has its own speed, and the inner one may even go backwards.
         speeds = (pose.velocity / pose.heading).real - pose.yaw_rad_s * self.middles_m
-        speeds_m_s = (speeds if self._steered else np.abs(speeds)).tolist()
+        speeds_m_s = speeds.tolist()
         courses = [Course()] * len(speeds_m_s)
         moving = [speed for speed in speeds_m_s if speed >= self._slowest_m_s]
         if not moving:
@@ -93,28 +105,33 @@ class Planner:
         if not needs.any() and not any(busy):
             return plan
 
-        unfit = flags & SEEN == 0
+        # In the order in which they are named as causes.
+        bars = {Cause.NOT_SEEN: _any(~flags, self._wet) & SEEN != 0, Cause.ALREADY_TREATED: np.zeros_like(needs)}
         middle = complex(points[len(points) // 2, len(self._lanes_m) // 2])
-        if not zones.clear_within(middle, np.abs(points[:, (0, -1)] - middle).max()):
-            unfit |= ~zones.permits(points)
-        barred = np.logical_or.reduceat(unfit, self._wet, axis=1)[:, ::2]
+        if not zones.clear_within(middle, np.abs(points[:, (0, -1)] - middle).max() + margin_m):
+            bars = {Cause.EDGE_MARGIN: _any(~zones.permits(points, margin_m), self._wet) != 0} | bars
         # Ground behind the nozzle is left out: it holds this very spray.
-        barred[now_at:] |= _any(dose.products_at(points[now_at:]), self._dosed) & self._barring_doses != 0
-        crop = _any(flags, self._guarded) & CROP != 0
+        doses = _any(dose.products_at(points[now_at:]), self._dosed)
+        bars[Cause.ALREADY_TREATED][now_at:] = doses & self._barring_doses != 0
+        bars[Cause.CROP_BUFFER] = _any(flags, self._guarded) & CROP != 0
         first_s, last_s = float(times_s[0]), float(times_s[-1])
-        spans = spans_where(np.hstack([needs, barred, crop]), first_s, step_s)
-        unknown = [(-math.inf, first_s), (last_s, math.inf)]
-
+        spans = spans_where(np.hstack([needs, *bars.values()]), first_s, step_s)
         count = len(courses)
         for section in self._order:
             speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
             if (spans[section] or busy[section]) and speed >= self._slowest_m_s:
-                taken = [run for rival in self._rivals[section] for run in courses[rival].runs]
-                bars = list(widened([*spans[count + section], *taken, *unknown], KEEP_OFF_M / speed))
-                if buffer_m is not None:
-                    bars += widened([*spans[2 * count + section], *unknown], buffer_m / speed)
+                found = dict(zip(bars, spans[count + section :: count], strict=True))
+                found[Cause.OTHER_PRODUCT] = [run for rival in self._rivals[section] for run in courses[rival].runs]
+                named = [
+                    (*span, CODES[cause])
+                    for cause, barred in found.items()
+                    if barred and (off_m := buffer_m if cause is Cause.CROP_BUFFER else KEEP_OFF_M) is not None
+                    for span in widened(barred, off_m / speed)
+                ]
+                unknown = widened([(-math.inf, first_s), (last_s, math.inf)], max(KEEP_OFF_M, buffer_m or 0.0) / speed)
                 wanted = joined(widened(spans[section], self._aim.along_m / speed, self.pulse_s), self.pulse_s)
-                courses[section] = course_of(wanted, bars, self.pulse_s)
+                course = course_of(wanted, [*unknown, *(bar[:2] for bar in named)], self.pulse_s)
+                courses[section] = course._replace(bars=named)
         return plan
 
     def wanted_share(self, plan: Plan, now_s: float) -> float:
@@ -139,15 +156,10 @@ def _lanes(edges_m: Floats, widest_m: float) -> Floats:
     return np.concatenate([*lanes, [edges[-1], edges[-1] + 0.001]])
 
 
-def _any(flags: Flags, ranges: Flags) -> Flags:
+def _any(flags: NDArray[Any], ranges: Flags) -> Flags:
     return np.bitwise_or.reduceat(flags, ranges, axis=1)[:, ::2]
 
 
 def _clashes(product: Product, products: Sequence[Product]) -> int:
     """Return a bit for each product that may not wet the same ground as this one."""
-    return sum(
-        1 << index
-        for index, other in enumerate(products)
-        if other is not product and other.name not in product.compatible_with
-        if product.name not in other.compatible_with
-    )
+    return sum(1 << at for at, other in enumerate(products) if other is not product and not may_mix(product, other))

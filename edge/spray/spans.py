@@ -15,9 +15,19 @@ class Course(NamedTuple):
 
     runs: Sequence[Span] = ()  # to be sprayed
     free: Sequence[Span] = ()  # fit to be wetted, weeds or not
+    bars: Sequence[tuple[float, float, int]] = ()  # what is not, with the code of the cause
 
     def earlier(self, by_s: float) -> "Course":
-        return Course(*([(start - by_s, end - by_s) for start, end in spans] for spans in self)) if self.free else self
+        if not self.free:
+            return self
+        runs, free = ([(start - by_s, end - by_s) for start, end in spans] for spans in self[:2])
+        return Course(runs, free, [(start - by_s, end - by_s, code) for start, end, code in self.bars])
+
+    def barred_by(self, time_s: float) -> int:
+        """Return the code of what bars the ground at this time, or 0. A gap too short for a pulse takes the nearest."""
+        if not self.bars or self.free_until(time_s) > time_s:
+            return 0
+        return min(self.bars, key=lambda bar: max(bar[0] - time_s, time_s - bar[1], 0.0))[2]
 
     def free_until(self, time_s: float) -> float:
         """Return when the ground stops being fit, or minus infinity if it is not fit at this time."""

@@ -11,16 +11,19 @@ from edge.ground.weed_map import Ground
 from edge.ground.zones.permitted import Zones
 from edge.spray.boom import Aim, Boom, Product, Valves
 from edge.spray.bursts import FIRM_S, Burst, next_burst
-from edge.spray.dose import STROKE, DoseMap, Strokes
-from edge.spray.gauges import ShareGauge, TankGauge
-from edge.spray.interlocks import NO_POSE, Conditions, Hold, Limits, Sight, Situation, first_hold
-from edge.spray.plan import Plan
+from edge.spray.causes import CODES, Cause
+from edge.spray.dose import NO_STROKES, STROKE, DoseMap, Promise, Strokes
+from edge.spray.gauges import DoseGauge, ShareGauge, TankGauge
+from edge.spray.interlocks import DOSE_LIMIT, NO_POSE, Conditions, Hold, Limits, Sight, Situation, first_hold
+from edge.spray.output_check import VERDICT_S, OutputCheck, Report
+from edge.spray.plan import STRAY_M, Plan
 from edge.spray.planner import Planner
+from edge.spray.spans import Course, Span
 
 NOTICE_S = 0.08  # how long before its opening a burst is announced
 BEHIND_M = 0.25  # how far the boom is past a stroke before the stroke bars ground
 STROKE_S = 0.1  # a long burst is recorded in strokes of at least this, ahead of time
-NO_STROKES = np.zeros(0, STROKE)
+TOO_SLOW = Course(bars=[(-math.inf, math.inf, CODES[Cause.TOO_SLOW])])
 
 Place = tuple[float, float]  # north and east
 
@@ -40,8 +43,12 @@ class Decision(NamedTuple):
     windows: list[tuple[float, float] | None]  # by section: from when until when its output may be open
     finished: list[Spray]
     strokes: Strokes  # ground newly promised spray, for the lasting record
+    freed: Strokes  # ground promised earlier, whose valve never opened
     unlooked_share: float = 0.0  # of the ground under the boom
     unseen_share: float = 0.0
+    closed: bytes = b""  # by section: the code of the cause that bars its ground now, or 0
+    dose: float | None = None  # the lowest among the sections with a window
+    pump: Span | None = None
 
 
 class _Valve:
@@ -54,8 +61,18 @@ class _Valve:
 
 
 class Sprayer:
+    """`outputs` compares the sections, and then any pump, with the autopilot's reports."""
+
     def __init__(
-        self, boom: Boom, valves: Valves, products: Sequence[Product], aim: Aim, limits: Limits, steered: bool
+        self,
+        boom: Boom,
+        valves: Valves,
+        products: Sequence[Product],
+        aim: Aim,
+        limits: Limits,
+        steered: bool,
+        working_m_s: float,
+        outputs: OutputCheck,
     ) -> None:
         self.zones = Zones()
         self.dose = DoseMap()
@@ -64,58 +81,101 @@ class Sprayer:
         self._halves_m = [(section.right_m - section.left_m) / 2 for section in boom.sections]
         self._boom_reach_m = float(np.abs(self._planner.middles_m).max()) + abs(boom.forward_m)
         self._limits, self._steered, self._lease_s = limits, steered, valves.lease_ms / 1000
+        self._working_m_s, self._outputs, self._has_pump = working_m_s, outputs, valves.pump_output is not None
         self._valves = [_Valve() for _ in boom.sections]
-        self._share, self._tanks = ShareGauge(), TankGauge(products)
+        self._share, self._tanks, self._doses = ShareGauge(), TankGauge(products), DoseGauge(boom, working_m_s)
         self._last_s = math.inf
         self._kept: Plan | None = None
 
     def decide(
-        self, now_s: float, pose: Pose | None, conditions: Conditions, ground: Ground, sight: Sight | None
+        self,
+        now_s: float,
+        pose: Pose | None,
+        conditions: Conditions,
+        ground: Ground,
+        sight: Sight | None,
+        confirmed: Sequence[Report] | None = None,
     ) -> Decision:
-        """Decide for one tick. `sight` is None when `ground` is a prescription, which needs no camera."""
+        """Decide for one tick.
+
+        `sight` is None when `ground` is a prescription, and `confirmed` when no output follows these decisions.
+        """
         elapsed_s, self._last_s = min(max(now_s - self._last_s, 0.0), self._lease_s), now_s
         self._count_product(now_s, elapsed_s, conditions)
-        self.dose.settle(now_s)
-        finished = self._finish_bursts(now_s)
-        used_up = self._tanks.empty
-        situation = Situation(now_s, self._limits, conditions, pose or NO_POSE, sight, self._steered, used_up)
-        hold, plan, blind = first_hold(situation), None, (0.0, 0.0)
-        if hold is None and not self.zones.clear_within(situation.pose.place, self._boom_reach_m):
+        if conditions.linked and not (conditions.armed and conditions.switch_on):
+            self._outputs.reset()
+        self._outputs.hear(now_s, confirmed or ())
+        freed, finished = self.dose.settle(now_s, self._outputs.stayed_closed), self._finish_bursts(now_s)
+        pose = pose or NO_POSE
+        doses = self._doses.doses(pose)
+        hold, plan = self._judge(now_s, elapsed_s, pose, conditions, ground, sight, min(doses))
+        blind = plan.blind_shares(now_s) if plan else (0.0, 0.0)
+        if hold is None and plan is not None:
+            courses = [
+                course if dose <= DOSE_LIMIT else TOO_SLOW for course, dose in zip(plan.courses, doses, strict=True)
+            ]
+            windows, strokes = self._windows(now_s, courses, sight), self._aim_bursts(now_s, pose)
+            closed = bytes([course.barred_by(now_s) for course in courses])
+            least = min((dose for dose, window in zip(doses, windows, strict=True) if window), default=None)
+            pump = (now_s, now_s + self._lease_s) if self._has_pump else None
+            decision = Decision(None, windows, finished, strokes, freed, *blind, closed, least, pump)
+        else:
+            finished += self._cut_bursts(now_s)
+            decision = Decision(hold, [None] * len(self._valves), finished, NO_STROKES, freed, *blind)
+        if confirmed is not None:
+            self._outputs.commanded(now_s, [*decision.windows, decision.pump] if self._has_pump else decision.windows)
+        return decision
+
+    def ground_changed(self) -> None:
+        self._kept = None
+
+    def _judge(
+        self,
+        now_s: float,
+        elapsed_s: float,
+        pose: Pose,
+        conditions: Conditions,
+        ground: Ground,
+        sight: Sight | None,
+        dose: float,
+    ) -> tuple[Hold | None, Plan | None]:
+        """Return any hold, and the plan if it came to one. The dearer facts are found only while nothing holds."""
+        facts = (self._steered, self._working_m_s, dose, self._outputs.problem(now_s), self._tanks.empty)
+        situation = Situation(now_s, self._limits, conditions, pose, sight, *facts)
+        hold, plan, margin_m = first_hold(situation), None, conditions.margin_m
+        if hold is None and not self.zones.clear_within(pose.place, self._boom_reach_m + margin_m):
             # This only names the cause when no section may spray. The planner bars each section on its own.
-            nozzles = self._planner.landing(self._planner.middles_m, situation.pose, np.array([now_s]))
-            in_field, permitted = self.zones.in_field(nozzles).any(), self.zones.permits(nozzles).any()
-            hold = first_hold(situation := situation._replace(in_field=bool(in_field), permitted=bool(permitted)))
-        if hold is None and pose is not None:
-            plan = self._plan(now_s, pose, ground)
-            blind = plan.blind_shares(now_s)
+            nozzles = self._planner.landing(self._planner.middles_m, pose, np.array([now_s]))
+            if not self.zones.permits(nozzles, margin_m).any():
+                outside = not self.zones.near_no_spray(nozzles, margin_m)
+                hold = first_hold(situation := situation._replace(in_field=not outside, permitted=False))
+        if hold is None:
+            plan = self._plan(now_s, pose, ground, margin_m)
             wanted = 0.0 if sight is None else self._planner.wanted_share(plan, now_s)
             self._share.add(abs(pose.velocity) * elapsed_s, wanted)
             hold = first_hold(situation := situation._replace(sprayed_share=self._share.share), [Hold.SHARE])
         self.situation = situation
-        if hold is not None or pose is None or plan is None:
-            return Decision(hold, [None] * len(self._valves), finished + self._cut_bursts(now_s), NO_STROKES, *blind)
+        return hold, plan
 
+    def _plan(self, now_s: float, pose: Pose, ground: Ground, margin_m: float) -> Plan:
+        plan = self._kept and self._kept.carried_over(pose, now_s, self._boom_reach_m)
+        if plan is None or margin_m > self.situation.conditions.margin_m + STRAY_M:
+            busy = [valve.burst is not None for valve in self._valves]
+            plan = self._kept = self._planner.plan(pose, now_s, ground, self.zones, margin_m, self.dose, busy)
+        return plan
+
+    def _windows(self, now_s: float, courses: Sequence[Course], sight: Sight | None) -> list[Span | None]:
         latest_s = now_s + self._lease_s
         if sight is not None:
             latest_s = min(latest_s, sight.exposed_s + self._limits.vision_age_ms / 1000)
-        windows: list[tuple[float, float] | None] = []
-        for valve, course in zip(self._valves, plan.courses, strict=True):
+        windows: list[Span | None] = []
+        for valve, course in zip(self._valves, courses, strict=True):
             burst = next_burst(valve.burst, valve.closed_s, course, now_s, self._planner.pulse_s)
             if burst is not None and burst.open_s > min(now_s + NOTICE_S, latest_s - FIRM_S):
                 burst = None
             valve.burst = burst and burst._replace(close_s=min(burst.close_s, latest_s))
             windows.append(valve.burst[:2] if valve.burst and valve.burst.close_s > now_s else None)
-        return Decision(None, windows, finished, self._aim_bursts(now_s, pose), *blind)
-
-    def ground_changed(self) -> None:
-        self._kept = None
-
-    def _plan(self, now_s: float, pose: Pose, ground: Ground) -> Plan:
-        plan = self._kept and self._kept.carried_over(pose, now_s, self._boom_reach_m)
-        if plan is None:
-            busy = [valve.burst is not None for valve in self._valves]
-            plan = self._kept = self._planner.plan(pose, now_s, ground, self.zones, self.dose, busy)
-        return plan
+        return windows
 
     def _count_product(self, now_s: float, elapsed_s: float, conditions: Conditions) -> None:
         if conditions.linked and not conditions.armed:
@@ -148,7 +208,7 @@ class Sprayer:
             return NO_STROKES
         times_s = [(burst.due_s, max(burst.open_s, valve.recorded_s), burst.close_s) for _, valve, burst in active]
         places = self._planner.landing(self._planner.middles_m, pose, np.ravel(times_s)).tolist()
-        strokes, last_s = [], now_s
+        strokes = []
         for index, (section, valve, burst) in enumerate(active):
             due, unrecorded, end = (place[section] for place in places[3 * index : 3 * index + 3])
             if burst.open_s > now_s:
@@ -158,12 +218,10 @@ class Sprayer:
             if valve.recorded_s < min(burst.close_s - FIRM_S / 2, now_s + STROKE_S):
                 half = 1j * pose.heading * self._halves_m[section]
                 strokes.append((self._planner.product_of[section], unrecorded, end, half))
-                valve.recorded_s, last_s = burst.close_s, max(last_s, burst.close_s)
-        if not strokes:
-            return NO_STROKES
-        promised = np.array(strokes, STROKE)
-        self.dose.promise(promised, last_s + BEHIND_M / abs(pose.velocity))
-        return promised
+                due_s = burst.close_s + max(BEHIND_M / abs(pose.velocity), VERDICT_S)
+                self.dose.promise(Promise(strokes[-1], section, times_s[index][1], burst.close_s, due_s))
+                valve.recorded_s = burst.close_s
+        return np.array(strokes, STROKE) if strokes else NO_STROKES
 
 
 def _place(point: complex) -> Place:

@@ -31,7 +31,9 @@ class Targets:
 
     def __init__(self, class_count: int, rules: Iterable[tuple[int, float, int]], crop: int | None = None) -> None:
         self._flags = np.zeros((class_count, 256), np.int64)  # by class and score
+        self.lowest: dict[int, float] = {}  # the threshold from which each class raises any flag
         for index, threshold, number in rules:
+            self.lowest[index] = min(threshold, self.lowest.get(index, 1.0))
             self._flags[index, score_level(threshold) :] |= FIRST_PRODUCT << number
             self._flags[index, score_level(UNSURE_FROM * threshold) : score_level(threshold)] |= UNSURE
         if crop is not None:

@@ -36,6 +36,7 @@ EXTRAS = {
 WRONG_INPUT = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+TERMINATED = 143
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -80,8 +81,13 @@ def _run(name: str, arguments: list[str]) -> None:
     if name != "train":
         # --threads decides how many cores work; OpenBLAS would start a spinning thread on each.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import signal
+    import threading
+
     import typer
 
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))  # so that scratch files are cleaned away
     command = importlib.import_module(f"spotwing.cli.{COMMANDS[name][0]}").command
     if isinstance(command, typer.Typer):
         app = command

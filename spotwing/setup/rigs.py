@@ -2,9 +2,9 @@
 
 import difflib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
-import tomlkit
 from msgspec.structs import replace
 
 from edge.bundle.archive import read_manifest
@@ -12,15 +12,24 @@ from edge.bundle.builtins import builtin_names
 from edge.bundle.manifest import Manifest
 from edge.errors import InputError
 from edge.files import replacing
-from edge.flight.startup import model_note
-from edge.rig.file import read_rig, rig_from
+from edge.flight.startup import model_note, reason_rates_disagree
+from edge.rig.file import read_rig
 from edge.rig.schema import Rig
+from firmware_bridge.errors import LinkError
+from firmware_bridge.link.transport import check_url
 from spotwing.setup.fitness import fitness_of
 from spotwing.setup.presets import filled, presets
 
 
-def new_rig(path: Path, preset: str, model: str, height_m: float | None, speed_m_s: float | None) -> None:
-    """Write nothing unless the rig can work."""
+def new_rig(
+    path: Path,
+    preset: str,
+    model: str,
+    height_m: float | None,
+    speed_m_s: float | None,
+    selective: Callable[[str], bool],
+) -> None:
+    """Write the file whether or not the rig can work, so that there is one to mend. `selective` is given the crop."""
     manifest = read_manifest(model)
     if not manifest.weeds:
         raise InputError(f"{model}: names no weed classes, so there is nothing to spray. Choose another --model.")
@@ -29,7 +38,7 @@ def new_rig(path: Path, preset: str, model: str, height_m: float | None, speed_m
         near = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
         advice = f"Did you mean {near[0]}?" if near else f"The presets are {', '.join(known)}."
         raise InputError(f"--preset {preset}: no such preset. {advice}")
-    title, rig = known[name]
+    title, rig = presets(manifest.weeds, bool(manifest.crop and selective(manifest.crop)))[name]
     vehicle, limits = rig.vehicle, rig.limits
     factor = (height_m or vehicle.height_m) / vehicle.height_m
     rig = replace(
@@ -41,8 +50,6 @@ def new_rig(path: Path, preset: str, model: str, height_m: float | None, speed_m
         ),
     )
     text = "".join(f"{line.rstrip()}\n" for line in filled("rig.toml.jinja", title=title, rig=rig).splitlines())
-    source = f"the {name} preset"
-    _figures(rig_from(tomlkit.parse(text).unwrap(), source), manifest, source)
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
@@ -50,6 +57,12 @@ def new_rig(path: Path, preset: str, model: str, height_m: float | None, speed_m
 def checked_rig(path: Path) -> tuple[Rig, dict[str, float]]:
     """Return a rig file's rig and its geometry, which is empty for one that sprays a prescription with no camera."""
     rig = read_rig(path)
+    try:
+        check_url(rig.link.url)
+    except LinkError as error:
+        raise InputError(f"{path}: link.url: {error}") from error
+    if reason := reason_rates_disagree(rig):
+        raise InputError(f"{path}: {reason}")
     if rig.field.prescription:
         return rig, {}
     manifest = read_manifest(rig.model) if rig.model and model_note(rig, str(path)) else None

@@ -11,6 +11,7 @@ from firmware_bridge.samples import Attitude, Gps, Position, Range, Sample, Stat
 
 RANGE_AGE_S = 0.25
 RC_AGE_S = 1.0
+TANK_AGE_S = 2.0
 NO_GPS = Gps(-math.inf, 0, 0, None)
 JUMP_M = 0.3  # between where the vehicle was heading and where it is next said to be
 JUMP_RAD = 0.1
@@ -87,7 +88,9 @@ def _jumped(last: Pose, pose: Pose) -> bool:
 def readings_of(status: Status, rig: Rig, now_s: float) -> Readings:
     gps, rc, channel, kind = status.gps or NO_GPS, status.rc, rig.limits.rc_channel, rig.vehicle.kind
     pulses_us = rc.channels_us[channel - 1 : channel] if rc and now_s - rc.time_s <= RC_AGE_S else ()
+    tank = status.tank
     return Readings(
+        silent_s=now_s - status.heard_s,
         heartbeat_age_s=now_s - status.heartbeat_s if status.vehicle else math.inf,
         other_vehicle="" if status.vehicle in (None, kind) else f"it is a {status.vehicle}, and the rig a {kind}",
         link_problem=status.problem or "",
@@ -101,5 +104,6 @@ def readings_of(status: Status, rig: Rig, now_s: float) -> Readings:
         accuracy_m=gps.accuracy_m,
         estimator_ok=status.estimator_ok,
         has_time=status.unix_offset_s is not None,
-        tank_share=rig.vehicle.tank_battery and (status.tank.share if status.tank else math.nan),
+        tank_share=rig.vehicle.tank_battery
+        and (tank.share if tank and now_s - tank.time_s <= TANK_AGE_S else math.nan),
     )

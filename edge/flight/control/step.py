@@ -4,14 +4,12 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-import shapely
-
+from edge.flight.control.anchorage import Anchorage
 from edge.flight.control.decider import Decider
 from edge.flight.control.navigation import Navigator, readings_of
 from edge.flight.control.pilot_notices import PilotNotices
 from edge.flight.messages import PoseUpdate, VisionReport
-from edge.log.records import CONTROL_NAME, TLOG_NAME, Anchor, Tick
-from edge.log.treated_ground import TreatedGround
+from edge.log.records import CONTROL_NAME, TLOG_NAME, Anchor, End, Tick
 from edge.log.writer import LogWriter
 from edge.rig.schema import Rig
 from edge.rig.site import Site
@@ -41,7 +39,7 @@ class Control:
         signing_key: bytes | None = None,
     ) -> None:
         self.tick: Tick | None = None  # the latest
-        self._rig, self._site, self._writer, self._wet = rig, site, writer, wet
+        self._rig, self._writer, self._wet = rig, writer, wet
         self._log, self._tlog = writer.open(folder / CONTROL_NAME), writer.open(folder / TLOG_NAME)
         self._unix_offset_s = EARLIEST_UNIX_S
         self.autopilot = Autopilot(
@@ -49,8 +47,8 @@ class Control:
         )
         self.driver = open_driver(self.autopilot)
         self._navigator, self._decider = Navigator(rig.vehicle), Decider(rig)
-        self._notices = PilotNotices(self.autopilot, wet)
-        self._treated_ground: TreatedGround | None = None
+        self._anchorage = Anchorage(rig, site, self._decider, self._log, writer if wet else None)
+        self._notices = PilotNotices(self.autopilot, wet, rig.vehicle.speed_m_s)
         self._report, self._sight = VisionReport(None), None if site.prescription else Sight()
         self._top_speed_m_s: float | None = None
         self._trusted, self._readings = (False, 0), Readings()
@@ -70,14 +68,15 @@ class Control:
             valve_problem=(self._wet and self.driver.reason_not_ready(now_s)) or "",
             log_problem=self._writer.problem(now_s) or ("" if self._report.logging else "vision's log fails"),
             camera_problem=self._report.problem,
+            treated_problem=self._anchorage.problem,
         )
         self._readings, conditions = readings, readings.conditions(self._rig.limits)
         epoch, pose = self._navigator.epoch, self._navigator.pose
-        decision = self._decider.decide(now_s, epoch, pose, conditions, self._sight, findings)
-        self.driver.command(self._leases(decision, now_s), now_s)
-
-        if self._wet and self._treated_ground is not None and len(decision.strokes):
-            self._treated_ground.add(decision.strokes, now_s + self._unix_offset_s)
+        confirmed = [_confirmed(sample) for sample in samples if isinstance(sample, Outputs)]
+        obeying = confirmed if self._wet else None
+        decision = self._decider.decide(now_s, epoch, pose, conditions, self._sight, findings, obeying)
+        self.driver.command(self._leases(decision), now_s)
+        self._anchorage.record(decision, now_s + self._unix_offset_s)
         self.tick = Tick(
             time_s=now_s,
             epoch=epoch,
@@ -87,16 +86,22 @@ class Control:
             arrived=[finding.exposed_s for finding in findings],
             hold=decision.hold,
             windows=decision.windows,
-            confirmed=[self._confirmed(sample) for sample in samples if isinstance(sample, Outputs)],
+            confirmed=confirmed,
             finished=decision.finished,
             unlooked_share=decision.unlooked_share,
             unseen_share=decision.unseen_share,
             commands=self.driver.messages,
             late_s=late_s,
+            closed=decision.closed,
+            dose=decision.dose,
         )
         self._log.record(self.tick)
-        self._notices.step(now_s, decision.hold, abs(pose.velocity) if pose else 0.0, self._top_speed_m_s)
+        self._notices.step(self.tick, self._top_speed_m_s)
         return PoseUpdate(epoch, poses)
+
+    @property
+    def anchor(self) -> Anchor | None:
+        return self._anchorage.logged
 
     @property
     def situation(self) -> Situation:
@@ -114,6 +119,7 @@ class Control:
     def close(self, now_s: float) -> None:
         self.driver.close_all(now_s)
         self.autopilot.close()
+        self._log.record(End(now_s))
 
     def _keep_bearings(self, now_s: float, samples: Sequence[Sample], good_fix: bool) -> None:
         """Anchor the flight at its first fix, and distrust the map after a poor fix or a reboot."""
@@ -126,32 +132,17 @@ class Control:
             self._unix_offset_s = status.unix_offset_s
             position = next((sample for sample in samples if isinstance(sample, Position)), None)
             if self._navigator.origin is None and position is not None:
-                self._anchor(now_s, position)
+                place = position.latitude_deg, position.longitude_deg
+                self._navigator.origin = self._anchorage.anchor(*place, now_s, self._unix_offset_s)
+        self._anchorage.load_batch()
 
-    def _anchor(self, now_s: float, position: Position) -> None:
-        rig, site = self._rig, self._site
-        origin = self._navigator.origin = site.origin_for(position.latitude_deg, position.longitude_deg)
-        names = [product.name for product in rig.products]
-        self._treated_ground = TreatedGround(Path(rig.log.folder), names, origin, now_s + self._unix_offset_s)
-        if self._wet:
-            self._treated_ground.open(self._writer)
-        zones, treated = site.zones(rig, origin), self._treated_ground.recent(rig.aim.treat_again_h).tobytes()
-        anchor = Anchor(
-            *origin, self._unix_offset_s, shapely.to_wkb(zones.field), shapely.to_wkb(zones.no_spray), treated
-        )
-        self._log.record(anchor)
-        self._decider.anchor(anchor, site.prescription(origin) if site.prescription else None)
-
-    def _leases(self, decision: Decision, now_s: float) -> list[Window | None]:
-        leases = [Window(*window) if window and self._wet else None for window in decision.windows]
-        if self._rig.valves.pump_output is not None:
-            running = self._wet and decision.hold is None
-            leases.append(Window(now_s, now_s + self._rig.valves.lease_ms / 1000) if running else None)
-        return leases
-
-    def _confirmed(self, outputs: Outputs) -> tuple[float, int]:
-        sections = outputs.open[: len(self._rig.boom.sections)]
-        return outputs.time_s, sum(is_open << section for section, is_open in enumerate(sections))
+    def _leases(self, decision: Decision) -> list[Window | None]:
+        windows = [*decision.windows, decision.pump][: len(self._rig.outputs)]
+        return [Window(*window) if window and self._wet else None for window in windows]
 
     def _record(self, now_s: float, frame: bytes) -> None:
         self._tlog.append(struct.pack(">Q", round(1e6 * (now_s + self._unix_offset_s))) + frame)
+
+
+def _confirmed(outputs: Outputs) -> tuple[float, int]:
+    return outputs.time_s, sum(is_open << index for index, is_open in enumerate(outputs.open))

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edge.bundle.archive import Bundle, read_bundle
 from edge.camera.frames import Frame, FrameSource
 from edge.errors import InputError
 from edge.files import MB
@@ -88,9 +89,17 @@ def _serve(
         idle = vision.waiting == was_waiting
 
 
+def checked_bundle(job: VisionJob) -> Bundle:
+    """Return the bundle that the flight was checked with. Its file may have been replaced since."""
+    bundle = read_bundle(job.rig.model)
+    if bundle.sha256 != job.note.sha256:
+        raise InputError(f"{job.rig.model}: has changed since this flight began. Start Spotwing again to use it.")
+    return bundle
+
+
 def warm_model(job: VisionJob) -> Model:
     """Load the model and look once, so that nothing is compiled or allocated in flight."""
-    model = load_model(job.rig.model, Resources(job.threads, job.memory_mb, job.provider))
+    model = load_model(checked_bundle(job), Resources(job.threads, job.memory_mb, job.provider))
     lens, gsd_mm = job.rig.lens, model.manifest.gsd_mm or 2.0
     saving, megapixels = job.rig.log.frames_mb > 0, lens.width_px * lens.height_px / MB
     others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
@@ -112,7 +121,7 @@ def _watchers(job: VisionJob, model: Model) -> list[Watcher]:
 
         drafting = isinstance(model, Model) and not FlightLog(job.folder).header.wet
         if drafting and job.threads > 1:  # a draft's tiles must not queue ahead of the flight's
-            model = load_model(job.rig.model, Resources(provider=job.provider))
+            model = load_model(checked_bundle(job), Resources(provider=job.provider))
         watchers.append(Recorder(job.rig, job.folder, model if drafting else None))
     return watchers
 

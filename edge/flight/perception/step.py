@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edge.camera.frames import Frame, FrameSource
@@ -14,6 +15,7 @@ from edge.ground.pose import PoseHistory
 from edge.ground.projection import Rectangle, View
 from edge.ground.roi import corridor_needs, swath_needs
 from edge.ground.weed_map import WeedMap
+from edge.log.cells import packed_cells
 from edge.log.records import Look, Patch
 from edge.log.writer import Journal
 from edge.rig.geometry import corridor_of, path_in_frame, speed_for
@@ -167,7 +169,9 @@ class Vision:
             hold=pending.hold,
             model_ms=1000 * pending.model_s,
         )
-        marks = [self._targets.marks(sighting) for sighting in look_sightings(look, rig)]
+        placed = list(look_sightings(look, rig))
+        look = replace(look, cells=packed_cells(placed, self._targets.lowest))
+        marks = [self._targets.marks(each) for each in placed]
         for cells in marks:
             self._weeds.mark(cells, exposed_s)
         self._journal.record(look)

@@ -10,6 +10,7 @@ from edge.ground.pose import Floats, Points
 
 SMOOTHING = 0.18  # cycles a pixel: finer detail is mostly noise, and without it the peak is a Gaussian
 CHANCE = 13.5  # over a patch's side: the confidence that about one pair of unrelated patches in a thousand reaches
+CROSS = np.array([[0, -1, 1, 0, 0], [0, 0, 0, -1, 1]])[..., None]  # a peak and its four neighbours
 
 
 class Matches(NamedTuple):
@@ -27,7 +28,7 @@ def match(first: NDArray[Any], second: NDArray[Any]) -> Matches:
     cross = spectra[count:] * spectra[:count].conj()
     surfaces = np.fft.irfft2(cross * (weights / (np.abs(cross) + 1e-6)), (side, side))
     each, (rows, columns) = np.arange(count), np.divmod(surfaces.reshape(count, -1).argmax(axis=1), side)
-    around = surfaces[each, (rows + [[0], [-1], [1], [0], [0]]) % side, (columns + [[0], [0], [0], [-1], [1]]) % side]
+    around = surfaces[each, (rows + CROSS[0]) % side, (columns + CROSS[1]) % side]
     logs = np.log(np.maximum(around, 1e-3))
     before, after = logs[1::2], logs[2::2]
     offsets = (after - before) / np.maximum(4 * logs[0] - 2 * before - 2 * after, 1e-6)

@@ -34,11 +34,11 @@ def check_lines(checks: Iterable["Check"], failed: str = "FAIL") -> Iterator[str
             yield printable(f"{'':<22}{check.fix}")
 
 
+def confirmed(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def confirm_opening(what: str, yes: bool) -> None:
-    if yes:
-        return
-    print(
-        f"This opens {what}. Are people and animals clear of the nozzles? [y/N] ", end="", file=sys.stderr, flush=True
-    )
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not yes and not confirmed(f"This opens {what}. Are people and animals clear of the nozzles?"):
         raise InputError("Not confirmed, so nothing was opened. Answer y, or pass --yes.")

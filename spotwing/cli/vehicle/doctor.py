@@ -21,6 +21,7 @@ def command(
     provider: Provider = None,
 ) -> None:
     """Check the rig, autopilot, camera and model, and say how to fix each failure. No valve moves unless asked."""
+    from edge.flight.lock import sole_use
     from edge.flight.startup import model_note, signing_key_of
     from edge.flight.supervisor import VisionJob
     from edge.preflight.checks import preflight
@@ -33,7 +34,8 @@ def command(
     if test_valves:
         confirm_opening(f"each output in turn for {settings.valves.lease_ms:g} ms", yes)
     job = VisionJob(settings, note, Path(settings.log.folder), threads, memory_mb, provider) if note else None
-    setup, readiness = preflight(settings, site, job, signing_key, test_valves=test_valves)
+    with sole_use(settings):
+        setup, readiness = preflight(settings, site, job, signing_key, test_valves=test_valves)
     checks = [*setup, *readiness, *check_geometry(settings)]
     passed = all(check.passed for check in checks)
     if as_json:

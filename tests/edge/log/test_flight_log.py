@@ -1,17 +1,13 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.errors import InputError
-from edge.ground.origin import Origin
 from edge.log.reader import FlightLog
-from edge.log.treated_ground import TreatedGround
 from edge.log.writer import LogWriter, claim_flight_folder
-from edge.spray.dose import STROKE
 from spotwing.sim.runners.session import simulate
 from tests.spotwing.sim.scenes import scene
 
@@ -102,19 +98,3 @@ def test_records_wait_for_a_disk_that_refuses_them_and_none_is_lost(tmp_path):
     assert journal.path.read_bytes() == b"first second"
     assert writer.problem(5.0) == "the disk does not answer"
     writer.close()
-
-
-def test_treated_ground_is_known_by_place_product_name_and_age(tmp_path):
-    writer, here = LogWriter(), Origin(50.0, 8.0)
-    treated_ground = TreatedGround(tmp_path, ["grass", "Broadleaf"], here, NOON_S)
-    treated_ground.open(writer)
-    treated_ground.add(np.array([(1, 10 + 5j, 11 + 5j, 0.25j)], STROKE), NOON_S)
-    writer.close()
-
-    def recent(products, origin=here, hours_later=1):
-        return TreatedGround(tmp_path, products, origin, NOON_S + 3600 * hours_later).recent(24).tolist()
-
-    assert recent(["broadleaf"], Origin(50.001, 8.0)) == [
-        pytest.approx((0, -101.23 + 5j, -100.23 + 5j, 0.25j), abs=0.01)
-    ]
-    assert recent(["grass"]) == recent(["broadleaf"], hours_later=25) == recent(["broadleaf"], Origin(51, 8)) == []

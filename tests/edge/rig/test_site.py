@@ -1,15 +1,19 @@
 import json
+from functools import partial
 
 import numpy as np
 import pyogrio
 import pyproj
 import pytest
 import shapely
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.ground.origin import Origin
 from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN
+from edge.ground.zones.permitted import Zones
 from edge.rig.prescription import keep_prescription, kept_prescription
 from edge.rig.schema import Field
 from edge.rig.site import read_site
@@ -53,7 +57,7 @@ def test_holes_lines_and_points_all_get_the_buffer(tmp_path):
         tmp_path / "zones.geojson", (shapely.LineString([(0, 80), (100, 80)]), {}), (shapely.Point(20, 20), {})
     )
     rig = rig_with(boundary=write(tmp_path / "field.geojson", (field, {})), no_spray=(zones,), buffer_m=3.0)
-    permits = read_site(rig).zones(rig, ORIGIN).permits
+    permits = partial(read_site(rig).zones(rig, ORIGIN).permits, margin_m=1.0)
     assert not permits(np.array([50 + 63.9j, 76.1 + 10j, 23.9 + 20j, 50 + 0.9j])).any()
     assert permits(np.array([50 + 64.1j, 75.9 + 10j, 24.1 + 20j, 50 + 1.1j])).all()
 
@@ -124,3 +128,23 @@ def test_a_product_that_harms_the_crop_sprays_a_prescription_only_on_fallow(tmp_
     with pytest.raises(InputError, match="not crop_safe"):
         read_site(rig)
     assert flags(read_site(replace(rig, field=replace(rig.field, crop="Fallow"))).prescription, (3, 3)) == [GRASS]
+
+
+@pytest.mark.parametrize("state", ["no spray", "No_Spray", "clean", "not seen", "sprayed"])
+def test_a_polygon_whose_state_says_not_to_spray_stays_dry_whatever_its_rate(tmp_path, state):
+    features = (PATCH, WEED | {"state": state, "rate": 100}), (AROUND, WEED | {"DOSE": 100})
+    struck, kept = flags(
+        read_site(rig_with(prescription=write(tmp_path / "a.geojson", *features))).prescription, (3, 3), (8, 8)
+    )
+    assert struck < FIRST_PRODUCT and kept == GRASS
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0.3, 4))
+def test_a_margin_is_kept_from_every_edge_of_a_ragged_field(seed, margin_m):
+    chance = np.random.default_rng(seed)
+    ring = chance.uniform(6, 12, 40) * np.exp(2j * np.pi * np.arange(40) / 40)
+    field, pond = shapely.Polygon(np.c_[ring.imag, ring.real]), shapely.Point(1, 1).buffer(0.1)
+    points = chance.uniform(-12, 12, (200, 2)) @ [1, 1j]
+    clear_m = shapely.distance(shapely.box(-99, -99, 99, 99) - (field - pond), shapely.points(points.imag, points.real))
+    permitted = Zones(field, pond).permits(points, margin_m)
+    assert not permitted[clear_m < margin_m - 0.05].any() and permitted[clear_m > margin_m + 0.18].all()

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from edge.ground.pose import Pose
-from edge.spray.interlocks import Conditions, Hold, Sight
+from edge.spray.interlocks import Conditions, Hold, Limits, Sight, Situation, item_of
 from tests.edge.spray.field import GO, Patches, sprayer_for
 
 POSE = Pose(10.0, 0, 0, 4, north_m_s=5)
@@ -18,6 +18,9 @@ CASES = [
     ({"conditions": GO._replace(good_fix=False)}, Hold.POOR_FIX),
     ({"conditions": GO._replace(tank_empty=True)}, Hold.TANK),
     ({"conditions": GO._replace(logging=False)}, Hold.LOG),
+    ({"conditions": GO._replace(treated_known=False)}, Hold.RECORD),
+    ({"pose": POSE._replace(yaw_rad=math.pi / 2)}, Hold.HEADING),
+    ({"pose": POSE._replace(north_m_s=3.9)}, Hold.DOSE),
     ({"pose": None}, Hold.STALE_POSE),
     ({"pose": POSE._replace(time_s=9.84)}, Hold.STALE_POSE),
     ({"pose": POSE._replace(time_s=11)}, Hold.STALE_POSE),
@@ -51,3 +54,9 @@ def test_each_interlock_alone_closes_valves_that_were_open(change, hold):
 def test_no_window_outlasts_the_lease_or_the_last_frames_welcome():
     assert decide(sprayer_for(), 10.0).windows[0][1] == pytest.approx(10.3)
     assert decide(sprayer_for(), 10.0, sight=Sight(10, 9.6)).windows[0][1] == pytest.approx(10.1)
+
+
+def test_every_interlock_can_be_explained_before_anything_is_known():
+    items = {hold: item_of(hold, Situation(0.0, Limits(), Conditions(), working_m_s=5.0)) for hold in Hold}
+    assert items[Hold.HEIGHT][:4] == ("height", False, "unknown", "2 to 6 m")
+    assert items[Hold.SWITCH].found == "channel 8 is not heard"

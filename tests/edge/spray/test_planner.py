@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from edge.ground.pose import Pose
 from edge.ground.zones.permitted import Zones
 from edge.rig.schema import Vehicle
+from edge.spray.causes import CODES, Cause
 from edge.spray.interlocks import Hold
 from spotwing.setup.reference import reference_rig
 from tests.edge.spray.field import GO, Patches, drive, sprayer_for, wetted
@@ -25,7 +26,7 @@ def stretches(min_size=0):
 
 @pytest.mark.parametrize("speed", [1.0, 5.0, 10.0])
 def test_a_weed_is_wetted_by_its_own_section_with_the_margin_at_any_speed(speed):
-    (spray,) = wetted(sprayer_for(), Patches(broadleaf=[(4, 5, 0.1, 0.4)]), metres=7, speed=speed)
+    (spray,) = wetted(sprayer_for(speed=speed), Patches(broadleaf=[(4, 5, 0.1, 0.4)]), metres=7, speed=speed)
     assert spray == pytest.approx((6, 3.96, 5.04), abs=0.021)
 
 
@@ -69,8 +70,8 @@ def test_products_overlap_only_if_declared_compatible():
 
 def test_spray_stops_at_a_no_spray_zone_and_its_buffer_and_at_the_boundary():
     sprayer = sprayer_for()
-    sprayer.zones = Zones.around([shapely.box(-9, -9, 9, 15.5)], [shapely.box(-9, 6, 9, 7)], buffer_m=1, error_m=0.5)
-    before, after = wetted(sprayer, Patches(grass=[(2, 99, 0.1, 0.4)]), metres=18)
+    sprayer.zones = Zones.around([shapely.box(-9, -9, 9, 15.5)], [shapely.box(-9, 6, 9, 7)], buffer_m=1)
+    before, after = wetted(sprayer, Patches(grass=[(2, 99, 0.1, 0.4)]), metres=18, conditions=GO._replace(margin_m=0.5))
     assert 4.4 < before[2] <= 4.5 and 8.5 <= after[1] < 8.9 and 14.9 < after[2] <= 15
 
 
@@ -108,7 +109,7 @@ def test_swaying_to_and_fro_over_a_weed_treats_it_once():
     def swaying(time_s):
         return Pose(time_s, math.sin(2 * time_s), 0, 4, north_m_s=2 * math.cos(2 * time_s))
 
-    steps = drive(sprayer_for(), Patches(grass=[(0.3, 0.5, 0.1, 0.4)]), swaying, 10)
+    steps = drive(sprayer_for(speed=1), Patches(grass=[(0.3, 0.5, 0.1, 0.4)]), swaying, 10)
     assert sum(len(step.finished) for step in steps) == 1
 
 
@@ -133,7 +134,7 @@ def test_in_a_turn_each_nozzle_is_timed_by_its_own_speed():
         place = 3j - 3j * heading
         return Pose(time_s, place.real, place.imag, 4, 0, 0, 0.5 * time_s, 1.5 * heading.real, 1.5 * heading.imag, 0.5)
 
-    steps = drive(sprayer_for(ROVER), Patches(grass=[(1, 9, 2.8, 3.2)]), turning, 4.5)
+    steps = drive(sprayer_for(ROVER, 1.2), Patches(grass=[(1, 9, 2.8, 3.2)]), turning, 4.5)
     seconds = {spray.section: spray.close_s - spray.open_s for step in steps for spray in step.finished}
     assert seconds[0] == pytest.approx(0.4 / 1.75 + 0.08 / 1.875, abs=0.03)
     assert seconds[3] == pytest.approx(0.4 / 1.0 + 0.08 / 1.125, abs=0.03)
@@ -141,14 +142,26 @@ def test_in_a_turn_each_nozzle_is_timed_by_its_own_speed():
 
 def test_a_rovers_inner_nozzle_stays_closed_while_it_swings_backwards():
     steps = drive(
-        sprayer_for(ROVER), Patches(EVERYWHERE), lambda t: Pose(t, 0, 0, 4, north_m_s=0.6, yaw_rad_s=1.5), 0.1
+        sprayer_for(ROVER, 0.6), Patches(EVERYWHERE), lambda t: Pose(t, 0, 0, 4, north_m_s=0.6, yaw_rad_s=1.5), 0.1
     )
     assert [window is not None for window in steps[-1].windows[:4]] == [True, True, False, False]
 
 
-def test_a_rover_does_not_spray_in_reverse_but_a_copter_does():
+def test_nothing_sprays_in_reverse():
     def backing(time_s):
         return Pose(time_s, -2 * time_s, 0, 4, north_m_s=-2)
 
-    assert drive(sprayer_for(ROVER), Patches(EVERYWHERE), backing, 0.1)[-1].hold is Hold.REVERSE
-    assert all(drive(sprayer_for(), Patches(EVERYWHERE), backing, 0.1)[-1].windows[:4])
+    assert drive(sprayer_for(ROVER, 2), Patches(EVERYWHERE), backing, 0.1)[-1].hold is Hold.REVERSE
+    assert drive(sprayer_for(speed=2), Patches(EVERYWHERE), backing, 0.1)[-1].hold is Hold.HEADING
+
+
+@pytest.mark.parametrize(
+    ("sprayer", "ground", "cause"),
+    [
+        (sprayer_for(), Patches(EVERYWHERE, unseen=[(-9, 9, 0.2, 0.3)]), Cause.NOT_SEEN),
+        (sprayer_for(crop_safe=False), Patches(EVERYWHERE, crop=[(-9, 9, 0.2, 0.3)]), Cause.CROP_BUFFER),
+    ],
+)
+def test_a_section_that_stays_closed_over_a_weed_says_why(sprayer, ground, cause):
+    (step,) = drive(sprayer, ground, lambda t: Pose(t, 0, 0, 4, north_m_s=5), 0.02)
+    assert list(step.closed[:4]) == [0, 0, CODES[cause], 0]

@@ -130,7 +130,7 @@ def test_run_refuses_to_spray_with_a_wrong_trim_but_waits_out_a_poor_fix(
     bench = vehicle(parameters={"SERVO10_TRIM": 1500})
     status, _, said = spotwing("run", "--spray")
     assert (status, flights) == (1, []) and "Set SERVO10_TRIM to 1000" in said
-    assert not (rig.parent / "flights").exists()
+    assert not list(rig.parent.glob("flights/*"))
     bench = vehicle()
     bench.mock.gps_fix = 1
     status, _, said = spotwing("run", "--spray")

@@ -1,8 +1,10 @@
 import json
 import math
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import msgspec
@@ -28,7 +30,8 @@ def folder(tmp_path, monkeypatch):
 
 def test_plain_init_gives_the_reference_rig_and_its_geometry():
     figures, rig = json.loads(spotwing("init", "--json").out), read_rig(RIG)
-    assert replace(rig, model="", log=reference_rig().log) == reference_rig()
+    reference = reference_rig()
+    assert replace(rig, model="", log=reference.log, boom=reference.boom, products=reference.products) == reference
     # 4 m up and pitched down by atan(0.205), with half a field of view of atan(0.9) along the track.
     assert figures["ahead_m"] == pytest.approx(4 * math.tan(math.atan(0.9) - math.atan(0.205)), abs=0.01)
     assert figures["swath_m"] == pytest.approx(9.6 * math.hypot(1, 0.205), abs=0.02)
@@ -42,7 +45,7 @@ def test_each_preset_is_written_whole_and_cannot_spray_as_it_comes(name):
     rig = read_rig(RIG)
     assert replace(rig, model="", log=PRESETS[name].rig.log) == PRESETS[name].rig
     assert name in PRESETS_HELP
-    assert rig.camera.source == "" or not any(product.crop_safe for product in rig.products)
+    assert not any(product.crop_safe or product.compatible_with for product in rig.products)
     assert spotwing("run", "--rig", RIG, "--spray").status == 2
 
 
@@ -56,10 +59,10 @@ def test_each_preset_is_written_whole_and_cannot_spray_as_it_comes(name):
         (("--model", "maize"), "neither a bundle file nor a built-in"),
     ],
 )
-def test_a_rig_that_cannot_work_is_refused_and_nothing_is_written(arguments, cause):
+def test_a_rig_that_cannot_work_is_refused_and_left_to_be_mended(arguments, cause):
     result = spotwing("init", *arguments)
     assert result.status == 2 and cause in result.err
-    assert not list(Path().iterdir())
+    assert list(Path().iterdir()) == ([] if "--model" in arguments or "pi5gs" in arguments else [RIG])
 
 
 @pytest.mark.parametrize(
@@ -67,6 +70,7 @@ def test_a_rig_that_cannot_work_is_refused_and_nothing_is_written(arguments, cau
     [
         ({"boom.forward_m": 2.0}, "ground reaches the nozzles"),
         ({"mount.pitch_deg": 180.0}, "does not look at the ground"),
+        ({"link.url": "COM3"}, "link.url: COM3: this is not a link"),
         ({"camera.frames_per_s": 1.0}, "would count as silent"),
     ],
 )
@@ -79,13 +83,13 @@ def test_an_edited_rig_is_checked_again(change, cause):
 
 def test_the_autopilot_files_follow_an_edited_rig_which_is_never_replaced():
     spotwing("init")
-    assert "SERVO16_TRIM,1000" in Path("rig-setup/spotwing.param").read_text()
+    assert "SERVO12_TRIM,1000" in Path("rig-setup/spotwing.param").read_text()
     edit_rig(RIG, {"valves.closed_us": 1100})
     edited = RIG.read_bytes()
     assert "never replaced" in spotwing("init", "--preset", "rover").err
     assert spotwing("init").status == 0
-    assert "SERVO16_TRIM,1100" in Path("rig-setup/spotwing.param").read_text()
-    assert "{ 16, 2000, 1100 }" in Path("rig-setup/spotwing_valves.lua").read_text()
+    assert "SERVO12_TRIM,1100" in Path("rig-setup/spotwing.param").read_text()
+    assert "{ 12, 2000, 1100 }" in Path("rig-setup/spotwing_valves.lua").read_text()
     assert RIG.read_bytes() == edited
 
 
@@ -137,3 +141,28 @@ def test_the_manual_names_every_key_under_its_table():
     sections = dict(re.findall(r"^## `\[+(\w+)\]+`\n(.*?)(?=^## |\Z)", manual, re.MULTILINE | re.DOTALL)) | {"": manual}
     keys = list(keys_of(msgspec.inspect.type_info(Rig), ""))
     assert [(table, key) for table, key in keys if f"`{key}`" not in sections[table]] == []
+
+
+def test_a_product_is_crop_safe_only_if_the_user_says_so_and_init_says_what_follows():
+    assert "leaves nearly all weeds dry" in spotwing("init").err
+    assert "wetted too" in spotwing("init", "--selective", "--rig", "selective.toml").err
+    ours, terminal = os.openpty()
+    os.write(ours, b"y\n")
+    command = [sys.executable, "-m", "spotwing", "init", "--rig", "asked.toml"]
+    assert "on soybean?" in subprocess.run(command, stdin=terminal, capture_output=True, text=True, check=True).stderr
+    rigs = [read_rig(Path(f"{name}.toml")) for name in ("rig", "selective", "asked")]
+    assert [rig.products[0].crop_safe for rig in rigs] == [False, True, True]
+
+
+@pytest.mark.parametrize(("rate", "status"), [(60, 0), (64, 0), (150, 2)])
+def test_a_rate_must_follow_from_the_flow_the_width_and_the_speed(rate, status):
+    spotwing("init", "--preset", "pi5-gs")  # 0.5 m at 3 m/s is 90 square metres a minute
+    RIG.write_text(RIG.read_text().replace("# rate_l_ha = 60.0", f"rate_l_ha = {rate}").replace("# flow", "flow"))
+    result = spotwing("init")
+    assert result.status == status and ("gives 60 l/ha" in result.err) == bool(status)
+
+
+def test_a_product_name_of_two_lines_is_refused():
+    spotwing("init")
+    RIG.write_text(RIG.read_text().replace('"herbicide"', '"herbi\\ncide"'))
+    assert "products[0].name: must be one line of text" in spotwing("init").err

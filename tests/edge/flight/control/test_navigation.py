@@ -12,7 +12,17 @@ from spotwing.setup.reference import reference_rig
 
 DEGREES_PER_M = 1 / 110_574.3
 READY = Status(
-    10.0, "ardupilot", "copter", True, "AUTO", False, Gps(10.0, 6, 20, 0.02), True, Rc(10.0, (2000,) * 8), 1e9
+    10.0,
+    "ardupilot",
+    "copter",
+    True,
+    "AUTO",
+    False,
+    Gps(10.0, 6, 20, 0.02),
+    True,
+    Rc(10.0, (2000,) * 8),
+    1e9,
+    heard_s=10.0,
 )
 
 
@@ -52,6 +62,8 @@ def test_a_jump_of_the_estimate_starts_a_new_epoch():
     ("change", "lost"),
     [
         ({"heartbeat_s": 8.0}, "linked"),
+        ({"heard_s": 9.88}, "linked"),  # before the pose or the fix is missed
+        ({"gps": Gps(10.0, 6, 20, None)}, "good_fix"),
         ({"vehicle": "rover"}, "linked"),
         ({"rc": None}, "switch_on"),
         ({"rc": Rc(10.0, (2000,) * 7)}, "switch_on"),
@@ -70,4 +82,12 @@ def test_what_is_missing_old_or_poor_counts_as_not_met(change, lost):
         readings_of(status, reference_rig(), 10.0).conditions(Limits()) for status in (READY, replace(READY, **change))
     )
     assert getattr(before, lost)
-    assert after == before._replace(**{lost: False})
+    assert after == before._replace(**{lost: False}, margin_m=after.margin_m)
+
+
+@pytest.mark.parametrize(
+    ("fix", "accuracy_m", "least_m", "most_m"), [(6, 0.02, 0.3, 0.4), (5, 0.02, 0.5, 1), (3, 0.8, 2.75, 4)]
+)
+def test_the_margin_follows_the_fix_whatever_the_receiver_claims(fix, accuracy_m, least_m, most_m):
+    status = replace(READY, gps=Gps(10.0, fix, 20, accuracy_m))
+    assert least_m <= readings_of(status, reference_rig(), 10.0).conditions(Limits()).margin_m <= most_m
