@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from edge.errors import InputError
 
 MB = 2**20
 LONGEST_NAME = 255  # bytes, on every common file system
+_UNFINISHED = ".spotwing-unfinished-"
 
 
 def read_text(path: Path, limit_mb: int = 16) -> str:
@@ -61,6 +63,42 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def staging(out: Path, patterns: Sequence[str], kind: str) -> Iterator[Path]:
+    """Yield a hidden folder whose contents appear in `out` once all are written. Earlier files are never replaced."""
+    if taken := next((path for pattern in patterns for path in out.glob(pattern)), None):
+        raise InputError(
+            f"{taken}: is from an earlier {kind}. Name a new folder with --out, or delete the old {kind}s."
+        )
+    parent = out if out.exists() else out.absolute().parent
+    for left in parent.glob(f"{_UNFINISHED}*"):
+        if not _is_running(left.name.removeprefix(_UNFINISHED)):
+            shutil.rmtree(left, ignore_errors=True)
+    scratch = parent / f"{_UNFINISHED}{os.getpid()}"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if not out.exists():
+            scratch.rename(out)
+            return
+        # A Shapefile is several files, and programs take it to be there once its .shp is.
+        for path in sorted(scratch.iterdir(), key=lambda path: path.suffix == ".shp"):
+            path.rename(out / path.name)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _is_running(process: str) -> bool:
+    """Windows would end the process that is asked about, so there every one is taken to run."""
+    try:
+        if os.name == "posix":
+            os.kill(int(process), 0)
+    except (OSError, ValueError, OverflowError) as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
 
 
 def cache_folder(name: str) -> Path:

@@ -13,7 +13,7 @@ TERMINALS = ("agras", "shapefile", "isoxml")
 HEADINGS = ("gimbal", "flight", "track")
 
 
-def _number(name: str, low: float, high: float, text: str) -> Any:
+def number_option(name: str, low: float, high: float, text: str) -> Any:
     def check(value: float | None) -> float | None:
         if value is not None and not low <= value <= high:  # so that nan fails too
             raise typer.BadParameter(f"{value:g} is not between {low:g} and {high:g}.")
@@ -29,18 +29,21 @@ def command(
     weeds: Annotated[
         list[str] | None, typer.Option(metavar="CLASSES", help="Map only these, as in grass,broadleaf.")
     ] = None,
-    threshold: Annotated[float | None, _number("--threshold", 0.01, 1, "The score from which a weed counts.")] = None,
+    threshold: Annotated[
+        float | None, number_option("--threshold", 0.01, 1, "The score from which a weed counts.")
+    ] = None,
     rate: Annotated[
-        float | None, _number("--rate", 0.01, 10_000, "Litres of mix a hectare, on sprayed ground.")
+        float | None, number_option("--rate", 0.01, 10_000, "Litres of mix a hectare, on sprayed ground.")
     ] = None,
     cell_m: Annotated[
-        float | None, _number("--cell-m", 0.05, 50, "Prescription cell. Default: 0.25, or 0.5 with --for.")
+        float | None, number_option("--cell-m", 0.05, 50, "Prescription cell. Default: 0.25, or 0.5 with --for.")
     ] = None,
     buffer_m: Annotated[
-        float, _number("--buffer-m", 0, 20, "Sprayed around each weed, on top of the position error.")
+        float, number_option("--buffer-m", 0, 20, "Sprayed around each weed, on top of the position error.")
     ] = 0.15,
     position_error_m: Annotated[
-        float | None, _number("--position-error-m", 0, 20, "How well the pictures are placed. Default: by their fix.")
+        float | None,
+        number_option("--position-error-m", 0, 20, "How well the pictures are placed. Default: by their fix."),
     ] = None,
     terminals: Annotated[
         list[str] | None, typer.Option("--for", metavar="NAME", help="Add a folder for agras, shapefile or isoxml.")
@@ -50,21 +53,25 @@ def command(
         list[Path] | None, typer.Option(metavar="FILE", help="Zones to keep dry. May be repeated.")
     ] = None,
     no_spray_buffer_m: Annotated[
-        float | None, _number("--no-spray-buffer-m", 0, 500, "Default: the rig's, or 3.")
+        float | None, number_option("--no-spray-buffer-m", 0, 500, "Default: the rig's, or 3.")
     ] = None,
     rig: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The sprayer for a mission; the camera for --tlog.")
     ] = None,
     home: Annotated[str | None, typer.Option(metavar="LAT,LON", help="Where the mission takes off.")] = None,
-    height_m: Annotated[float | None, _number("--height-m", 0.2, 1000, "The camera's height above the ground.")] = None,
-    takeoff_m: Annotated[float, _number("--takeoff-m", -1000, 1000, "How far above the field a DJI took off.")] = 0.0,
+    height_m: Annotated[
+        float | None, number_option("--height-m", 0.2, 1000, "The camera's height above the ground.")
+    ] = None,
+    takeoff_m: Annotated[
+        float, number_option("--takeoff-m", -1000, 1000, "How far above the field a DJI took off.")
+    ] = 0.0,
     ground_m: Annotated[
-        float | None, _number("--ground-m", -500, 9000, "The field's altitude, as the photos' GPS counts it.")
+        float | None, number_option("--ground-m", -500, 9000, "The field's altitude, as the photos' GPS counts it.")
     ] = None,
     heading: Annotated[
         str | None, typer.Option(metavar="DEG", help="Of the top of the photos; or track, gimbal or flight.")
     ] = None,
-    focal_px: Annotated[float | None, _number("--focal-px", 20, 200_000, "The focal length in pixels.")] = None,
+    focal_px: Annotated[float | None, number_option("--focal-px", 20, 200_000, "The focal length in pixels.")] = None,
     tlog: Annotated[Path | None, typer.Option(metavar="FILE", help="Place the pictures by this telemetry log.")] = None,
     start: Annotated[
         str | None,

@@ -14,12 +14,14 @@ from edge.ground.grid import Grid
 from edge.ground.local_frame import LocalFrame
 from edge.ground.projection import View
 from edge.rig.prescription import ZoneState, class_list
+from edge.spray.causes import REASONS
 from models.training.progress import Progress
 from spotwing.maps.ground import STATE_BITS, Cells, CellState, CellWindow, GroundMap
 from spotwing.maps.prescription import ORDERS, PrescriptionGrid
 from spotwing.maps.survey.shots import footprint
 
 DECIMALS = 8  # of a degree: a millimetre
+PRODUCT_BITS = 8
 STATE_MASK = (1 << STATE_BITS) - 1
 COLOURS = {
     "not seen": (120, 120, 120),
@@ -68,16 +70,22 @@ def weed_layer(ground: GroundMap, progress: Progress) -> Iterator[Batch]:
     return _traced(pieces, ground.local_frame, ground.cell_m, values, keep_zero=False)
 
 
-def applied_layer(ground: GroundMap, planned: Grid | None = None) -> Iterator[Batch]:
+def applied_layer(ground: GroundMap, planned: Grid | None = None, causes: Grid | None = None) -> Iterator[Batch]:
     """Given a dry run's `planned` spray, show that in place of the real one, and under its own name."""
 
     def values(code: int) -> Values:
         state = state_name(code & STATE_MASK, ground)
         products = _named(code, [product.name for product in ground.products])
-        return {"state": "planned" if planned and state == "sprayed" else state, "product": products}
+        reason = REASONS[code >> STATE_BITS + PRODUCT_BITS]
+        state = "planned" if planned and state == "sprayed" else state
+        return {"state": state, "product": products, "cause": reason.value if reason else ""}
+
+    def codes(tile: CellWindow) -> Cells:
+        reasons = causes.rectangle(*tile).astype(np.int32) << PRODUCT_BITS if causes else 0
+        return _coded(ground.states(tile, wetted=wetted), wetted.rectangle(*tile) | reasons)
 
     wetted = planned or ground.wetted
-    pieces = ((tile, _coded(ground.states(tile, wetted=wetted), wetted.rectangle(*tile))) for tile in ground.tiles())
+    pieces = ((tile, codes(tile)) for tile in ground.tiles())
     return _traced(pieces, ground.local_frame, ground.cell_m, values, keep_zero=False)
 
 
