@@ -42,7 +42,9 @@ FAULTS = {
     "link-loss": Fault(lambda world, flight, on: world.wire.cut(LASTS_S) if on else None),
     "link-stall": Fault(lambda world, flight, on: world.wire.stall(LASTS_S) if on else None),
     "packet-loss": Fault(lambda world, flight, on: setattr(world.wire, "loss", LOSS * on)),
-    "gps-loss": Fault(lambda world, flight, on: setattr(_mock(world), "gps_fix", 0 if on else 6)),
+    "gps-loss": Fault(
+        lambda world, flight, on: setattr(_mock(world), "gps_fix", 0 if on else world.scenario.conditions.fix_type)
+    ),
     "clock-jump": Fault(_jump_clock),
     "autopilot-reboot": Fault(lambda world, _, on: _mock(world).reboot(LASTS_S, resume=True) if on else None),
     "companion-restart": Fault(lambda world, flight, on: flight.kill() if on else flight.start(world.wire.now_s)),

@@ -1,12 +1,19 @@
 """How `sim` and `demo` show a flight's progress and its figures."""
 
-import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from spotwing.cli.console import print_json, print_table, say
+
+EXPLAINED_BELOW = 0.9  # of weed_hit
+SMALLEST_SHOWN = 0.0005
+
+Live = Annotated[bool, typer.Option("--live", help="Fly at the real pace, and serve the status page.")]
 
 
 @contextmanager
@@ -22,20 +29,15 @@ def flying_bar() -> Iterator[Callable[[float], object] | None]:
         yield lambda share: bar.update(task, completed=share)
 
 
-def show_figures(figures: Mapping[str, float], logs: list[Path], as_json: bool) -> None:
-    import msgspec
-
+def show_figures(figures: Mapping[str, Any], logs: list[Path], as_json: bool) -> None:
     from spotwing.pages.report.page import write_report
-    from spotwing.sim.runners.session import PICTURE_NAME
+    from spotwing.sim.scoring.picture import PICTURE_NAME
+    from spotwing.sim.scoring.scores import for_json
 
     if as_json:
-        # JSON has no infinity, but every parser reads this number as one.
-        print_json({name: msgspec.Raw(b"1e999") if value == math.inf else value for name, value in figures.items()})
+        print_json(for_json(dict(figures)))
     else:
         print_table([], figures.items())
-    if figures["looks_missed"] > 0.05 and figures["frames"] and "open_after_fault_ms" not in figures:
-        say(f"{figures['looks_missed']:.0%} of the field passed with no look or during a hold. The report names holds.")
-    for log in logs:
-        say(f"Report of the simulated flight: {write_report(log)}")
     if logs:
+        say(f"Report of the simulated flight: {write_report(logs[0])}")
         say(f"The field and what was sprayed: {logs[0] / PICTURE_NAME}")

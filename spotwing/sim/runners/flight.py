@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.flight.perception.step import FlightModel
@@ -20,7 +19,9 @@ from spotwing.sim.faults import Fault, Injector
 from spotwing.sim.runners.virtual import VISION_S, VirtualFlight
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.scoring import scores
-from spotwing.sim.scoring.wetting import Pulse, doses, pulses_of
+from spotwing.sim.scoring.ground import ScoredGround, step_px
+from spotwing.sim.scoring.plants import plants_hit
+from spotwing.sim.scoring.wetting import Doses, Pulse, fed, outside_m2, pulses_of, spray_on, sweeps_of
 from spotwing.sim.world.world import World
 
 if TYPE_CHECKING:
@@ -36,9 +37,14 @@ class Outcome:
     figures: scores.Figures
     logs: list[Path]
     pulses: list[Pulse]
-    doses: NDArray[np.uint8]  # (products, rows, columns)
+    ground: ScoredGround
     placement_errors_m: list[float]
     fault_s: tuple[float, float] | None  # when it began and was over
+
+    @property
+    def doses(self) -> Doses:
+        """(products, rows, columns)."""
+        return self.ground.doses
 
 
 def fly_virtual(
@@ -56,7 +62,7 @@ def fly_virtual(
     flight.start(now_s)
     try:
         while now_s < scenario.end_s:
-            world.autopilot.step(now_s)
+            world.step(now_s)
             if injector:
                 injector.step(now_s)
             flight.step(now_s)
@@ -69,23 +75,30 @@ def fly_virtual(
 
 
 def fly_realtime(
-    scenario: Scenario, resources: Resources, fault: Fault | None = None, *, progress: Progress | None = None
+    scenario: Scenario,
+    resources: Resources,
+    fault: Fault | None = None,
+    *,
+    progress: Progress | None = None,
+    live: bool = False,
 ) -> Outcome:
     world = World(scenario)
-    with running_apart(world, resources) as flight:
+    with running_apart(world, resources, live=live) as flight:
         injector = fault and Injector(fault, world, flight)
         end_s = run_until(lambda now_s: now_s >= scenario.end_s, world, flight, injector, progress)
     return score_apart(world, flight, injector, end_s)
 
 
 @contextmanager
-def running_apart(world: World, resources: Resources, zero_s: float = math.inf) -> Iterator["ProcessFlight"]:
+def running_apart(
+    world: World, resources: Resources, zero_s: float = math.inf, *, live: bool = False
+) -> Iterator["ProcessFlight"]:
     """Keep the flight's own processes running. The scenario starts at `zero_s`, or else once they are up."""
     if sys.platform != "linux":
         raise InputError("--realtime and --link: need Linux, to measure and stop the flight's processes.")
     from spotwing.sim.runners.processes import ProcessFlight
 
-    flight = ProcessFlight(world, resources)
+    flight = ProcessFlight(world, resources, live)
     flight.zero_s = zero_s
     usual_interval_s = sys.getswitchinterval()
     sys.setswitchinterval(RELAY_S)  # or the camera's thread would add its turns to the link's delay
@@ -107,7 +120,7 @@ def run_until(
 ) -> float:
     """Step the world on the real clock, and return the time at which it was done."""
     while not done(now_s := flight.now_s()):
-        world.autopilot.step(now_s)
+        world.step(now_s)
         if injector:
             injector.step(now_s)
         flight.step(now_s)
@@ -128,17 +141,19 @@ def score_apart(world: World, flight: "ProcessFlight", injector: Injector | None
 def score(world: World, injector: Injector | None, end_s: float, zero_s: float = 0.0) -> Outcome:
     """`zero_s` is the start of the scenario on the flight's own clock."""
     scenario = world.scenario
-    rig, track, field = scenario.true_rig, scenario.track, scenario.field
     logs = [FlightLog(folder) for folder in world.logs]
-    pulses = pulses_of(world.autopilot.edges, rig, end_s)
-    wetted = doses(pulses, rig, track, field, scores.step_px(field))
-    errors_m = [error for log in logs for error in scores.placement_errors_m(log, pulses, rig, track, zero_s)]
-    figures = scores.ground_figures(wetted, field, rig, scenario.crop)
+    pulses = pulses_of(world.autopilot.edges, scenario.true_rig, end_s)
+    sweeps = sweeps_of(fed(pulses, scenario), scenario.true_rig, scenario.track)
+    doses, twice = spray_on(sweeps, scenario, step_px(scenario.field))
+    ground = ScoredGround(scenario, doses)
+    errors_m = [error for log in logs for error in scores.placement_errors_m(log, pulses, scenario, zero_s)]
+    figures: scores.Figures = ground.shares(twice) | ground.dose_range()
+    figures["plants_hit"], figures["outside_m2"] = plants_hit(ground), outside_m2(sweeps, scenario)
     figures["placement_p95_m"] = scores.percentile(errors_m, 95)
-    figures |= scores.timing_figures(logs, (scenario.over_field_s[0] + zero_s, scenario.over_field_s[1] + zero_s))
+    figures |= scores.timing_figures(logs, scenario, zero_s)
     if injector is None:
-        return Outcome(figures, world.logs, pulses, wetted, errors_m, None)
+        return Outcome(figures, world.logs, pulses, ground, errors_m, None)
     if injector.began_s is None:
         raise InputError("--fault: no valve opened, so there was no moment for it. Fly a field with weeds.")
     figures["open_after_fault_ms"] = scores.open_after_ms(pulses, injector.began_s, injector.over_s)
-    return Outcome(figures, world.logs, pulses, wetted, errors_m, (injector.began_s, injector.over_s))
+    return Outcome(figures, world.logs, pulses, ground, errors_m, (injector.began_s, injector.over_s))

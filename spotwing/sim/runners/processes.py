@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.flight.supervisor import VisionJob, python_command
+from edge.rig.schema import StatusServer
 from edge.vision.model import Resources
 from firmware_bridge.link.transport import open_transport
 from spotwing.sim.runners import remote
@@ -26,15 +27,18 @@ from spotwing.sim.world.world import World
 
 
 class ProcessFlight:
-    """The scenario's clock starts with the flight's first message, or at `zero_s` if that is set before."""
+    """The scenario's clock starts with the flight's first message, or at `zero_s` if that is set before.
 
-    def __init__(self, world: World, resources: Resources) -> None:
+    Only a `live` flight serves its status page and prints its state.
+    """
+
+    def __init__(self, world: World, resources: Resources, live: bool = False) -> None:
         self.zero_s = math.inf  # on the monotonic clock
         self.usage = Usage()
-        self._world, self._resources = world, resources
+        self._world, self._resources, self._live = world, resources, live
         self._scratch = tempfile.TemporaryDirectory(prefix="spotwing-")
         self._address = f"{self._scratch.name}/camera"
-        self._frame_server = FrameServer(self._address, world, lambda: self.zero_s)
+        self._frame_server = FrameServer(self._address, world, lambda: self.zero_s, live)
         with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
             self._port = probe.getsockname()[1]
@@ -46,8 +50,10 @@ class ProcessFlight:
 
     def start(self, now_s: float) -> None:
         scenario, resources, folder = self._world.scenario, self._resources, self._world.new_log()
-        link = replace(scenario.rig.link, url=f"udpout:127.0.0.1:{self._port}")
-        rig = replace(scenario.rig, link=link, status=replace(scenario.rig.status, port=0))
+        link, status = replace(scenario.rig.link, url=f"udpout:127.0.0.1:{self._port}"), scenario.rig.status
+        rig = replace(
+            scenario.rig, link=link, status=replace(status, port=(status.port or StatusServer().port) * self._live)
+        )
         equip = functools.partial(remote.equip, self._address, scenario.oracle)
         job = scenario.note and VisionJob(
             rig, scenario.note, folder, resources.threads, resources.memory_mb, resources.provider, equip

@@ -17,13 +17,14 @@ from edge.flight.control.loop import fly
 from edge.flight.supervisor import VisionJob
 from edge.rig.geometry import largest_look
 from edge.vision.evidence import Region
+from spotwing.cli.console import say
 
 
 def main() -> None:
     """Fly the job that the simulator wrote for this process."""
     rig, site, folder, job, wet = pickle.loads(Path(sys.argv[1]).read_bytes())
     try:
-        fly(rig, site, folder, job, wet=wet, say=lambda _: None)
+        fly(rig, site, folder, job, wet=wet, say=say if rig.status.port else lambda _: None)
     except InputError as error:
         sys.exit(str(error))
 
@@ -57,9 +58,13 @@ def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
     def wait(seconds: float) -> None:
         time.sleep(min(max(due_s - time.monotonic(), 0.0002), seconds))
 
-    def render(exposed_s: float, region: Region) -> Any:
-        shape = ask("render", exposed_s, region)
+    def render(exposed_s: float, region: Region, labels: bool) -> Any:
+        shape = ask("render", exposed_s, region, labels)
         return tray[: math.prod(shape)].reshape(shape)
 
-    render(0.0, Region(*map(int, largest_look(job.rig)))).max()  # as a real camera has run before take-off
-    return model, SimulatedCamera(job.rig.lens, newest, render, wait)
+    camera, largest = SimulatedCamera(job.rig.lens, newest, render, wait), Region(*map(int, largest_look(job.rig)))
+    render(0.0, largest, False).max()  # as a real camera has run before take-off
+    if isinstance(model, Oracle):
+        model.labels = camera.labels
+        model.look(tray, [largest], 1.0)  # compiles its kernel
+    return model, camera

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from edge.files import replacing
@@ -15,14 +16,14 @@ from edge.log.records import HEADER_NAME
 from edge.log.writer import claim_flight_folder
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
+from spotwing.pages.report.truth import SCORES_NAME
 from spotwing.sim.faults import Fault
 from spotwing.sim.runners.flight import Outcome, Progress, fly_realtime, fly_virtual
 from spotwing.sim.runners.saved_frames import save_frames
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.scoring.picture import field_picture
+from spotwing.sim.scoring.picture import PICTURE_NAME, save_pictures
+from spotwing.sim.scoring.scores import for_json
 from spotwing.sim.world.oracle import Oracle
-
-PICTURE_NAME = "field.jpg"
 
 
 def in_scratch(scenario: Scenario, fly: Callable[[Scenario], Outcome], out: Path | None = None) -> Outcome:
@@ -35,8 +36,9 @@ def in_scratch(scenario: Scenario, fly: Callable[[Scenario], Outcome], out: Path
         kept = [] if out is None else [_keep(log, out) for log in outcome.logs]
     if kept:
         save_frames(scenario, FlightLog(kept[0]))
-        with replacing(kept[0] / PICTURE_NAME) as path:
-            field_picture(scenario, outcome.doses).save(path, quality=88)
+        save_pictures(outcome.ground, kept[0])
+        with replacing(kept[0] / SCORES_NAME) as path:
+            path.write_bytes(msgspec.json.encode(for_json(outcome.figures)))
     return dataclasses.replace(outcome, logs=kept)
 
 
@@ -48,11 +50,15 @@ def simulate(
     fault: Fault | None = None,
     out: Path | None = None,
     progress: Progress | None = None,
+    live: bool = False,
 ) -> Outcome:
+    """`live` flies in real time with the rig's status page."""
     allowed = resources or Resources()
     # A memory budget is the flight's, so it can only be kept where the flight runs apart from the simulator.
-    if realtime or allowed.memory_mb or (fault and fault.real_processes):
-        return in_scratch(scenario, lambda moved: fly_realtime(moved, allowed, fault, progress=progress), out)
+    if realtime or live or allowed.memory_mb or (fault and fault.real_processes):
+        return in_scratch(
+            scenario, lambda moved: fly_realtime(moved, allowed, fault, progress=progress, live=live), out
+        )
     model: FlightModel | None = None
     if scenario.note is not None:
         model = Oracle(scenario.note.classes) if scenario.oracle else load_model(scenario.rig.model, allowed)

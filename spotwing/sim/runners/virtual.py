@@ -11,6 +11,7 @@ from edge.flight.perception.step import FlightModel, Vision
 from edge.log.writer import FLUSH_S, Journal, LogWriter, next_vision_path
 from edge.rig.geometry import TICK_S
 from spotwing.sim.world.camera import SimulatedCamera
+from spotwing.sim.world.oracle import Oracle
 from spotwing.sim.world.world import World
 
 VISION_S = 0.1  # charged for each frame, whatever it really took
@@ -40,7 +41,9 @@ class _Disk(LogWriter):
 class VirtualFlight:
     def __init__(self, world: World, model: FlightModel | None, vision_s: float = VISION_S) -> None:
         self._world, self._model, self._vision_s = world, model, vision_s
-        self._camera = SimulatedCamera(world.scenario.rig.lens, world.shutter.newest, world.renderer.render)
+        self._camera = SimulatedCamera(world.scenario.rig.lens, world.shutter.newest, world.render)
+        if isinstance(model, Oracle):
+            model.labels = self._camera.labels
         self._control: Control | None = None
         self._vision: Vision | None = None
         self._frozen = self._hung = False

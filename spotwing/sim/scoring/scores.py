@@ -1,91 +1,58 @@
-"""Scores a simulated flight against the truth."""
+"""How well a simulated flight timed its valves and kept up with its frames."""
 
+import cmath
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
+import msgspec
 import numpy as np
-import pymap3d
-from numpy.typing import NDArray
 
-from edge.class_names import name_key
 from edge.log.reader import FlightLog
-from edge.rig.schema import Rig
-from spotwing.sim.scoring.wetting import Pulse, landed
-from spotwing.sim.world.field import UNSCORED, LabelledField
-from spotwing.sim.world.truth import HOME, Track
+from spotwing.sim.scenario import Scenario
+from spotwing.sim.scoring.ground import step_px
+from spotwing.sim.scoring.wetting import Pulse, landings
+from spotwing.sim.world.truth import to_degrees, to_metres
 
-CELL_M = 0.01
-SAME_EDGE_S = 0.25  # a real edge further than this from the planned one is another edge
+__all__ = ["step_px"]
 
-Figures = dict[str, float]
+SAME_PULSE_S = 0.1  # a real pulse with a longer gap to the planned one is another pulse
 
-
-def step_px(field: LabelledField) -> int:
-    return max(round(CELL_M / field.gsd_m), 1)
+Figures = dict[str, Any]
 
 
-def weeds_hit(
-    doses: NDArray[np.uint8], labels: NDArray[np.uint8], field: LabelledField, rig: Rig, crop: str | None
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return where the weeds are, and where they were wetted by a product that treats them."""
-    names = [name_key(name) for name in field.classes]
-    treats = [{name_key(name) for name in product.classes} for product in rig.products]
-    if not any(name in classes for name in names for classes in treats):
-        # The model's classes are not the field's, as with green: then any product suits any plant but the crop.
-        treats = [set(names[1:]) - {name_key(crop or "")} for _ in treats]
-    weed, hit = np.zeros(labels.shape, np.bool_), np.zeros(labels.shape, np.bool_)
-    for index, name in enumerate(names):
-        if own := [product for product, classes in enumerate(treats) if name in classes]:
-            weed |= labels == index
-            hit |= (labels == index) & doses[own].any(axis=0)
-    return weed, hit
-
-
-def ground_figures(doses: NDArray[np.uint8], field: LabelledField, rig: Rig, crop: str | None) -> Figures:
-    """Return the shares of weed, ground and crop that were wetted. A share of nothing is NaN."""
-    labels = field.sampled(step_px(field))[..., 3]
-    weed, hit = weeds_hit(doses, labels, field, rig, crop)
-    wetted, scored = np.logical_or.reduce(doses), labels != UNSCORED
-    crop_at = np.isin(labels, [index for index, name in enumerate(field.classes) if name == crop])
-    return {
-        "weed_hit": _share(hit, weed),
-        "area_sprayed": _share(wetted, scored),
-        "product_used": sum(_share(dose > 0, scored) for dose in doses),
-        "crop_sprayed": _share(wetted, crop_at),
-        "dosed_twice": _share(doses.max(axis=0) > 1, scored),
-    }
-
-
-def placement_errors_m(
-    log: FlightLog, pulses: Sequence[Pulse], rig: Rig, track: Track, zero_s: float
-) -> Iterator[float]:
+def placement_errors_m(log: FlightLog, pulses: Sequence[Pulse], scenario: Scenario, zero_s: float) -> Iterator[float]:
     """Yield, for each edge that the flight planned, how far along the track from it the spray's edge landed."""
-    anchor, delay_s = log.anchor(), rig.valves.delay_ms / 1000
+    rig, track, anchor = scenario.true_rig, scenario.track, log.anchor()
     if anchor is None:
         return
+    delay_s, flight_origin = rig.valves.delay_ms / 1000, (anchor.latitude_deg, anchor.longitude_deg, 0.0)
     sections = [[pulse for pulse in pulses if pulse.section == index] for index in range(len(rig.boom.sections))]
     edges_s = [np.array([pulse[1:] for pulse in own]).reshape(-1, 2) for own in sections]
+    matched = []
     for spray in (spray for tick in log.ticks() for spray in tick.finished):
-        for kind, (planned_s, planned_m) in enumerate(((spray.open_s, spray.start_m), (spray.close_s, spray.end_m))):
-            if planned_m is None:
-                continue
-            gaps_s = np.abs(edges_s[spray.section][:, kind] - delay_s + zero_s - planned_s)
-            if not gaps_s.size or gaps_s.min() > SAME_EDGE_S:
+        # Its pulse is the one that it overlaps most. A neighbour's edge says nothing of this one's.
+        opens_s, closes_s = edges_s[spray.section].T - delay_s + zero_s
+        overlaps_s = np.minimum(closes_s, spray.close_s) - np.maximum(opens_s, spray.open_s)
+        section = rig.boom.sections[spray.section]
+        for kind, planned_m in enumerate((spray.start_m, spray.end_m)):
+            if planned_m is not None and overlaps_s.max(initial=-math.inf) > -SAME_PULSE_S:
+                real_s = edges_s[spray.section][overlaps_s.argmax(), kind]
+                matched.append((real_s, section.left_m + section.right_m, *planned_m))
+            elif planned_m is not None:
                 yield math.inf
-                continue
-            real_s = edges_s[spray.section][gaps_s.argmin(), kind]
-            degrees = pymap3d.ned2geodetic(*planned_m, 0.0, anchor.latitude_deg, anchor.longitude_deg, 0.0)
-            wanted = pymap3d.geodetic2ned(*degrees[:2], 0.0, *HOME)[:2]
-            miss = landed(rig.boom.sections[spray.section], rig, track, real_s).mean(axis=0) - wanted
-            state = track(real_s)
-            course_rad = math.atan2(state.east_m_s, state.north_m_s)
-            yield abs(float(miss @ (math.cos(course_rad), math.sin(course_rad))))
+    times_s, twice_right_m, north_m, east_m = np.reshape(matched, (-1, 4)).T
+    wanted = to_metres(scenario.origin, *to_degrees(flight_origin, north_m + 1j * east_m))
+    misses = landings(rig, track, times_s.tolist(), twice_right_m[:, None] / 2)[:, 0] - wanted
+    for miss, state in zip(misses.tolist(), map(track, times_s.tolist()), strict=True):
+        # The camera is as far off as the boom, so a receiver's slow error moves no spray off its weed.
+        yield abs(((miss + state.fix_error) * cmath.rect(1, -math.atan2(state.east_m_s, state.north_m_s))).real)
 
 
-def timing_figures(logs: Iterable[FlightLog], over_field_s: tuple[float, float]) -> Figures:
+def timing_figures(logs: Iterable[FlightLog], scenario: Scenario, zero_s: float) -> Figures:
     latencies_s: list[float] = []
     late_s: list[float] = []
-    unlooked: list[float] = []
+    unlooked: list[tuple[float, float]] = []
     frames = dropped = commands = 0
     for log in logs:
         numbers = [look.number for look in log.looks()]
@@ -96,17 +63,28 @@ def timing_figures(logs: Iterable[FlightLog], over_field_s: tuple[float, float])
             latencies_s += [tick.time_s - exposed_s for exposed_s in tick.arrived]
             late_s.append(tick.late_s)
             sent = tick.commands
-            if over_field_s[0] <= tick.time_s <= over_field_s[1]:
-                unlooked.append(1.0 if tick.hold else tick.unlooked_share)
+            if share := _covering(scenario, tick.time_s - zero_s):
+                unlooked.append((1.0 if tick.hold else tick.unlooked_share, share))
         commands += sent
     return {
         "latency_p99_ms": 1000 * percentile(latencies_s, 99),
         "frames": frames,
         "frames_dropped": dropped,
         "valve_commands": commands,
-        "looks_missed": float(np.mean(unlooked)) if unlooked else 1.0,
+        "looks_missed": sum(map(math.prod, unlooked)) / sum(share for _, share in unlooked) if unlooked else 1.0,
         "tick_late_p99_ms": 1000 * percentile(late_s, 99),
     }
+
+
+def _covering(scenario: Scenario, time_s: float) -> float:
+    """Return how much of the field goes by at this time, in proportion to other times."""
+    if not scenario.over_field_s[0] <= time_s <= scenario.over_field_s[1]:
+        return 0.0
+    if not scenario.missions:
+        return 1.0
+    field, state = scenario.field, scenario.track(time_s)
+    row, column = field.to_pixels(state.north_m, state.east_m)
+    return math.hypot(state.north_m_s, state.east_m_s) * (0 <= row < field.length_px and 0 <= column < field.width_px)
 
 
 def open_after_ms(pulses: Iterable[Pulse], fault_s: float, over_s: float) -> float:
@@ -114,11 +92,11 @@ def open_after_ms(pulses: Iterable[Pulse], fault_s: float, over_s: float) -> flo
     return 1000 * max([0.0, *(pulse.close_s - fault_s for pulse in pulses if pulse.open_s < over_s)])
 
 
+def for_json(figures: Figures) -> Figures:
+    """JSON has no infinity, but every parser reads this number as one."""
+    return {name: msgspec.Raw(b"1e999") if value == math.inf else value for name, value in figures.items()}
+
+
 def percentile(values: Sequence[float], percent: float) -> float:
     """Return a value that was measured, since interpolating next to an infinite one gives NaN."""
     return float(np.percentile(values, percent, method="higher")) if len(values) else math.nan
-
-
-def _share(part: NDArray[np.bool_], whole: NDArray[np.bool_]) -> float:
-    total = int(np.count_nonzero(whole))
-    return int(np.count_nonzero(part & whole)) / total if total else math.nan

@@ -60,26 +60,31 @@ class SimulatedCamera:
         self,
         lens: Lens,
         newest: Callable[[float], Exposure | None],
-        render: Callable[[float, Region], NDArray[np.uint8]],
+        render: Callable[[float, Region, bool], NDArray[np.uint8]],  # true asks for classes, not colours
         wait: Callable[[float], None] = lambda seconds: None,
     ) -> None:
         self._newest, self._render, self._wait = newest, render, wait
         self._buffers = [np.full((lens.height_px, lens.width_px, 3), 1, np.uint8) for _ in range(BUFFERS)]
+        self._exposed_s = 0.0
 
     def newest(self, now_s: float) -> Frame | None:
         exposure = self._newest(now_s)
         if exposure is None:
             return None
-        buffer = self._buffers[exposure.number % BUFFERS]
+        buffer, self._exposed_s = self._buffers[exposure.number % BUFFERS], exposure.exposed_s
 
         def pixels(regions: Sequence[Region]) -> NDArray[np.uint8]:
             for region in regions:
                 buffer[region.top : region.bottom, region.left : region.right] = self._render(
-                    exposure.exposed_s, region
+                    exposure.exposed_s, region, False
                 )
             return buffer
 
         return Frame(exposure.number, exposure.stamp_s, pixels)
+
+    def labels(self, region: Region) -> NDArray[np.uint8]:
+        """Return the true classes in a region of the newest frame, for the oracle."""
+        return self._render(self._exposed_s, region, True)
 
     def wait(self, seconds: float) -> None:
         self._wait(seconds)

@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from edge.files import replacing
 CLASSES = ("soil", "soybean", "grass", "broadleaf")
 GSD_MM = 2.4
 SIDE_PX = 640
+SOIL_RGB = (136, 103, 76)
 ROWS = 3  # of crop in a frame, running down it; 0.51 m apart, and in step from frame to frame
 TRAINING_SPLITS = {"train": (1000, 60), "val": (1001, 30)}  # seeds that the demo's own field does not use
 
@@ -28,10 +29,15 @@ Pixels = NDArray[np.uint8]
 Point = complex  # x + iy in pixels, so that multiplying turns and stretches
 
 
-def draw_frames(seed: int, count: int) -> Iterator[tuple[Pixels, Pixels]]:
+def draw_frames(seed: int, count: int, rows: int = ROWS) -> Iterator[tuple[Pixels, Pixels]]:
     """Yield RGB frames, each with its mask of indices into CLASSES. A longer run starts with the same frames."""
     for number in range(count):
-        yield _draw_frame(np.random.default_rng((seed, number)))
+        yield _draw_frame(np.random.default_rng((seed, number)), rows)
+
+
+def bare_soil(side_px: int, colour: Sequence[float]) -> Pixels:
+    """Return a square of soil of about this colour: red, green, blue and the class."""
+    return np.dstack([_soil(np.random.default_rng(0), side_px, colour), np.zeros((side_px, side_px), np.uint8)])
 
 
 def write_data_set(folder: Path, splits: dict[str, tuple[int, int]]) -> None:
@@ -49,7 +55,7 @@ def write_data_set(folder: Path, splits: dict[str, tuple[int, int]]) -> None:
 class _Canvas:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.picture = _soil(rng).resize((SIDE_PX * _FINE,) * 2, Image.Resampling.NEAREST)
+        self.picture = _soil(rng, SIDE_PX, SOIL_RGB).resize((SIDE_PX * _FINE,) * 2, Image.Resampling.NEAREST)
         self.mask = Image.new("L", (SIDE_PX, SIDE_PX))
         self.pen, self.marker = ImageDraw.Draw(self.picture, "RGBA"), ImageDraw.Draw(self.mask)
 
@@ -76,17 +82,17 @@ class _Canvas:
         self.marker.polygon(_flat(outline), label)
 
 
-def _draw_frame(rng: np.random.Generator) -> tuple[Pixels, Pixels]:
+def _draw_frame(rng: np.random.Generator, rows: int) -> tuple[Pixels, Pixels]:
     canvas = _Canvas(rng)
     for _ in range(140):
         start = complex(*rng.uniform(0, SIDE_PX, 2))
         end = start + canvas.heading() * rng.uniform(5, 34)
         canvas.line(start, end, (*canvas.tint((200, 178, 134), 0.1), 190), int(rng.integers(1, 4)))
     vigour = rng.uniform(0.9, 1.15)
-    for row in range(ROWS):
+    for row in range(rows):
         for y in np.arange(16, SIDE_PX, 32):
             if rng.random() > 0.07:
-                _soybean(canvas, complex((row + 0.5) * SIDE_PX / ROWS + rng.normal(0, 4), y + rng.normal(0, 4)), vigour)
+                _soybean(canvas, complex((row + 0.5) * SIDE_PX / rows + rng.normal(0, 4), y + rng.normal(0, 4)), vigour)
     for _ in range(rng.poisson(_WEEDS_PER_FRAME)):
         weed, middle = (_grass, _broadleaf)[rng.integers(2)], complex(*rng.uniform(60, SIDE_PX - 60, 2))
         for _ in range(rng.integers(1, 4)):
@@ -94,17 +100,15 @@ def _draw_frame(rng: np.random.Generator) -> tuple[Pixels, Pixels]:
     return np.array(canvas.picture.reduce(_FINE)), np.array(canvas.mask)
 
 
-def _soil(rng: np.random.Generator) -> Image.Image:
+def _soil(rng: np.random.Generator, side_px: int, colour: Sequence[float]) -> Image.Image:
     def noise(grains: int) -> NDArray[np.float32]:
-        coarse = Image.fromarray(rng.standard_normal((grains, grains), np.float32))
-        return np.asarray(coarse.resize((SIDE_PX, SIDE_PX), Image.Resampling.BILINEAR))
+        coarse = Image.fromarray(rng.standard_normal((grains * side_px // SIDE_PX,) * 2, np.float32))
+        return np.asarray(coarse.resize((side_px, side_px), Image.Resampling.BILINEAR))
 
     clods = noise(110)
-    lit_from_one_side = clods - np.pad(clods, ((2, 0), (1, 0)), "edge")[:SIDE_PX, :SIDE_PX]
+    lit_from_one_side = clods - np.pad(clods, ((2, 0), (1, 0)), "edge")[:side_px, :side_px]
     light = 1 + 0.045 * noise(7) + 0.03 * noise(36) + 0.13 * lit_from_one_side + 0.07 * noise(360)
-    return Image.merge(
-        "RGB", [Image.fromarray((light * tone).clip(0, 255).astype(np.uint8)) for tone in (136, 103, 76)]
-    )
+    return Image.merge("RGB", [Image.fromarray((light * tone).clip(0, 255).astype(np.uint8)) for tone in colour])
 
 
 def _soybean(canvas: _Canvas, stem: Point, vigour: float) -> None:

@@ -20,6 +20,7 @@ from spotwing.sim.world.camera import Exposure
 from spotwing.sim.world.world import World
 
 SPARE_PX = 64
+PREVIEW_STEP_PX = 4  # only the status page asks for a whole frame, and it keeps fewer pixels than this
 OPENING_SPARE_PX = 256  # for a model's margin too
 OPENING_S = (0.25, 0.35, 0.45, 0.55)  # when a flight has its first pose, and looks at all of the boom's path at once
 
@@ -29,13 +30,16 @@ class FrameServer:
     can be, each frame's likely part is rendered beforehand.
     """
 
-    def __init__(self, address: str, world: World, zero_s: Callable[[], float]) -> None:
+    def __init__(self, address: str, world: World, zero_s: Callable[[], float], live: bool) -> None:
         shutter, renderer, rig = world.shutter, world.renderer, world.scenario.rig
         self._shutter, self._renderer, self._zero_s = shutter, renderer, zero_s
+        self._label_renderer, self._coarse_previews = world.label_renderer, live and rig.aim.look == "boom"
         self._asked: list[Region] = []
         self._ready: dict[float, tuple[Region, NDArray[np.uint8]]] = {}  # by the time of exposure
         self._next, self._early_s = 0, 0.0
-        if isinstance(world.autopilot, MockAutopilot):  # only its track is known before it is flown
+        if (
+            isinstance(world.autopilot, MockAutopilot) and not world.scenario.oracle
+        ):  # only its track is known before it is flown
             self._early_s = 0.5 / rig.camera.frames_per_s
             path = self._widened(Region(*map(int, path_in_frame(rig))), OPENING_SPARE_PX)
             for time_s in {shutter.exposed_s(int(time_s * rig.camera.frames_per_s)) for time_s in OPENING_S}:
@@ -77,13 +81,16 @@ class FrameServer:
             exposure, self._next = exposure._replace(stamp_s=exposure.stamp_s + zero_s), exposure.number + 1
         return exposure, self._shutter.next_delivery_s() + zero_s
 
-    def _deliver(self, exposed_s: float, region: Region) -> tuple[int, ...]:
+    def _deliver(self, exposed_s: float, region: Region, labels: bool) -> tuple[int, ...]:
         """Put the pixels where the flight can map them, and return their shape."""
-        pixels = self._pixels(exposed_s, region)
+        pixels = self._label_renderer.render(exposed_s, region) if labels else self._pixels(exposed_s, region)
         self._tray[: pixels.size].reshape(pixels.shape)[:] = pixels
         return pixels.shape
 
     def _pixels(self, exposed_s: float, region: Region) -> NDArray[np.uint8]:
+        if region == (0, 0, *self._renderer.size) and self._coarse_previews:
+            small = self._renderer.render(exposed_s, region, step_px=PREVIEW_STEP_PX)
+            return small.repeat(PREVIEW_STEP_PX, 1)[:, : region.right].repeat(PREVIEW_STEP_PX, 0)[: region.bottom]
         self._asked.append(region)
         if exposed_s in self._ready:
             (left, top, right, bottom), pixels = self._ready[exposed_s]

@@ -1,12 +1,13 @@
 """The true mask in a model's place, which separates errors of aim from errors of sight."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.log.records import ModelNote
 from edge.vision.evidence import Evidence, Region
+from edge.vision.kernel import kernel
 
 STRIDE = 4
 
@@ -16,25 +17,35 @@ def oracle_note(classes: Sequence[str], crop: str | None) -> ModelNote:
 
 
 class Oracle:
-    """Reads the class from the red channel of a frame that was rendered with labels."""
+    """Ignores the picture. Its runner sets `labels`, which gives the true classes in a region of the newest frame."""
+
+    labels: Callable[[Region], NDArray[np.uint8]]
 
     def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = np.arange(len(classes), dtype=np.uint8)
+        self._count = len(classes)
 
     def works_at(self, gsd_mm: float) -> bool:
         return True
 
     def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]:
-        return list(regions)
+        return []
 
     def look(self, rgb: NDArray[np.uint8], regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
         evidence = []
-        for left, top, right, bottom in regions:
-            labels = rgb[top:bottom, left:right, 0]
-            labels = np.pad(labels, [(0, -size % STRIDE) for size in labels.shape], "edge")
-            present = labels == self._classes[:, None, None]
-            present = np.logical_or.reduce([present[:, row::STRIDE] for row in range(STRIDE)])
-            present = np.logical_or.reduce([present[:, :, column::STRIDE] for column in range(STRIDE)])
-            spans = Region(left, top, left + labels.shape[1], top + labels.shape[0])
-            evidence.append(Evidence(spans, present.transpose(1, 2, 0) * np.uint8(255), np.ones_like(present[0])))
+        for region in regions:
+            labels = self.labels(region)
+            rows, columns = (-(-size // STRIDE) for size in labels.shape[:2])
+            scores = np.zeros((rows, columns, self._count), np.uint8)
+            _mark_present(labels, scores)
+            spans = Region(region.left, region.top, region.left + STRIDE * columns, region.top + STRIDE * rows)
+            evidence.append(Evidence(spans, scores, np.ones((rows, columns), np.bool_)))
         return evidence
+
+
+@kernel
+def _mark_present(labels: NDArray[np.uint8], scores: NDArray[np.uint8]) -> None:
+    """Make scores (rows / STRIDE, columns / STRIDE, classes) certain of each class in labels (rows, columns, 1)."""
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            if labels[y, x, 0] < scores.shape[2]:
+                scores[y // STRIDE, x // STRIDE, labels[y, x, 0]] = 255

@@ -1,5 +1,6 @@
 """What the true camera sees of the field, from the true track."""
 
+import functools
 import math
 
 import numpy as np
@@ -9,7 +10,7 @@ from edge.ground.optics import Lens
 from edge.rig.schema import Rig
 from edge.vision.evidence import Region
 from edge.vision.kernel import kernel
-from spotwing.sim.world.field import LabelledField
+from spotwing.sim.world.field import SOIL_GSD_M, LabelledField
 from spotwing.sim.world.truth import Track, TrueState, attitude, turned
 
 KNOT_PX = 16  # rays are traced this far apart, and interpolated between
@@ -23,51 +24,77 @@ Fixed = NDArray[np.int64]  # pixels, with FRACTION_BITS after the point
 
 
 class Renderer:
-    """With `labels`, red holds the true class in place of its colour, and nothing is blurred."""
+    """With `labels`, the picture has one channel, which is the true class, and nothing is blurred."""
 
     def __init__(self, field: LabelledField, rig: Rig, track: Track, *, labels: bool = False) -> None:
         self._field, self._rig, self._track, self._labels = field, rig, track, labels
         self.size = (rig.lens.width_px, rig.lens.height_px)
+        aimed = turned(1, math.radians(rig.mount.pitch_deg)) @ turned(0, math.radians(rig.mount.roll_deg))
+        self._mounted = aimed @ turned(2, math.radians(90 + rig.mount.yaw_deg))
+        self._eye = functools.lru_cache(maxsize=256)(self._eye_at)  # a frame's regions share their moments
 
-    def render(self, exposed_s: float, region: Region, room: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
-        """Return the region's pixels, in `room` if it is given. `exposed_s` is the middle row's mid-exposure."""
-        field, lens = self._field, self._rig.lens
-        rows = np.arange(region.top, region.bottom + KNOT_PX, KNOT_PX) + 0.5
-        columns = np.arange(region.left, region.right + KNOT_PX, KNOT_PX) + 0.5
-        rays = _rays(lens, *np.meshgrid(columns, rows))
-        state = self._track(exposed_s)
-        if lens.readout_ms:
-            times_s = exposed_s + (rows / lens.height_px - 0.5) * lens.readout_ms / 1000
-            hits = np.stack([self._hits(row, self._track(time_s)) for row, time_s in zip(rays, times_s, strict=True)])
-        else:
-            hits = self._hits(rays, state)
-        knots = np.stack(field.to_pixels(hits[..., 0], hits[..., 1]), axis=-1)
+    def render(
+        self, exposed_s: float, region: Region, room: NDArray[np.uint8] | None = None, step_px: int = 1
+    ) -> NDArray[np.uint8]:
+        """Return every `step_px`th pixel of a region, in `room` if it is given.
+
+        `exposed_s` is the middle row's mid-exposure.
+        """
+        field, apart_px, state = self._field, KNOT_PX * step_px, self._eye(exposed_s)[0]
+        rows = np.arange(region.top, region.bottom + apart_px, apart_px) + 0.5
+        columns = np.arange(region.left, region.right + apart_px, apart_px) + 0.5
+        knots = self.locate(exposed_s, rows, columns)
 
         exposure_s = 0.0 if self._labels else self._rig.camera.exposure_ms / 1000
         moved = (state.north_m_s * exposure_s, state.east_m_s * exposure_s)
         smear = np.subtract(field.to_pixels(*moved), field.to_pixels(0.0, 0.0))
-        count = min(max(round(math.hypot(*smear)), 1), MOST_TAPS)
-        taps = ((np.arange(count) + 0.5) / count - 0.5)[:, None] * smear
-        pixels = np.ndarray((region.bottom - region.top, region.right - region.left, 3), np.uint8, room)
-        _paint(
-            np.ascontiguousarray(field.ribbon.view(np.uint32)[..., 0]),
-            field.advance_px,
-            _fixed(knots),
-            _fixed(taps),
-            self._labels,
-            pixels,
-        )
+        size = (-((region.top - region.bottom) // step_px), -((region.left - region.right) // step_px))
+        pixels = np.ndarray((*size, 1 if self._labels else 3), np.uint8, room)
+        extent = (0, 0) if field.soil is None else (field.length_px, field.width_px)
+        if field.soil is not None:
+            lowest, highest = knots.min(axis=(0, 1)), knots.max(axis=(0, 1))
+            if (lowest < 1).any() or (highest + 1 > extent).any():
+                scale = field.gsd_m / SOIL_GSD_M
+                _paint(_packed(field.soil), 0, (0, 0), _fixed(knots * scale), _taps(smear * scale), pixels)
+            if (highest < 0).any() or (lowest > extent).any():
+                return pixels
+        _paint(_packed(field.ribbon), field.advance_px, extent, _fixed(knots), _taps(smear), pixels)
         return pixels
 
-    def _hits(self, rays: Floats, state: TrueState) -> Floats:
-        """Return north, east and down of where rays, given as right, down and ahead in the picture, meet the ground."""
-        mount, body = self._rig.mount, attitude(state)
+    def locate(self, exposed_s: float, rows: Floats, columns: Floats) -> Floats:
+        """Return (rows, columns, 2): the row and the column of the field that each of a frame's pixels shows."""
+        lens = self._rig.lens
+        rays = _rays(lens, columns, rows[:, None])
+        if lens.readout_ms:
+            times_s = exposed_s + (rows / lens.height_px - 0.5) * lens.readout_ms / 1000
+            return np.stack([self._hits(row, time_s) for row, time_s in zip(rays, times_s, strict=True)])
+        return self._hits(rays, exposed_s)
+
+    def _hits(self, rays: Floats, time_s: float) -> Floats:
+        """Return where rays, given as right, down and ahead in the picture, meet the field."""
+        _, axes, eye = self._eye(time_s)
+        directions = rays @ axes
+        return eye[:2] - directions[..., :2] * (eye[2] / np.maximum(directions[..., 2:], HORIZON))
+
+    def _eye_at(self, time_s: float) -> tuple[TrueState, Floats, Floats]:
+        """Return the state, then the camera's axes and its place as field rows, columns and depth under the ground."""
+        state, mount, field = self._track(time_s), self._rig.mount, self._field
+        body = attitude(state)
         carrier = turned(2, state.yaw_rad) if mount.kind == "gimbal" else body
-        aimed = turned(1, math.radians(mount.pitch_deg)) @ turned(0, math.radians(mount.roll_deg))
-        directions = rays @ (carrier @ aimed @ turned(2, math.radians(90 + mount.yaw_deg))).T
-        eye = np.array([state.north_m, state.east_m, -state.height_m])
-        eye += body @ [mount.forward_m, mount.right_m, mount.down_m]
-        return eye - directions * (eye[2] / np.maximum(directions[..., 2:], HORIZON))
+        steps = np.subtract(field.to_pixels(*np.eye(3)[:2]), np.array(field.to_pixels(0.0, 0.0))[:, None])
+        into_field = np.vstack([steps, state.into_ground])
+        eye = into_field @ body @ [mount.forward_m, mount.right_m, mount.down_m]
+        eye += (*field.to_pixels(state.north_m, state.east_m), -state.height_m)
+        return state, (into_field @ carrier @ self._mounted).T, eye
+
+
+def _packed(ribbon: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    return np.ascontiguousarray(ribbon).view(np.uint32)[..., 0]
+
+
+def _taps(smear: Floats) -> Fixed:
+    count = min(max(round(math.hypot(*smear)), 1), MOST_TAPS)
+    return _fixed(((np.arange(count) + 0.5) / count - 0.5)[:, None] * smear)
 
 
 def _fixed(pixels: Floats) -> Fixed:
@@ -82,7 +109,7 @@ def _rays(lens: Lens, columns: Floats, rows: Floats) -> Floats:
         r2 = np.abs(ray) ** 2
         tangential = complex(p2, p1) * 2 * r2 + complex(p2, -p1) * ray * ray
         ray = (bent - tangential) / (1 + k1 * r2 + k2 * r2**2 + k3 * r2**3)
-    return np.stack([ray.real, ray.imag, np.ones_like(rows)], axis=-1)
+    return np.stack([ray.real, ray.imag, np.ones(ray.shape)], axis=-1)
 
 
 @kernel
@@ -101,9 +128,12 @@ def _locate(height: int, length: int, advance: int, row: int, column: int) -> tu
 
 @kernel
 def _paint(
-    ribbon: NDArray[np.uint32], advance: int, knots: Fixed, taps: Fixed, labels: bool, out: NDArray[np.uint8]
+    ribbon: NDArray[np.uint32], advance: int, extent: tuple[int, int], knots: Fixed, taps: Fixed, out: NDArray[np.uint8]
 ) -> None:
-    """Fill out (rows, columns, 3) from the field's rows and columns at knots (·, ·, 2), averaged over taps (·, 2)."""
+    """Fill out (rows, columns, 3) from the field's rows and columns at knots (·, ·, 2), averaged over taps (·, 2).
+
+    With one channel, `out` gets classes. Pixels beyond the field's rows and columns, unless those are 0, are left.
+    """
     (height, length), pixels, weight = ribbon.shape, ribbon.reshape(-1), (1 << 16) // len(taps)
     reach = 2 + (max(abs(taps[0, 0]), abs(taps[0, 1])) >> FRACTION_BITS)
     for y in range(out.shape[0]):
@@ -120,10 +150,15 @@ def _paint(
             inland = down <= at < height - down and across <= along < length - across
             offset = (at - (row >> FRACTION_BITS)) * length + along - (column >> FRACTION_BITS)
             for x in range(first, min(first + KNOT_PX, out.shape[1])):
-                if labels:
-                    value = ribbon[_locate(height, length, advance, row >> FRACTION_BITS, column >> FRACTION_BITS)]
-                    out[y, x, 0], out[y, x, 1], out[y, x, 2] = value >> 24, value >> 8 & 0xFF, value >> 16 & 0xFF
-                else:
+                top, left = row >> FRACTION_BITS, column >> FRACTION_BITS
+                shown = extent[0] == 0 or (0 <= top < extent[0] and 0 <= left < extent[1])
+                if shown and out.shape[2] == 1:
+                    index = top * length + left + offset
+                    if not inland:
+                        at, along = _locate(height, length, advance, top, left)
+                        index = at * length + along
+                    out[y, x, 0] = pixels[np.uint64(index)] >> 24
+                elif shown:
                     total = np.uint64(0)
                     for tap in range(len(taps)):
                         # Bilinear, in sixteenths of a pixel from the centre of the pixel above and to the left.

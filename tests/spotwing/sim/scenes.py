@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from edge.ground.optics import Lens
 from spotwing.setup.reference import reference_rig
 from spotwing.sim.scenario import one_pass
+from spotwing.sim.world.conditions import CONDITIONS
 from spotwing.sim.world.oracle import oracle_note
 
 CLASSES = ("soil", "soybean", "grass", "broadleaf")
@@ -35,7 +36,9 @@ def stripe(mask):
     mask[:, 120:130] = 2
 
 
-def scene(paint=spots, metres=12, rig=SMALL_RIG, seed=0, **changes):
+def scene(paint=spots, metres=12, rig=SMALL_RIG, seed=0, conditions=None, **changes):
+    """With `conditions`, a name, the flight starts from rest and turns once before the strip."""
+    world = conditions and {"conditions": CONDITIONS[conditions], "true_rig": changes.pop("true_rig", rig)}
     note = oracle_note(CLASSES, "soybean")
-    scenario = one_pass(ribbon(metres, paint), CLASSES, GSD_MM, rig, note, seed=seed, advance_px=200)
+    scenario = one_pass(ribbon(metres, paint), CLASSES, GSD_MM, rig, note, seed=seed, advance_px=200, **world or {})
     return dataclasses.replace(scenario, **{"oracle": True} | changes)

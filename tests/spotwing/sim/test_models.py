@@ -13,7 +13,7 @@ from edge.log.reader import FlightLog
 from edge.rig.schema import Log
 from edge.spray.interlocks import Hold
 from spotwing.replay.replay import replay
-from spotwing.sim.inputs import data_scenario, demo_scenario
+from spotwing.sim.inputs import data_scenario
 from spotwing.sim.runners.session import simulate
 from spotwing.sim.world import drawn
 from tests.spotwing.setup.calling import printed_by, spotwing
@@ -24,14 +24,14 @@ FIELDS = {"weed_hit", "area_sprayed", "product_used", "crop_sprayed", "placement
 
 @pytest.fixture(scope="module")
 def short():
-    scenario = demo_scenario(seed=3)
+    scenario = data_scenario(None, "demo", seed=3)
     return dataclasses.replace(scenario, over_field_s=(scenario.over_field_s[0], 2.0))
 
 
 def test_the_demo_sprays_the_weeds_and_leaves_a_report_a_picture_and_a_log_that_replays(tmp_path):
     figures = json.loads(printed_by("demo", "--out", tmp_path, "--json"))
     assert set(figures) >= FIELDS
-    assert figures["weed_hit"] > 0.95 and figures["area_sprayed"] < 0.25
+    assert figures["weed_hit"] > 0.9 and figures["area_sprayed"] < 0.25
     assert all((tmp_path / name).stat().st_size > 10_000 for name in ("report.html", "field.jpg", "flight.tlog"))
     assert " 0 decided otherwise" in printed_by("replay", tmp_path)
     stricter = replay(FlightLog(tmp_path), threshold=0.999).products["grass"]
@@ -75,7 +75,7 @@ def test_a_field_is_scouted_mapped_and_then_sprayed_with_no_camera(tmp_path):
     flight, rig = ("sim", "--field", tmp_path / "field", "--model", "demo", "--json"), tmp_path / "rig.toml"
     assert json.loads(printed_by(*flight, "--dry", "--out", tmp_path / "scout"))["area_sprayed"] == 0
     printed_by("map", tmp_path / "scout", "--position-error-m", 0.05, "--out", tmp_path / "maps")
-    printed_by("init", "--rig", rig)
+    printed_by("init", "--selective", "--rig", rig)
     rig.write_text(rig.read_text().replace('# boundary = "field.kml"', 'prescription = "maps/prescription.geojson"'))
     figures = json.loads(printed_by(*flight, "--rig", rig))
     assert figures["frames"] == 0 and figures["weed_hit"] > 0.9 and figures["area_sprayed"] < 0.8

@@ -91,7 +91,7 @@ def test_an_earlier_flight_is_never_replaced(tmp_path):
 def test_a_second_flight_treats_nothing_twice_until_the_rig_allows(tmp_path):
     rig = replace(SMALL_RIG, log=replace(SMALL_RIG.log, folder=str(tmp_path)))
     first = fly_virtual(scene(stripe, 4, rig), Oracle(CLASSES))
-    (treated_ground,) = tmp_path.glob("treated-v1/*.bin")
+    (treated_ground,) = tmp_path.glob("treated-v2/*")
     with treated_ground.open("ab") as file:
         file.write(b"half a row")
     second = fly_virtual(scene(stripe, 4, rig), Oracle(CLASSES))
@@ -103,7 +103,7 @@ def test_too_fast_for_the_camera_misses_ground_and_sprays_nothing_amiss(tmp_path
     fast = replace(SMALL_RIG, vehicle=Vehicle(speed_m_s=8.0))
     figures = simulate(scene(rig=fast), out=tmp_path).figures
     assert figures["looks_missed"] > 0.2
-    assert b"slow to" in (tmp_path / "flight.tlog").read_bytes()
+    assert b"misses ground" in (tmp_path / "flight.tlog").read_bytes()
 
 
 @pytest.mark.parametrize("driver", ["repeat-servo", "px4-actuator"])
