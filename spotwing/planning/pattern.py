@@ -10,8 +10,8 @@ from edge.errors import InputError
 from edge.ground.fix import RTK_FLOAT
 from edge.ground.pose import Floats
 from edge.rig.schema import Rig
+from edge.spray.interlocks import DOSE_LIMIT
 
-DOSE_LIMIT = 1.25
 RTK_OVERLAP_M = 0.01  # a waypoint's own precision. A wider overlap, short of a whole section, is dosed twice
 PLAIN_OVERLAP_M = 0.5  # what a plain fix wanders by from one pass to the next
 FACING_S = 2.5  # to turn towards a pass, which autopilots begin only once they move along it

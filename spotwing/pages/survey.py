@@ -1,0 +1,69 @@
+"""map.html: what a survey or a flight found, and its prescription, over the ground's own picture."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from edge.ground.grid import cells_of
+from edge.ground.zones.permitted import Zones
+from spotwing.maps.exports.layers import COLOURS, STATE_MASK, state_name
+from spotwing.maps.ground import CellState, GroundMap
+from spotwing.maps.prescription import ORDERS, WEED, PrescriptionGrid
+from spotwing.pages.mosaic import Mosaic
+from spotwing.pages.viewer import Marker, Scene, write_page
+
+PATCH_M = 1.0  # weeds in one such square share a marker
+MOST_MARKERS = 20_000
+
+
+def write_map_page(
+    path: Path,
+    ground: GroundMap,
+    orders: PrescriptionGrid,
+    zones: Zones,
+    lines: Iterable[tuple[str, str]],
+    mosaic: Mosaic | None,
+    name: str,
+) -> None:
+    scene, pictured = Scene(ground.local_frame), bool(mosaic and mosaic.tiles)
+    scene.picture("Picture", mosaic)
+    to_spray = ((tile.row, tile.column, codes & STATE_MASK) for tile, codes in orders.pieces())
+    scene.cells("Prescription", orders.cell_m, to_spray, {WEED: ("to spray", "#8c5ac860")})
+    key = {}
+    for state in (state for state in CellState if state and (ground.products or state <= CellState.MISSED)):
+        label = state_name(state, ground)
+        alpha = 0xB0 if state != CellState.CLEAN else 0x18 if pictured else 0x70
+        if ground.products or state != CellState.SPRAYED:
+            key[int(state)] = label, "#" + bytes([*COLOURS[label], alpha]).hex()
+    states = ((tile.row, tile.column, ground.states(tile)) for tile in ground.tiles())
+    scene.cells("Found", ground.cell_m, states, key)
+    scene.zones(zones)
+    markers, left_out = _weed_markers(ground, orders)
+    scene.markers("Weeds", "#d7263d", markers)
+    write_page(path, "survey.html", name=name, scene=scene, lines=lines, pictured=pictured, left_out=left_out)
+
+
+def _weed_markers(ground: GroundMap, orders: PrescriptionGrid) -> tuple[list[Marker], int]:
+    """Return a marker on a weed in each square, for the squares with most weed, and how many more there are."""
+    side, found = max(round(PATCH_M / ground.cell_m), 1), [np.zeros((4, 0), np.int64)]
+    for tile in ground.tiles():
+        weeds = ground.weeds.rectangle(*tile)
+        rows, columns = np.nonzero(weeds)
+        squares = rows // side * tile.width + columns // side
+        order = np.argsort(squares, kind="stable")
+        _, firsts, counts = np.unique(squares[order], return_index=True, return_counts=True)
+        middles = order[firsts + counts // 2]
+        classes = np.bitwise_or.reduceat(weeds[rows, columns][order], firsts)
+        found.append(np.array([rows[middles] + tile.row, columns[middles] + tile.column, counts, classes]))
+    patches = np.hstack(found)
+    rows, columns, counts, classes = patches[:, np.argsort(-patches[2])[:MOST_MARKERS]]
+    places = (rows + 0.5 + 1j * (columns + 0.5)) * ground.cell_m
+    rows, columns = cells_of(places, orders.cell_m)
+    states = orders.codes[rows - orders.window.row, columns - orders.window.column] & STATE_MASK
+    markers = []
+    for place, count, bits, state in zip(*(each.tolist() for each in (places, counts, classes, states)), strict=True):
+        title = ", ".join(name for bit, name in enumerate(ground.classes) if bits >> bit & 1)
+        order_text = "spray" if state == WEED else f"leave: {ORDERS[state].value}"
+        markers.append(Marker(place, title, {"Area": f"{count * ground.cell_m**2:.2g} m²", "Prescription": order_text}))
+    return markers, patches.shape[1] - len(markers)
