@@ -14,6 +14,7 @@ LONGEST_LEASE_S = 1.0
 _IO_CHIP_OUTPUTS = 8
 _IO_CHIP_READ_S = 0.055  # ArduPilot reads them back once more than 50 ms have passed
 _REPORT_GAP_S = 1.25 / REPORT_HZ
+_UNTIMED_SLACK_S = 0.035  # by which the nearest ticks and the link's jitter can shorten a pulse
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ class ValveSetup:
 
     def shortest_seen_s(self, index: int) -> float:
         """Return the shortest pulse on one of the outputs that is sure to appear in the autopilot's reports."""
-        return max(_REPORT_GAP_S, self._readback_s(index))
+        return max(_REPORT_GAP_S, self._readback_s(index)) + (0.0 if self.kind.scripted else _UNTIMED_SLACK_S)
 
     def confirm_within_s(self, index: int) -> float:
         """Return how long after a window's edge a report may still, rightly, show an output as it was before."""

@@ -11,7 +11,6 @@ _LEAST_RATE = 0.8
 _MEASURING_S = 2.0
 _WORST_CLOCK_S = 0.02
 _LOST_S = 0.5
-_PX4_HEARTBEATS_HZ = 25.0  # of those polled
 
 
 def check_link(conversation: Conversation) -> Check:
@@ -42,7 +41,7 @@ def check_traffic(conversation: Conversation) -> list[Check]:
         for name, hz in rates_hz.items()
         if hz < _LEAST_RATE * needed_hz[name]
     ]
-    found = "; ".join(slow) or f"attitude at {rates_hz['ATTITUDE']:.0f} Hz"
+    found = f"{'; '.join(slow)}." if slow else f"attitude at {rates_hz['ATTITUDE']:.0f} Hz"
     checks = [verdict("rates", not slow, found, autopilot.streams.advice)]
     if baud := autopilot.transport.baud:
         checks.append(_check_bandwidth(baud, (autopilot.bytes_received - start_bytes) / elapsed_s))
@@ -57,7 +56,8 @@ def _needed_rates_hz(autopilot: Autopilot) -> dict[str, float]:
     names = ["ATTITUDE", "SERVO_OUTPUT_RAW", "HEARTBEAT"]
     if autopilot.setup.firmware != "px4" or autopilot.status.estimator_ok:  # until then PX4 sends neither
         names += ["GLOBAL_POSITION_INT", "GPS_RAW_INT"]
-    return {name: autopilot.streams.expected_hz.get(name, _PX4_HEARTBEATS_HZ) for name in names}
+    polled_hz = 1 / autopilot.heartbeat_poll_s / 3  # a poll waits for a tick
+    return {name: autopilot.streams.expected_hz.get(name, polled_hz) for name in names}
 
 
 def _check_bandwidth(baud: int, bytes_per_s: float) -> Check:

@@ -128,7 +128,7 @@ def test_a_script_of_the_first_protocol_is_refused_by_name(monkeypatch):
     "setup", [THREE_VALVES, IO_CHIP, ONE_VALVE, PX4], ids=["lua", "io-chip", "repeat-servo", "px4"]
 )
 def test_reports_show_each_edge_in_the_time_that_the_setup_states_and_each_pulse_that_long(setup):
-    bench, shortest_s = MockBench(setup), setup.shortest_seen_s(0) + (0.0 if setup.kind.scripted else 0.02)
+    bench, shortest_s = MockBench(setup), setup.shortest_seen_s(0)
     windows = [Window(2 + 0.413 * n, 2 + 0.413 * n + (0.2 if n % 4 == 0 else shortest_s)) for n in range(14)]
     edge_errors(bench, [windows, *[[]] * (len(setup.outputs) - 1)])
     reports = [(sample.time_s, sample.open[0]) for sample in bench.samples if isinstance(sample, Outputs)]

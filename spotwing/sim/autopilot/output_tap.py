@@ -11,7 +11,8 @@ from spotwing.sim.autopilot.servos import Edge
 from spotwing.sim.autopilot.wire import Wire
 
 _COMPONENT = 192
-_OUTPUTS_HZ = 200.0
+_OUTPUTS_HZ = {"ardupilot": 200.0, "px4": 250.0}  # each divides the rate of its main loop
+_FEWEST_OUTPUTS_HZ = 100.0
 
 
 class OutputTap(Autopilot):
@@ -24,8 +25,9 @@ class OutputTap(Autopilot):
     ) -> None:
         """`private_hz` are more messages to ask for, which the companion is not shown."""
         self._private = dict(private_hz or {})
-        rates_hz = self._private | {"SERVO_OUTPUT_RAW": _OUTPUTS_HZ}
+        rates_hz = self._private | {"SERVO_OUTPUT_RAW": _OUTPUTS_HZ[setup.firmware]}
         super().__init__(transport, setup, rates_hz=rates_hz, component=_COMPONENT)
+        self.streams.expected_hz["SERVO_OUTPUT_RAW"] = _FEWEST_OUTPUTS_HZ
         self.edges: list[Edge] = []
         self._wire = wire
         self._outputs: Outputs | None = None

@@ -11,7 +11,7 @@ from firmware_bridge.link.transport import Transport
 from firmware_bridge.outputs import ValveSetup
 from spotwing.sim.autopilot.output_tap import OutputTap
 from spotwing.sim.autopilot.pilot import mode_command
-from spotwing.sim.autopilot.servos import Edge
+from spotwing.sim.autopilot.servos import Edge, Servos
 from spotwing.sim.autopilot.wire import Wire
 from spotwing.sim.world.truth import HOME, TrueState
 
@@ -52,6 +52,7 @@ class Sitl:
         self.output_tap = OutputTap(transport, setup, wire, _TRUTH_HZ[setup.firmware])
         self.track = RecordedTrack()
         self.reached = 0  # the last mission item
+        self._valves, self._edges_given = Servos(setup, 0.0, 1.0), 0
         self._standing_m, self._now_s = standing_m, 0.0
         self._ground_m: float | None = None
         self._stamp_s: float | None = None
@@ -59,7 +60,13 @@ class Sitl:
 
     @property
     def edges(self) -> Sequence[Edge]:
-        return self.output_tap.edges
+        """Return what the valves got: the autopilot's outputs, cut short by any timer that the rig's drivers have."""
+        for edge in self.output_tap.edges[self._edges_given :]:
+            self._valves.advance(edge.time_s)
+            self._valves.set(edge.output, edge.pwm_us, edge.time_s)
+        self._edges_given = len(self.output_tap.edges)
+        self._valves.advance(self._now_s)
+        return self._valves.edges
 
     def step(self, now_s: float) -> None:
         self._now_s = now_s
