@@ -21,6 +21,7 @@ def command(
     yes: Yes = False,
 ) -> None:
     """Prime or flush on the ground: open valves, and run the pump, while the vehicle is disarmed."""
+    from edge.flight.lock import sole_use
     from edge.flight.startup import signing_key_of
     from edge.rig.file import read_rig
     from firmware_bridge.autopilot import Autopilot
@@ -35,7 +36,7 @@ def command(
     setup = settings.valve_setup(signing_key_of(settings))
     named = f"output{'s' * (len(valves) > 1)} {', '.join(map(str, valves))}{' and the pump' * len(pump)}"
     confirm_opening(f"{named} for {seconds:g} s", yes)
-    with closing(Autopilot(open_transport(settings.link.url), setup)) as autopilot:
+    with sole_use(settings), closing(Autopilot(open_transport(settings.link.url), setup)) as autopilot:
         open_s = prime(Conversation(autopilot), [*valves, *pump], seconds)
     print_table(["output", "seconds open"], [(number, f"{time_s:.2f}") for number, time_s in open_s.items()])
     if shut := [str(number) for number, time_s in open_s.items() if not time_s]:

@@ -35,6 +35,9 @@ GENTLEST_M_S2 = 0.8  # of a stock copter's or rover's acceleration
 SETTLE_S = 2.0
 # With its stock gains the rover strays up to 0.2 m from a field that is only as wide as the boom.
 ROVER_STEERING = {"PSC_POS_P": 2.0, "PSC_VEL_P": 2.0}
+# SIH's armed gyroscope is nine times as noisy as PX4's estimator expects, and its drag is over twice ArduCopter's.
+# Untuned, it strays 0.5 m from its line and is slow to reach its speed.
+SIH_TUNING = {"EKF2_GYR_NOISE": 0.1, "EKF2_ACC_NOISE": 1.0, "EKF2_MAG_TYPE": 1, "MPC_XY_VEL_I_ACC": 1.0}
 SPARE_S = 90.0  # for taking off, landing and any fault
 
 Say = Callable[[str], None]
@@ -81,7 +84,8 @@ def _fly(
         conversation = Conversation(sitl.output_tap, tick)
         scenario, mission = _laid_out(scenario, _standing(sitl, conversation, rig, url, say))
         upload_mission(conversation, mission)
-        for name, gain in ROVER_STEERING.items() if rig.steered else ():
+        tuning = SIH_TUNING if sitl.output_tap.setup.firmware == "px4" else ROVER_STEERING if rig.steered else {}
+        for name, gain in tuning.items():
             conversation.set_parameter(name, gain)
         world = World(dataclasses.replace(scenario, track=sitl.track), sitl, wire)
         wire.cut(0.0)  # what was sent before there was a flight to hear it
