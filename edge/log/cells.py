@@ -1,31 +1,19 @@
 """What a look put on the ground, as runs of cells. Logging these spares maps and reports from placing it again."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.class_names import class_index
 from edge.ground.grid import Indices
 from edge.ground.placement import PlacedScores
-from edge.spray.boom import Product
-from edge.spray.targets import score_level, threshold_of
+from edge.spray.targets import score_level
 
 # Cells from `column` eastwards. `score` is the highest along a weed's run.
 RUN = np.dtype([("row", "<i4"), ("column", "<i4"), ("length", "<u2"), ("kind", "u1"), ("score", "u1")])
 NOT_SEEN_RUN, SEEN_RUN, FIRST_CLASS_RUN = 0, 1, 2  # a weed's kind is FIRST_CLASS_RUN plus its index in the model
 
 Runs = NDArray[np.void]
-
-
-def weed_thresholds(products: Sequence[Product], classes: Sequence[str], own: Mapping[str, float]) -> dict[int, float]:
-    """Return the index of each treated class, with the lowest score at which a product goes on it."""
-    found: dict[int, float] = {}
-    for product in products:
-        for name in product.classes:
-            if (index := class_index(name, classes)) is not None:
-                found[index] = min(threshold_of(classes[index], own, product.threshold), found.get(index, 1.0))
-    return found
 
 
 def packed_cells(placed: Iterable[PlacedScores], thresholds: Mapping[int, float]) -> bytes:

@@ -21,6 +21,8 @@ from edge.log.records import (
     Tick,
 )
 
+TAIL_BYTES = 2**20  # enough to reach past the zeros of a power cut
+
 
 class FlightLog:
     """Records are streamed, so memory does not grow with the flight. `damage` has what reading has met so far."""
@@ -51,6 +53,12 @@ class FlightLog:
     def control(self) -> Iterator[ControlRecord]:
         return (record for record in self.control_and_damage() if not isinstance(record, Damage))
 
+    def last_tick(self) -> Tick | None:
+        path = self.folder / CONTROL_NAME
+        start = max(path.stat().st_size - TAIL_BYTES, 0) if path.exists() else 0
+        ticks = [record for record in self._read(path, ControlRecord, start) if isinstance(record, Tick)]
+        return ticks[-1] if ticks else None
+
     def ticks(self) -> Iterator[Tick]:
         return (record for record in self.control_and_damage() if isinstance(record, Tick))
 
@@ -71,14 +79,16 @@ class FlightLog:
         for path in sorted(self.folder.glob(names), key=natural_order):
             yield from (record for record in self._read(path, kind) if not isinstance(record, Damage))
 
-    def _read(self, path: Path, kind: Any) -> Iterator[Any]:
+    def _read(self, path: Path, kind: Any, start: int = 0) -> Iterator[Any]:
         if not path.exists():
             return
         decode = msgspec.msgpack.Decoder(kind).decode
         with path.open("rb") as file:
+            file.seek(start)
             for payload in payloads(file):
                 if isinstance(payload, Damage):
-                    self.damage.setdefault(path, set()).add(payload)
+                    if not start:  # reading from the middle begins inside a record
+                        self.damage.setdefault(path, set()).add(payload)
                     yield payload
                     continue
                 try:

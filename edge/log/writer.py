@@ -40,8 +40,16 @@ def new_flight_folder(parent: Path, header: Header) -> Path:
 
 
 def next_vision_path(folder: Path) -> Path:
-    paths = (folder / VISION_NAMES.replace("*", f"{number:03d}") for number in itertools.count(1))
+    return next_numbered_path(folder, VISION_NAMES)
+
+
+def next_numbered_path(folder: Path, names: str) -> Path:
+    paths = (folder / names.replace("*", f"{number:03d}") for number in itertools.count(1))
     return next(path for path in paths if not path.exists())
+
+
+def framed_record(record: Record) -> bytes:
+    return framed(_encode(record))
 
 
 class Journal:
@@ -59,7 +67,7 @@ class Journal:
             self._queue.append(data)
 
     def record(self, record: Record) -> None:
-        self.append(framed(_encode(record)))
+        self.append(framed_record(record))
 
     def flush(self, sync: bool = False) -> None:
         self._unwritten += b"".join([self._queue.popleft() for _ in range(len(self._queue))])

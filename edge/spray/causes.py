@@ -20,13 +20,15 @@ class Cause(Enum):
     VALVE_SHUT = "valve did not open"
     NOT_RUNNING = "Spotwing not running"
     NOT_RECORDED = "not recorded"
+    BESIDE_TREATED = "beside treated ground"
+    BESIDE_BOOM = "beside the flown ground"
 
 
 Reason = Cause | Hold  # a hold counts under its own name
 
 REASONS: tuple[Reason | None, ...] = (None, *Cause, *Hold)  # by code; only a Cause's code is stable enough to store
 CODES = {reason: code for code, reason in enumerate(REASONS)}
-LEFT_ALONE = (Cause.ALREADY_TREATED, Hold.OUTSIDE, Hold.NO_SPRAY_ZONE)  # rightly dry, so not misses
+LEFT_ALONE = (Cause.ALREADY_TREATED, Hold.OUTSIDE, Hold.NO_SPRAY_ZONE, Cause.BESIDE_BOOM)  # not misses
 
 _EXPLANATIONS: dict[Reason, str] = {
     Cause.NOT_FOUND: "The model saw the ground and found no weed there. Teach it this field, or lower the threshold.",
@@ -46,6 +48,8 @@ _EXPLANATIONS: dict[Reason, str] = {
     Cause.VALVE_SHUT: "The valve was told to open, and the autopilot reported it closed. Run `spotwing doctor`.",
     Cause.NOT_RUNNING: "The vehicle flew on while Spotwing was stopped, stalled or starting again.",
     Cause.NOT_RECORDED: "The log does not say: that part is damaged or missing, or an earlier release wrote it.",
+    Cause.BESIDE_TREATED: "The section would also have wetted ground that was sprayed before. Let passes overlap less.",
+    Cause.BESIDE_BOOM: "The camera saw them beyond the ground that this flight covered.",
     Hold.OUTSIDE: "The weeds stand outside the boundary.",
     Hold.NO_SPRAY_ZONE: "The weeds stand in a no-spray zone or its buffer.",
 }
@@ -53,4 +57,6 @@ _EXPLANATIONS: dict[Reason, str] = {
 
 def explanation(reason: Reason) -> str:
     """Return a sentence or two on what happened and what would help."""
-    return _EXPLANATIONS.get(reason) or f"All valves were held closed for this reason: {reason.value}."
+    if isinstance(reason, Hold) and reason not in _EXPLANATIONS:
+        return f"All valves were held closed. {reason.interlock.advice}".strip()
+    return _EXPLANATIONS[reason]

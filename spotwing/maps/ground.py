@@ -18,6 +18,8 @@ from edge.ground.weed_map import FIRST_PRODUCT, LOOKED, SEEN, Marks
 from edge.spray.boom import Product
 
 PASSED = 16  # beside LOOKED and SEEN: the boom went over the cell, or spray landed on it
+BARRED = 32  # a weed outside the field or in a no-spray zone
+UNKNOWN = 64  # the log cannot say whether it was sprayed
 STATE_BITS = 3  # below the bits of classes or products, where one number holds both
 MOST_CLASSES = 24
 TILE = 16 * BLOCK
@@ -32,6 +34,8 @@ class CellState(IntEnum):
     CLEAN = 2
     SPRAYED = 3
     MISSED = 4  # a weed that no product of its own wetted; in a survey, every weed
+    LEFT_ALONE = 5  # a weed that is not to be sprayed: outside the field, in a zone, or treated by another flight
+    UNKNOWN = 6
 
 
 class CellWindow(NamedTuple):
@@ -57,7 +61,7 @@ class Totals(NamedTuple):
 
 
 class GroundMap:
-    """`weeds` and `suspects` have a bit for each class, and `wetted` one for each product.
+    """`weeds` and `suspects` have a bit for each class, and `wetted` and `earlier` one for each product.
 
     A suspect scored enough to be sprayed, but not to be mapped as a weed.
     """
@@ -69,7 +73,7 @@ class GroundMap:
             raise InputError(f"--weeds: a map holds at most {MOST_CLASSES} weed classes. Name fewer.")
         self.local_frame, self.cell_m = local_frame, cell_m
         self.classes, self.products = tuple(classes), tuple(products)
-        self.sight, self.wetted = Grid(np.uint8), Grid(np.uint8)
+        self.sight, self.wetted, self.earlier = (Grid(np.uint8) for _ in range(3))
         self.weeds, self.suspects = (Grid(np.min_scalar_type((1 << len(classes)) - 1)) for _ in range(2))
         self._cures = np.zeros(256, np.uint32)
         for index, product in enumerate(products):
@@ -100,16 +104,25 @@ class GroundMap:
         return _around([block[:2] for block in self.sight.blocks()] or [(0, 0)])
 
     def states(self, window: CellWindow, wetted: Grid | None = None) -> NDArray[np.uint8]:
-        """Return the State of each cell. `wetted` stands in for the spray that really landed."""
+        """Return the CellState of each cell. `wetted` stands in for the spray that really landed."""
         sight, weeds, wet = (grid.rectangle(*window) for grid in (self.sight, self.weeds, wetted or self.wetted))
-        return self._states(sight, weeds, wet)
+        states = (sight != 0).view(np.uint8) + (sight & SEEN != 0).view(np.uint8)
+        states[wet != 0] = CellState.SPRAYED
+        found = np.flatnonzero(weeds)
+        dry = found[weeds.flat[found] & ~self.treated_by(wet.flat[found]) != 0]
+        states.flat[dry] = CellState.MISSED
+        if self.products:
+            treated = weeds.flat[dry] & ~self.treated_by(wet.flat[dry] | self.earlier.rectangle(*window).flat[dry]) == 0
+            states.flat[dry[treated | (sight.flat[dry] & BARRED != 0)]] = CellState.LEFT_ALONE
+            states[(sight & UNKNOWN != 0) & (states != CellState.SPRAYED)] = CellState.UNKNOWN
+        return states
 
     def totals(self, wetted: Grid | None = None) -> Totals:
         states, passed = np.zeros(len(CellState), np.int64), 0
         (weed, under, hit), doses = np.zeros((3, len(self.classes))), np.zeros(len(self.products))
         for tile in self.tiles():
             sight, weeds, wet = (grid.rectangle(*tile) for grid in (self.sight, self.weeds, wetted or self.wetted))
-            codes, found = self._states(sight, weeds, wet), weeds != 0
+            codes, found = self.states(tile, wetted), weeds != 0
             states += [np.count_nonzero(codes == state.value) for state in CellState]
             passed += int(np.count_nonzero(sight & PASSED))
             _count_bits(weed, weeds[found])
@@ -128,13 +141,6 @@ class GroundMap:
             areas(self.classes, hit),
             areas([product.name for product in self.products], doses),
         )
-
-    def _states(self, sight: Cells, weeds: Cells, wet: Cells) -> NDArray[np.uint8]:
-        states = (sight != 0).view(np.uint8) + (sight & SEEN != 0).view(np.uint8)
-        states[wet != 0] = CellState.SPRAYED
-        found = np.flatnonzero(weeds)
-        states.flat[found[weeds.flat[found] & ~self.treated_by(wet.flat[found]) != 0]] = CellState.MISSED
-        return states
 
 
 def finer_cell_m(cell_m: float, coarse_m: float | None) -> float:

@@ -9,10 +9,11 @@ import shapely
 from msgspec import Struct
 from shapely.geometry.base import BaseGeometry
 
+from edge.class_names import FALLOW
 from edge.errors import InputError
 from edge.ground.boundaries.features import parts_of
 from edge.ground.zones.permitted import Zones
-from edge.rig.schema import FALLOW, Rig
+from edge.rig.schema import Rig
 from models.training.progress import Progress, quietly
 from spotwing.maps.exports.layers import prescription_layer, state_name, weed_layer
 from spotwing.maps.exports.rasters import write_rates, write_states
@@ -21,6 +22,10 @@ from spotwing.maps.exports.vectors import write_layer
 from spotwing.maps.ground import HECTARE_M2, CellState, GroundMap
 from spotwing.maps.prescription import MOST_CELLS, PrescriptionGrid, prescribe
 from spotwing.maps.request import MapRequest
+from spotwing.pages.mosaic import Mosaic
+from spotwing.pages.survey import write_map_page
+
+SURVEY_STATES = (CellState.NOT_SEEN, CellState.CLEAN, CellState.MISSED)
 
 
 class Place(NamedTuple):
@@ -31,6 +36,7 @@ class Place(NamedTuple):
     crop: str
     rig: Rig | None
     rate_l_ha: float | None
+    refusal: str | None = None  # why the findings must not be sprayed with this rig
 
 
 class Dose(Struct):
@@ -67,62 +73,90 @@ class Summary(Struct):
 
 
 def publish(
-    folder: Path, request: MapRequest, ground: GroundMap, error_m: float, place: Place, progress: Progress = quietly
+    folder: Path,
+    request: MapRequest,
+    ground: GroundMap,
+    error_m: float,
+    place: Place,
+    mosaic: Mosaic | None = None,
+    progress: Progress = quietly,
 ) -> Summary:
-    totals, buffer_m, rate_l_ha = ground.totals(), request.buffer_m + error_m, place.rate_l_ha
-    states = [state for state in totals.state_m2 if ground.products or state != CellState.SPRAYED]
+    totals = ground.totals()
+    states = [state for state in totals.state_m2 if ground.products or state in SURVEY_STATES]
     hectares = {state_name(state, ground): totals.state_m2[state] / HECTARE_M2 for state in states}
-    summary = Summary(hectares, totals.weed_m2, totals.wetted_m2, buffer_m, {})
+    summary = Summary(hectares, totals.weed_m2, totals.wetted_m2, request.buffer_m + error_m, {})
     write_layer(folder / "weeds", weed_layer(ground, progress))
     write_states(folder / "weeds.tif", ground)
+    if place.refusal is None:
+        prescription = _write_prescriptions(folder, request, ground, place, summary)
+        name = request.source.resolve().name
+        write_map_page(folder / "map.html", ground, prescription, place.zones, summary.lines(), mosaic, name)
+    else:
+        asked = request.rate_l_ha or (request.rig and not request.tlog)  # with --tlog, a rig may be just the camera
+        (summary.skipped if asked else summary.notes).append(f"{place.refusal} No prescription or mission was written.")
+    return summary
+
+
+def _write_prescriptions(
+    folder: Path, request: MapRequest, ground: GroundMap, place: Place, summary: Summary
+) -> PrescriptionGrid:
+    rate_l_ha, sprayer = place.rate_l_ha, place.rig.products if place.rig else ()
 
     @functools.lru_cache(maxsize=1)
-    def orders_at(cell_m: float, most_cells: int) -> PrescriptionGrid:
-        return prescribe(ground, place.zones, cell_m, buffer_m, most_cells)
+    def prescription_at(cell_m: float, most_cells: int) -> PrescriptionGrid:
+        return prescribe(ground, place.zones, cell_m, summary.buffer_m, most_cells, sprayer)
 
-    orders = orders_at(request.prescription_cell_m, MOST_CELLS)
-    summary.prescriptions["prescription"] = _dose(orders, rate_l_ha)
-    write_layer(folder / "prescription", prescription_layer(orders, rate_l_ha, place.crop))
+    prescription = prescription_at(request.prescription_cell_m, MOST_CELLS)
+    summary.prescriptions["prescription"] = _dose(prescription, rate_l_ha)
+    write_layer(folder / "prescription", prescription_layer(prescription, rate_l_ha, place.crop))
     if rate_l_ha is None:
         summary.notes.append("No rate GeoTIFF was written, since there is no --rate.")
     else:
-        write_rates(folder / "prescription.tif", orders, rate_l_ha)
-        fields = [part for part in parts_of(shapely.union_all(place.fields)) if part.intersects(orders.outline)]
+        write_rates(folder / "prescription.tif", prescription, rate_l_ha)
+        fields = [part for part in parts_of(shapely.union_all(place.fields)) if part.intersects(prescription.outline)]
         for name in request.terminals:
-            fitted = write_terminal(folder, TERMINALS[name], orders_at, orders.cell_m, rate_l_ha, fields)
+            fitted = write_terminal(folder, TERMINALS[name], prescription_at, prescription.cell_m, rate_l_ha, fields)
             summary.prescriptions[name] = _dose(fitted, rate_l_ha)
         if "agras" in request.terminals and not fields:
             summary.notes.append("DJI has no field outline, since there is no --boundary. Use the controller's.")
-    if not orders.area_ha:
+    if not prescription.area_ha:
         summary.notes.append("The prescription sprays nothing.")
     else:
         if place.crop != FALLOW:
             summary.notes.append("A prescription wets the crop around each weed. Use a product that is safe for it.")
-        _write_missions(folder, orders, place, request, summary)
-    return summary
+        _write_missions(folder, prescription, place, request, summary)
+    return prescription
 
 
-def _dose(orders: PrescriptionGrid, rate_l_ha: float | None) -> Dose:
-    return Dose(round(orders.cell_m, 6), orders.area_ha, rate_l_ha and rate_l_ha * orders.area_ha, orders.left_out_m2)
+def _dose(prescription: PrescriptionGrid, rate_l_ha: float | None) -> Dose:
+    return Dose(
+        round(prescription.cell_m, 6),
+        prescription.area_ha,
+        rate_l_ha and rate_l_ha * prescription.area_ha,
+        prescription.left_out_m2,
+    )
 
 
 def _write_missions(
-    folder: Path, orders: PrescriptionGrid, place: Place, request: MapRequest, summary: Summary
+    folder: Path, prescription: PrescriptionGrid, place: Place, request: MapRequest, summary: Summary
 ) -> None:
     if place.rig is None or place.zones.field is None:
         summary.notes.append("No mission was written. It needs the sprayer's --rig, and a --boundary.")
         return
     # MAVLink's definitions take as long to import as a photo does to map.
-    from spotwing.planning.files import write_mission
-    from spotwing.planning.missions import plan_missions
+    from spotwing.pages.plan import write_plan_page
+    from spotwing.planning.files import write_missions
+    from spotwing.planning.missions import plan_prescription
 
     try:
-        missions, summary.mission_cover = plan_missions(orders, place.zones, place.rig, request.home)
+        plan = plan_prescription(prescription, place.zones, place.rig, request.home, place.rate_l_ha)
     except InputError as error:  # the maps took long to make, and are sound
         summary.skipped.append(f"{error} No mission was written.")
         return
-    for number, mission in enumerate(missions, 1):
-        write_mission(folder / (f"mission-{number}" if len(missions) > 1 else "mission"), mission.items, place.rig)
-        summary.missions_m.append(mission.length_m)
-    if not missions:
+    summary.notes += plan.notes
+    summary.missions_m, summary.mission_cover = [sortie.length_m for sortie in plan.sorties], plan.covered_share
+    if plan.sorties:
+        write_missions(folder, plan, place.rig)
+        write_plan_page(folder / "plan.html", plan, place.rig)
+    else:
         summary.notes.append("No mission was written: the boom reaches no weed that the rig has a product for.")

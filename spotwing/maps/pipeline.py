@@ -1,21 +1,30 @@
 """The whole of `spotwing map`: from a survey or a flight log to a folder of maps."""
 
 import functools
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import rasterio
 import shapely
+from msgspec.structs import replace
 
+from edge.bundle.manifest import Manifest
+from edge.class_names import FALLOW, name_key
 from edge.errors import InputError
+from edge.files import staging
+from edge.flight.startup import note_of, reason_model_unfit
 from edge.ground.local_frame import LocalFrame
+from edge.ground.origin import Origin
 from edge.ground.zones.permitted import Zones
 from edge.log.reader import FlightLog
-from edge.log.records import HEADER_NAME
-from edge.rig.schema import FALLOW, Field, Rig
+from edge.log.records import HEADER_NAME, ModelNote
+from edge.log.treated_ground import TreatedGround
+from edge.rig.file import rig_from
+from edge.rig.prescription import check_crop
+from edge.rig.schema import Field, Rig
 from edge.rig.site import Site, read_outlines, require_near
+from edge.spray.dose import NO_STROKES
 from edge.spray.interlocks import Limits
 from models.datasets.survey.orthomosaic import CACHE_BYTES
 from models.training.progress import Progress, quietly
@@ -23,6 +32,9 @@ from spotwing.maps.exports.layers import applied_layer, footprint_layer
 from spotwing.maps.exports.terminals import TERMINALS
 from spotwing.maps.exports.vectors import write_layer
 from spotwing.maps.flights import map_flight
+from spotwing.maps.flights.flight_map import NOWHERE, FlightMap
+from spotwing.maps.flights.losses import damage_of, notes_on
+from spotwing.maps.flights.restarts import logs_of_flight
 from spotwing.maps.outputs import Place, Summary, publish
 from spotwing.maps.request import MapRequest
 from spotwing.maps.survey.geotags import Given
@@ -33,15 +45,17 @@ OUTPUTS = (
     "as-applied.*",
     "dry-run.*",
     "photos.geojson",
-    "mission*.plan",
-    "mission*.waypoints",
+    "map.html",
+    "plan.html",
+    "mission*.*",
 )
 
 
 def make_maps(request: MapRequest, progress: Progress = quietly) -> Summary:
     request.source.stat()
     make = _from_flight if (request.source / HEADER_NAME).exists() else _from_survey
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), _staging(request) as folder:
+    names = (*OUTPUTS, *(TERMINALS[name].folder for name in request.terminals))
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES), staging(request.out, names, "map") as folder:
         summary = make(request, folder, progress)
         summary.files = sorted(path.name for path in folder.iterdir())
     return summary
@@ -52,14 +66,18 @@ def _from_survey(request: MapRequest, folder: Path, progress: Progress) -> Summa
 
     rate_l_ha = _rate_l_ha(request, request.rig)
     site, check_place = _read_site(request)
-    survey, crop = map_survey(request, check_place, progress)
+    refusals: list[str | None] = []
+
+    def check_model(manifest: Manifest) -> None:
+        refusals.append(_refusal(request, request.rig, note_of(manifest), manifest.crop or FALLOW))
+
+    survey, crop = map_survey(request, check_place, progress, check_model)
     local_frame = survey.ground.local_frame
     if not any(survey.ground.tiles()):
         raise InputError(f"{request.source}: shows no ground: it is empty or transparent all over.")
-    place = Place(
-        _zones(request, site, local_frame, request.rig), site.in_metres(local_frame)[0], crop, request.rig, rate_l_ha
-    )
-    summary = publish(folder, request, survey.ground, survey.error_m, place, progress)
+    zones, fields = _zones(request, site, local_frame, request.rig), site.in_metres(local_frame)[0]
+    place = Place(zones, fields, crop, request.rig, rate_l_ha, refusals[0])
+    summary = publish(folder, request, survey.ground, survey.error_m, place, None, progress)
     if survey.footprints:
         write_layer(folder / "photos", footprint_layer(local_frame, survey.footprints), [".geojson"])
     summary.pictures, summary.skipped, summary.notes = (
@@ -77,29 +95,62 @@ def _from_flight(request: MapRequest, folder: Path, progress: Progress) -> Summa
             "and the options for photos; `spotwing replay` tries another model."
         )
     site, check_place = _read_site(request)
-    log = FlightLog(request.source)
-    flight = map_flight(log, request.prescription_cell_m, request.weeds, progress)
-    if flight is None or not any(flight.ground.tiles()):
-        raise InputError(f"{request.source}: the vehicle never flew with a position fix, so there is nothing to map.")
-    ground, rig, note = flight.ground, request.rig or flight.rig, log.header.model
+    logs, apart = logs_of_flight(FlightLog(request.source))
+    flown, note = rig_from(logs[0].header.rig, str(request.source)), logs[0].header.model
+    crop = (note.crop or FALLOW) if note else flown.field.crop
+    rig = request.rig or flown
+    refusal, rate_l_ha = _refusal(request, rig, note, crop), _rate_l_ha(request, rig)
+    flight = map_flight(*logs, coarse_cell_m=request.prescription_cell_m, weeds=request.weeds, progress=progress)
+    if flight is None or flight.anchor is NOWHERE or not any(flight.ground.tiles()):
+        never = f"{request.source}: the vehicle never flew with a position fix, so there is nothing to map."
+        raise InputError(" ".join(flight.damage() if flight else damage_of(logs)) or never)
+    ground, causes = flight.ground, flight.cause_grid()
     check_place(ground.local_frame)
-    added = _zones(request, site, ground.local_frame, rig)
-    no_spray = shapely.union_all([flight.zones.no_spray, added.no_spray])
-    zones = Zones(flight.zones.field if added.field is None else added.field, no_spray or None)
+    write_layer(folder / "as-applied", applied_layer(ground, causes=causes if flight.header.wet else None))
+    if not flight.header.wet:
+        write_layer(folder / "dry-run", applied_layer(ground, flight.planned, causes))
+
+    _add_later_flights(flight, request.source)
+    added, margin_m = _zones(request, site, ground.local_frame, rig), flight.margin_m
+    field, no_spray = shapely.buffer([flight.zones.field, flight.zones.no_spray], [-margin_m, margin_m])
+    zones = Zones(field if added.field is None else added.field, shapely.union_all([no_spray, added.no_spray]) or None)
     fields = site.in_metres(ground.local_frame)[0] or [flight.zones.field]
-    crop = (note.crop or FALLOW) if note else flight.rig.field.crop
-    error_m = flight.rig.limits.position_error_m if request.position_error_m is None else request.position_error_m
+    error_m = request.position_error_m
+    if error_m is None:  # version 1 logged no margin, and allowed the rig's limit
+        error_m = margin_m or flown.limits.position_error_m
     summary = publish(
-        folder, request, ground, error_m, Place(zones, fields, crop, rig, _rate_l_ha(request, rig)), progress
+        folder, request, ground, error_m, Place(zones, fields, crop, rig, rate_l_ha, refusal), None, progress
     )
-    write_layer(folder / "as-applied", applied_layer(ground))
-    if not log.header.wet:
-        write_layer(folder / "dry-run", applied_layer(ground, flight.planned))
-    if flight.unplaced_s >= 0.05:
-        summary.notes.append(
-            f"Valves were open for {flight.unplaced_s:.1f} s with no position. No map shows that spray."
-        )
+    summary.skipped += flight.damage()
+    summary.notes += notes_on(flight, apart)
     return summary
+
+
+def _add_later_flights(flight: FlightMap, source: Path) -> None:
+    """Keep the prescription off what flights that log to the same folder have sprayed since."""
+    hours, names = flight.rig.aim.treat_again_h, [product.name for product in flight.rig.products]
+    barred_until_s = flight.ticks.ends_s[-1] + flight.anchor.unix_offset_s + 3600 * hours
+    batches = TreatedGround(source.resolve().parent, hours).strokes(names, Origin(*flight.local_frame), barred_until_s)
+    for index, cells in enumerate(flight.treated_cells(np.concatenate([NO_STROKES, *batches]))):
+        cells.paint(flight.ground.earlier, 1 << index)
+
+
+def _refusal(request: MapRequest, rig: Rig | None, note: ModelNote | None, crop: str) -> str | None:
+    """Return why `run --spray` would refuse these findings with this rig. A terminal's card is refused at once."""
+    if rig is None:
+        return None
+    if not (rig.field.crop or request.terminals) and (request.tlog or request.rig is None):
+        # A scout's rig need not name the crop. The prescription names the model's, and `run` checks that.
+        rig = replace(rig, field=replace(rig.field, crop=crop))
+    source = "--rig" if request.rig else f"{request.source}: its rig"
+    refusal = (reason := reason_model_unfit(rig, note)) and f"{source}: {reason}"
+    try:
+        check_crop(source, {name_key(crop)} - {""}, rig)
+    except InputError as error:
+        refusal = refusal or str(error)
+    if refusal and request.terminals:
+        raise InputError(f"{refusal} Nothing was written.")
+    return refusal or None
 
 
 def _rate_l_ha(request: MapRequest, rig: Rig | None) -> float | None:
@@ -132,23 +183,3 @@ def _zones(request: MapRequest, site: Site, local_frame: LocalFrame, rig: Rig | 
     field, limits = (rig.field, rig.limits) if rig else (Field(), Limits())
     buffer_m = field.buffer_m if request.no_spray_buffer_m is None else request.no_spray_buffer_m
     return Zones.around(*site.in_metres(local_frame), buffer_m, limits.position_error_m)
-
-
-@contextmanager
-def _staging(request: MapRequest) -> Iterator[Path]:
-    """Yield a folder whose contents move into `out` once they are all written. Earlier maps are never replaced."""
-    out = request.out
-    names = (*OUTPUTS, *(TERMINALS[name].folder for name in request.terminals))
-    if taken := next((path for name in names for path in out.glob(name)), None):
-        raise InputError(f"{taken}: is from an earlier map. Name a new folder with --out, or delete the old maps.")
-    new = not out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as scratch:
-            yield Path(scratch)
-            for path in Path(scratch).iterdir():
-                path.rename(out / path.name)
-    finally:
-        if new:
-            with suppress(OSError):  # it is not empty
-                out.rmdir()

@@ -1,27 +1,30 @@
 """A prescription: for each coarse cell, whether to spray it and for which weeds, or why not."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from edge.class_names import class_bits
 from edge.ground.grid import BLOCK
 from edge.ground.local_frame import LocalFrame
 from edge.ground.weed_map import SEEN
 from edge.ground.zones.permitted import Zones
 from edge.rig.prescription import ZoneState
-from spotwing.maps.ground import HECTARE_M2, STATE_BITS, TILE, Cells, CellWindow, GroundMap
+from edge.spray.boom import Product, is_water, may_mix
+from spotwing.maps.ground import HECTARE_M2, STATE_BITS, TILE, UNKNOWN, Cells, CellWindow, GroundMap
 
-ORDERS = list(ZoneState)  # by code; zero is not seen
-NOT_SEEN, CLEAN, NO_SPRAY, SPRAYED, WEED = range(len(ORDERS))
+ZONE_STATES = list(ZoneState)  # by code; zero is not seen
+ORDERS = ZONE_STATES
+NOT_SEEN, CLEAN, NO_SPRAY, SPRAYED, WEED = range(len(ZONE_STATES))
 MOST_CELLS = 25_000_000
 
 
 class PrescriptionGrid(NamedTuple):
-    """A code's low bits index ORDERS, and the others are the classes to spray. The first row is the southernmost."""
+    """A code's low bits index ZONE_STATES, and the others are the classes to spray. Rows run northwards."""
 
     local_frame: LocalFrame
     cell_m: float
@@ -50,9 +53,15 @@ class PrescriptionGrid(NamedTuple):
 
 
 def prescribe(
-    ground: GroundMap, zones: Zones, cell_m: float, buffer_m: float, most_cells: int = MOST_CELLS
+    ground: GroundMap,
+    zones: Zones,
+    cell_m: float,
+    buffer_m: float,
+    most_cells: int = MOST_CELLS,
+    sprayer: Sequence[Product] = (),
 ) -> PrescriptionGrid:
-    """Spray each cell within `buffer_m` of a weed, if all of it was seen, is permitted and has not had the product.
+    """Spray each cell within `buffer_m` of a weed, if all of it was seen, is permitted, and is known to have had
+    neither a product for that weed nor one that the `sprayer`'s may not join.
 
     The cell is a whole number of the map's, and larger than asked if the field would need more than `most_cells`.
     """
@@ -64,13 +73,13 @@ def prescribe(
     corner_m = cell_m / math.sqrt(2)  # so that a cell's centre answers for all of it
     inner = Zones(zones.field and zones.field.buffer(-corner_m), zones.no_spray and zones.no_spray.buffer(corner_m))
     codes = np.zeros(window[2:], np.min_scalar_type((1 << len(ground.classes) + STATE_BITS) - 1))
-    side, left_out = max(TILE // factor, 1), 0
+    side, left_out, bars = max(TILE // factor, 1), 0, _barred_classes(ground, sprayer)
     firsts = np.array([block[:2] for block in ground.sight.blocks()], np.int64).reshape(-1, 1, 2)
     corners = (firsts + (BLOCK - 1) * np.array([(0, 0), (0, 1), (1, 0), (1, 1)])) // factor - window[:2]
     for row, column in (np.unique(corners.reshape(-1, 2) // side, axis=0) * side).tolist():
         part = codes[row : row + side, column : column + side]
         tile = CellWindow(window.row + row, window.column + column, *part.shape)
-        part[:], weed_cells = _orders(ground, inner, tile, factor, buffer_m / ground.cell_m)
+        part[:], weed_cells = _tile_codes(ground, inner, bars, tile, factor, buffer_m / ground.cell_m)
         left_out += weed_cells
     return PrescriptionGrid(ground.local_frame, cell_m, window, codes, ground.classes, left_out * ground.cell_m**2)
 
@@ -90,26 +99,43 @@ def _coarsened(window: CellWindow, factor: int) -> CellWindow:
     return CellWindow(row, column, height, -(-(window.column + window.width) // factor) - column)
 
 
-def _orders(ground: GroundMap, zones: Zones, tile: CellWindow, factor: int, reach: float) -> tuple[Cells, int]:
+def _barred_classes(ground: GroundMap, sprayer: Sequence[Product]) -> Cells:
+    """Return, for each set of bits of the products on a cell, the classes that may no longer be sprayed there."""
+    bars = np.zeros(256, np.uint32)
+    for index, applied in enumerate(ground.products):
+        joining = [name for product in sprayer if may_mix(product, applied) for name in product.classes]
+        allowed = class_bits(joining, ground.classes) & ~class_bits(applied.classes, ground.classes)
+        if not is_water(applied.name):
+            bars[np.arange(256) >> index & 1 == 1] |= (1 << len(ground.classes)) - 1 & ~allowed
+    return bars
+
+
+def _tile_codes(
+    ground: GroundMap, zones: Zones, bars: Cells, tile: CellWindow, factor: int, reach: float
+) -> tuple[Cells, int]:
     """Return a tile's codes, and how many of the map's weed cells it leaves dry."""
     fine, halo = CellWindow(*(factor * value for value in tile)), math.ceil(reach)
     around = CellWindow(fine.row - halo, fine.column - halo, fine.height + 2 * halo, fine.width + 2 * halo)
     weeds, wetted = ground.weeds.rectangle(*around), ground.wetted.rectangle(*around)
+    sight = ground.sight.rectangle(*fine)
     inner = np.s_[halo : halo + fine.height, halo : halo + fine.width]
     if ground.products:
+        wetted |= ground.earlier.rectangle(*around)
         found = weeds != 0
-        weeds[found] &= ~ground.treated_by(wetted[found]).astype(weeds.dtype)
+        weeds[found] &= ~(ground.treated_by(wetted[found]) & bars[wetted[found]]).astype(weeds.dtype)
     wanted, wet = weeds | ground.suspects.rectangle(*around), _pooled(np.bitwise_or, wetted[inner], factor)
     present = int(np.bitwise_or.reduce(wanted, axis=None))
     classes = np.zeros(wet.shape, np.uint32)
     for bit in (1 << index for index in range(len(ground.classes)) if present >> index & 1):
         classes[_within(wanted & bit != 0, factor, halo, reach)] |= bit
-    classes &= ~ground.treated_by(wet)
+    classes &= ~bars[wet]
 
     codes = np.where(classes, classes << STATE_BITS | WEED, np.where(wet, SPRAYED, CLEAN))
     rows, columns = np.ogrid[tile.row : tile.row + tile.height, tile.column : tile.column + tile.width]
     codes[~zones.permits((rows + 0.5 + 1j * (columns + 0.5)) * factor * ground.cell_m)] = NO_SPRAY
-    codes[_pooled(np.bitwise_and, ground.sight.rectangle(*fine), factor) & SEEN == 0] = NOT_SEEN
+    if ground.products:
+        codes[_pooled(np.bitwise_or, sight, factor) & UNKNOWN != 0] = NO_SPRAY
+    codes[_pooled(np.bitwise_and, sight, factor) & SEEN == 0] = NOT_SEEN
     weed_rows, weed_columns = np.divmod(np.flatnonzero(weeds[inner] != 0), fine.width)
     return codes, int(np.count_nonzero(codes[weed_rows // factor, weed_columns // factor] < 1 << STATE_BITS))
 

@@ -36,19 +36,32 @@ class Comparison:
     compared_m: float = 0.0
     products: dict[str, Change] = field(default_factory=dict)
     holds_s: dict[str, float] = field(default_factory=dict)  # by reason: how much longer it held in the replay
+    first_difference_s: float | None = None  # from the start of the log
+    unchecked: int = 0  # ticks after the end of vision's log
+    lost: list[str] = field(default_factory=list)
+    flown_by: str | None = None  # the release that wrote the log, if it is not this one
 
 
-def compare(steps: Iterable[tuple[Tick, Decision]], flown: Rig, rig: Rig, *, only_where_seen: bool) -> Comparison:
+def compare(
+    steps: Iterable[tuple[Tick, Decision | None]], flown: Rig, rig: Rig, *, only_where_seen: bool
+) -> Comparison:
     """With `only_where_seen`, ground that the replay had no frame of is left out of the areas."""
     result, holds = Comparison(), Counter[str]()
     changes: dict[str, Change] = defaultdict(Change)
     old_lanes, new_lanes = _lanes(flown), _lanes(rig)
+    start_s = math.inf
     for tick, decision in steps:
+        start_s = min(start_s, tick.time_s)
+        if decision is None:
+            result.unchecked += 1
+            continue
         result.ticks += 1
         if (tick.hold, tick.windows, tick.finished) == (decision.hold, decision.windows, decision.finished):
             result.identical += 1
         elif tick.hold != decision.hold or not _alike(tick.windows, decision.windows):
             result.different += 1
+            if result.first_difference_s is None:
+                result.first_difference_s = tick.time_s - start_s
         for hold, sign in ((tick.hold, -1), (decision.hold, 1)):
             if hold is not None:
                 holds[hold.value] += sign

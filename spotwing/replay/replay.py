@@ -3,14 +3,16 @@
 from msgspec.structs import replace
 
 from edge.errors import InputError
-from edge.flight.startup import model_note
+from edge.flight.startup import header_of, model_note
 from edge.log.reader import FlightLog
 from edge.rig.file import rig_from
+from edge.rig.geometry import TICK_S
 from edge.rig.schema import Rig
 from edge.vision.loading import load_model
 from edge.vision.memory import fit_budget
 from edge.vision.model import Resources
 from models.training.progress import Progress, quietly
+from spotwing.maps.flights.losses import UNSYNCED_S, damage_of
 from spotwing.replay.comparison import Comparison, compare
 from spotwing.replay.markers import logged_scores, saved_frames
 from spotwing.replay.rerun import rerun
@@ -38,5 +40,18 @@ def replay(
         marker = saved_frames(log, rig, other, loaded)
     else:
         marker = logged_scores(rig, note)
-    steps = progress(rerun(log, flown, rig, marker), "Replaying", None)
-    return compare(steps, flown, rig, only_where_seen=model is not None)
+    steps = rerun(log, flown, rig, marker, unchanged=rig == flown and model is None)
+    result = compare(progress(steps, "Replaying", None), flown, rig, only_where_seen=model is not None)
+    result.lost = list(damage_of([log]))
+    if not result.ticks + result.unchecked:
+        raise InputError(
+            " ".join(result.lost) or f"{log.folder}: was cut before its first tick. Nothing can be replayed."
+        )
+    if (blind_s := result.unchecked * TICK_S) > UNSYNCED_S:
+        result.lost.append(
+            f"{log.folder}: vision's log is missing for the last {blind_s:.1f} s, which were not replayed."
+        )
+    current = header_of(flown, note, wet=False, simulated=False)
+    if (log.header.software, log.header.format_version) != (current.software, current.format_version):
+        result.flown_by = f"{log.header.software}, log format {log.header.format_version}"
+    return result

@@ -45,6 +45,14 @@ def command(
         print_table(["product", "flown", "replayed", "added", "removed"], rows)
         for reason, seconds in result.holds_s.items():
             print(f"Hold, {reason}: {seconds:+.2f} s")
-    if result.different and not (threshold or rig or model):
-        say(f"{flight}: the replay differs. Another version of Spotwing flew it, or part of its log is lost.")
+        if result.first_difference_s is not None:
+            print(f"The first difference is {result.first_difference_s:.2f} s into the log.")
+    for message in result.lost:
+        say(message)
+    if result.flown_by:
+        say(f"{flight}: was flown by another release ({result.flown_by}). The replay is what this one would decide.")
+    unexpected = result.different and not (threshold or rig or model)
+    if unexpected and not (result.flown_by or result.lost):
+        say(f"{flight}: the replay differs. Part of its log is lost, or other code flew it.")
+    if unexpected or result.lost:
         raise typer.Exit(1)

@@ -17,6 +17,8 @@ COLOURS = {
     CellState.OUTSIDE: "#ffffff",
     CellState.CLEAN: "#cfe6bd",
     CellState.NOT_SEEN: "#9a9a9a",
+    CellState.LEFT_ALONE: "#f0c83c",
+    CellState.UNKNOWN: "#3c3c3c",
     CellState.SPRAYED: "#2b7bd1",
     CellState.MISSED: "#d7263d",
 }

@@ -8,7 +8,7 @@ import pymap3d
 
 from spotwing.setup.reference import reference_rig
 from spotwing.sim.scenario import one_pass
-from spotwing.sim.scoring.scores import step_px
+from spotwing.sim.scoring.ground import step_px
 from spotwing.sim.world import drawn
 from spotwing.sim.world.field import ribbon_of
 from spotwing.sim.world.oracle import oracle_note

@@ -1,30 +1,44 @@
-"""Writes a flight's frames and drafts only while there is room, so that they never crowd out its log."""
+"""Lets a flight save pictures only while there is room, so that they never crowd out its log."""
 
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from edge.files import MB, find_files, replacing
+from edge.files import MB, replacing
 
 KEPT_FREE_MB = 500
 
 
 class Quota:
-    def __init__(self, flight: Path, folders: list[Path], quota_mb: int) -> None:
-        self._flight, self._quota = flight, quota_mb * MB
-        # Vision may have been started again, and a linked file takes its room once.
-        sizes = {status.st_ino: status.st_size for folder in folders for status in map(Path.stat, find_files(folder))}
+    """`files` are those that it already covers, since vision may have been started again."""
+
+    def __init__(self, flight: Path, files: Iterable[Path], quota_mb: int, setting: str = "log.frames_mb") -> None:
+        self._flight, self._quota, self._setting = flight, quota_mb * MB, setting
+        sizes = {status.st_ino: status.st_size for status in map(Path.stat, files)}  # a linked file takes its room once
         self._used, self._told = sum(sizes.values()), False
+        self._room_until = 0  # the disk is asked once a megabyte
+
+    def reserve(self, size: int, share: float = 1.0) -> bool:
+        """Return whether these bytes may be written. They may not if more than `share` of the quota would be used."""
+        if self._used + size > share * self._quota:
+            return self._refuse(f"{self._setting} is used up")
+        if self._used + size > self._room_until:
+            try:
+                if shutil.disk_usage(self._flight).free - size < KEPT_FREE_MB * MB:
+                    return self._refuse(f"the last {KEPT_FREE_MB} MB of the disk are kept for the log")
+            except OSError as error:
+                return self._refuse(str(error.strerror))
+            self._room_until = self._used + size + MB
+        self._used += size
+        return True
 
     def write(self, path: Path, data: bytes, share: float = 1.0) -> bool:
-        """Return whether the file was written whole. It is not if more than `share` of the quota would be used."""
+        """Return whether the file was written whole."""
+        if not self.reserve(len(data), share):
+            return False
         try:
-            if self._used + len(data) > share * self._quota:
-                return self._refuse("log.frames_mb is used up")
-            if shutil.disk_usage(self._flight).free - len(data) < KEPT_FREE_MB * MB:
-                return self._refuse(f"the last {KEPT_FREE_MB} MB of the disk are kept for the log")
-            self._used += len(data)
             with replacing(path) as scratch, scratch.open("wb") as file:
                 file.write(data)
                 file.flush()
@@ -36,5 +50,5 @@ class Quota:
     def _refuse(self, cause: str) -> bool:
         if not self._told:
             self._told = True
-            print(f"{self._flight}: no more frames are saved: {cause}.", file=sys.stderr)
+            print(f"{self._flight}: no more pictures are saved: {cause}.", file=sys.stderr)
         return False

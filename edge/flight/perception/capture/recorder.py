@@ -9,6 +9,7 @@ import numpy as np
 import simplejpeg
 
 from edge.camera.frames import Frame
+from edge.files import find_files
 from edge.flight.perception.capture import drafts
 from edge.flight.perception.capture.geotags import geotagged
 from edge.flight.perception.capture.quota import Quota
@@ -53,7 +54,8 @@ class Recorder:
 
     def __init__(self, rig: Rig, flight: Path, model: Model | None = None) -> None:
         self._rig, self._flight, self._boxes = rig, flight, model is not None and model.manifest.task == "boxes"
-        self._quota = Quota(flight, [flight / frames.FOLDER, flight / drafts.FOLDER], rig.log.frames_mb)
+        saved = [*find_files(flight / frames.FOLDER), *find_files(flight / drafts.FOLDER)]
+        self._quota = Quota(flight, saved, rig.log.frames_mb)
         self._drafter = model and drafts.Drafter(model, flight, self._quota)
         self._pixels = np.empty((rig.lens.height_px, rig.lens.width_px, 3), np.uint8)
         self._writer = ThreadPoolExecutor(1, "frames")

@@ -6,12 +6,11 @@ import pytest
 import shapely
 
 from edge.ground.grid import cells_of
-from edge.log.framing import framed
 from edge.log.reader import FlightLog
-from edge.log.records import CONTROL_NAME, Tick
 from spotwing.maps.flights import map_flight
 from spotwing.maps.ground import CellState
 from spotwing.sim.runners.session import simulate
+from tests.spotwing.maps.flights.logs import copy_of, edit_ticks
 from tests.spotwing.maps.simulated import scenario, truth_in_degrees
 from tests.spotwing.maps.surveys import read_layer
 
@@ -32,10 +31,7 @@ def overlap(first, second):
 
 
 def edited(flown, folder, change):
-    shutil.copytree(flown.logs[0], folder)
-    records = [change(r) if isinstance(r, Tick) else r for r in FlightLog(flown.logs[0]).control()]
-    (folder / CONTROL_NAME).write_bytes(b"".join(framed(msgspec.msgpack.encode(record)) for record in records))
-    return map_flight(FlightLog(folder))
+    return map_flight(FlightLog(edit_ticks(copy_of(flown.logs[0], folder), change)))
 
 
 def test_the_as_applied_map_shows_where_the_simulator_put_each_product(flown):
@@ -55,11 +51,11 @@ def test_weeds_are_mapped_under_their_own_class(flown):
         assert (weeds[labels != label] >> bit & 1).mean() < 0.2
 
 
-def test_commands_that_the_autopilot_never_confirmed_wet_nothing(flown, tmp_path):
+def test_commands_that_the_autopilot_never_answered_are_neither_sprayed_nor_dry(flown, tmp_path):
     mapped = edited(flown, tmp_path / "log", lambda tick: msgspec.structs.replace(tick, confirmed=[]))
     totals = mapped.ground.totals()
     assert totals.state_m2[CellState.SPRAYED] == sum(mapped.open_s.values()) == 0
-    assert totals.state_m2[CellState.MISSED] >= max(totals.weed_m2.values()) > 0
+    assert totals.state_m2[CellState.UNKNOWN] >= max(totals.passed_weed_m2.values()) > 0
 
 
 def test_a_stuck_valve_is_mapped_though_nothing_commanded_it(flown, tmp_path):

@@ -1,0 +1,155 @@
+"""Keeps a small picture of each weed found and a coarse one of the ground, from pixels that vision has read anyway."""
+
+import math
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL import Image
+
+from edge.camera.frames import Frame
+from edge.flight.perception.capture.quota import Quota
+from edge.flight.perception.patches import view_of
+from edge.ground.cell_set import CellSet, keys_of
+from edge.ground.grid import cells_of
+from edge.ground.projection import Rectangle, View
+from edge.log.cells import FIRST_CLASS_RUN, RUN
+from edge.log.pictures import PICTURE_NAMES, GroundTile, Picture, WeedPicture
+from edge.log.reader import FlightLog
+from edge.log.records import Look
+from edge.log.writer import LogWriter, framed_record, next_numbered_path
+from edge.rig.file import rig_from
+from edge.rig.schema import Rig
+from edge.vision.evidence import Region
+
+QUALITY = 70
+WEED_PX = 80
+WEED_SIDES_M = (0.25, 0.6)
+SAME_WEED_M = 0.08  # a weed this near the middle of a recent picture shows in that
+MOST_WEEDS = 12  # of one frame, the largest first
+GROUND_PIXEL_M = 0.02
+TILE_PX = 256
+MOST_GROUND_PX = 40_000  # of one patch, so that classing whole frames does not make this slow
+LEFT_BEHIND_S = 1.0
+GROUND_SHARE = 0.9  # of the quota; the rest is kept for weeds
+EARTH = (110, 95, 80)  # fills a tile, since a hard edge would ring in JPEG
+
+
+class PictureKeeper:
+    """A watcher of vision. It only queues its records, and a thread writes them."""
+
+    def __init__(self, rig: Rig, flight: Path, ground: bool = True) -> None:
+        self._rig, self._ground = rig, ground
+        self._quota = Quota(flight, flight.glob(PICTURE_NAMES), rig.log.pictures_mb, "log.pictures_mb")
+        self._writer = LogWriter()
+        self._journal = self._writer.open(next_numbered_path(flight, PICTURE_NAMES))
+        self._writer.start()
+        self._pictured: deque[complex] = deque(maxlen=4 * MOST_WEEDS)
+        self._tiles: dict[tuple[int, int], tuple[float, NDArray[np.uint8]]] = {}  # RGBA, and when it was last painted
+        self._full = False
+
+    def __call__(self, frame: Frame, look: Look) -> None:
+        self._write_tiles(look.exposed_s - LEFT_BEHIND_S)
+        if self._full or look.pose is None or not look.cells:
+            return
+        view = view_of(look, self._rig)
+        for place, side_m in _weeds_of(look.cells, self._rig.aim.cell_m):
+            if all(abs(place - earlier) > SAME_WEED_M for earlier in self._pictured):
+                self._keep_weed(frame, view, place, side_m)
+        for patch in look.patches if self._ground else ():
+            self._paint(frame, view, patch.within, look.exposed_s)
+
+    def close(self) -> None:
+        self._write_tiles(math.inf)
+        self._writer.close()
+
+    def _keep_weed(self, frame: Frame, view: View, place: complex, side_m: float) -> None:
+        columns, rows = view.to_pixels(place + side_m / 2 * np.array([0, 1]))
+        if not math.isfinite(half := math.hypot(columns[1] - columns[0], rows[1] - rows[0])):
+            return
+        edges = np.array([columns[0], rows[0]]) + np.array([[-half], [half]])
+        left, top, right, bottom = np.clip(edges, 0, (view.lens.width_px, view.lens.height_px)).astype(int).flat
+        if min(right - left, bottom - top) > 1:
+            picture = Image.fromarray(frame.pixels([Region(left, top, right, bottom)])[top:bottom, left:right])
+            picture.thumbnail((WEED_PX, WEED_PX), Image.Resampling.BOX)
+            self._pictured.append(place)
+            self._full = not self._keep(WeedPicture(place.real, place.imag, side_m, _jpeg(np.asarray(picture))), 1.0)
+
+    def _paint(self, frame: Frame, view: View, within: Rectangle, time_s: float) -> None:
+        left, top, right, bottom = region = Region(*map(int, within))
+        corners = view.to_ground(
+            np.array([left, right, right, left], float), np.array([top, top, bottom, bottom], float)
+        )
+        if not np.isfinite(corners).all():
+            return
+        rows, columns = (np.arange(axis.min(), axis.max() + 1) for axis in cells_of(corners, GROUND_PIXEL_M))
+        if rows.size * columns.size > 100 * MOST_GROUND_PX:
+            return
+        step = math.ceil(math.sqrt(rows.size * columns.size / MOST_GROUND_PX))
+        x, y = view.to_pixels((rows[::step, None] + step / 2 + 1j * (columns[::step] + step / 2)) * GROUND_PIXEL_M)
+        inside = (x >= left) & (x < right) & (y >= top) & (y < bottom)
+        # Four samples a pixel keep leaves and clods from turning into noise.
+        apart = int(250 * step * GROUND_PIXEL_M / view.gsd_mm(within))
+        across = np.clip(x[inside].astype(np.intp) + apart * np.array([[-1], [1], [1], [-1]]), left, right - 1)
+        down = np.clip(y[inside].astype(np.intp) + apart * np.array([[-1], [-1], [1], [1]]), top, bottom - 1)
+        rgba = np.zeros((*inside.shape, 4), np.uint8)
+        rgba[inside, :3], rgba[inside, 3] = frame.pixels([region])[down, across].sum(axis=0, dtype=np.uint16) >> 2, 1
+        piece = rgba.view("<u4")[..., 0].repeat(step, axis=0).repeat(step, axis=1)
+        for row in range(rows[0] // TILE_PX, rows[-1] // TILE_PX + 1):
+            for column in range(columns[0] // TILE_PX, columns[-1] // TILE_PX + 1):
+                south, west = row * TILE_PX - rows[0], column * TILE_PX - columns[0]
+                part = piece[max(south, 0) : south + TILE_PX, max(west, 0) : west + TILE_PX]
+                if part.any():
+                    tile = self._tiles[row, column][1] if (row, column) in self._tiles else _blank_tile()
+                    target = tile.view("<u4")[max(-south, 0) :, max(-west, 0) :, 0][: len(part), : part.shape[1]]
+                    np.copyto(target, part, where=part != 0)
+                    self._tiles[row, column] = time_s, tile
+
+    def _write_tiles(self, before_s: float) -> None:
+        for row, column in [key for key, (painted_s, _) in self._tiles.items() if painted_s < before_s]:
+            rgba, side_m = self._tiles.pop((row, column))[1][::-1], TILE_PX * GROUND_PIXEL_M
+            shown = zlib.compress(np.packbits(rgba[..., 3]).tobytes(), 1)
+            self._ground &= self._keep(
+                GroundTile(row * side_m, column * side_m, side_m, _jpeg(rgba), shown), GROUND_SHARE
+            )
+
+    def _keep(self, picture: Picture, share: float) -> bool:
+        if fits := self._quota.reserve(len(data := framed_record(picture)), share):
+            self._journal.append(data)
+        return fits
+
+
+def keep_pictures(log: FlightLog, frame_of: Callable[[Look], Frame]) -> None:
+    """Add the weeds' pictures to a log that has none, from frames that can be had again, as a simulator's can."""
+    if any(log.folder.glob(PICTURE_NAMES)):
+        return
+    keeper = PictureKeeper(rig_from(log.header.rig, str(log.folder)), log.folder, ground=False)
+    try:
+        for look in log.looks():
+            keeper(frame_of(look), look)
+    finally:
+        keeper.close()
+
+
+def _weeds_of(cells: bytes, cell_m: float) -> Iterator[tuple[complex, float]]:
+    """Yield the middle of each weed in a look's cells, and the side of a picture that shows it."""
+    runs = np.frombuffer(cells, RUN)
+    if (runs := runs[runs["kind"] >= FIRST_CLASS_RUN]).size:
+        starts = keys_of(runs["row"], runs["column"])
+        weeds = CellSet(starts, starts + runs["length"])
+        counts, middles = weeds.patch_middles(weeds.patches())
+        for index in np.argsort(-counts)[:MOST_WEEDS]:
+            yield complex(middles[index] * cell_m), float(np.clip(2 * cell_m * math.sqrt(counts[index]), *WEED_SIDES_M))
+
+
+def _blank_tile() -> NDArray[np.uint8]:
+    return np.full((TILE_PX, TILE_PX), int.from_bytes(bytes(EARTH), "little"), "<u4")[..., None].view(np.uint8)
+
+
+def _jpeg(pixels: NDArray[np.uint8]) -> bytes:
+    colours = "RGBX" if pixels.shape[2] == 4 else "RGB"
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), QUALITY, colours, "420")
