@@ -30,6 +30,7 @@ from spotwing.sim.world.oracle import oracle_note
 
 DRAWN_FRAMES = 29  # a prime, so that rows of any width start on different frames
 DEMO_FRAMES, DEMO_ABREAST = 20, 4
+DEMO_SPEED_M_S, DEMO_FRAMES_PER_S = 3.0, 5.0  # for short run-ups and few frames to render
 
 
 def data_scenario(
@@ -84,7 +85,8 @@ def data_scenario(
 
 def demo_scenario(seed: int = 0) -> Scenario:
     """Return `plan`'s mission over a small drawn field."""
-    rig = reference_rig()
+    rig = reference_rig(DEMO_SPEED_M_S)
+    rig = replace(rig, camera=replace(rig.camera, frames_per_s=DEMO_FRAMES_PER_S))
     rig = replace(rig, model="demo", limits=replace(rig.limits, fix_type=IDEAL.fix_type))
     rig = replace(rig, products=tuple(replace(product, rate_l_ha=100.0) for product in rig.products))
     pictures = _drawn(drawn.CLASSES, DEMO_FRAMES, seed)._replace(abreast=DEMO_ABREAST)
@@ -130,20 +132,17 @@ def _roles(
     """Return the data's crop, and the weeds that the reference rig would treat. A doubt is an error."""
     known = (class_index(name or "", classes) for name in (rig and rig.field.crop, manifest.crop))
     crop = crop or next((classes[index] for index in known if index is not None), None)
-    own = manifest.weeds or tuple(
-        name for name in manifest.classes if name != manifest.crop and manifest.task != "mask"
-    )
-    plants = [name for name in classes[1:] if name_key(name) not in GROUND_NAMES]
-    treated = [name for product in rig.products for name in product.classes] if rig else own
-    if crop is not None:
-        crop = roles_of(classes, crop)[0]
-        weeds = tuple(name for name in plants if name != crop)
-    elif (rig and name_key(rig.field.crop) == FALLOW) or class_bits(treated, plants).bit_count() == len(plants):
-        weeds = tuple(plants)
-    else:
-        crop, weeds = roles_of(classes, None)
-        if doubtful := [name for name in plants if name != crop and name not in weeds and (oracle or crop is None)]:
-            raise InputError(f"--crop: the names leave a doubt whether {doubtful[0]} is the crop. Name the crop.")
+    crop = crop or (FALLOW if rig and name_key(rig.field.crop) == FALLOW else None)
+    own = manifest.weeds or tuple(n for n in manifest.classes if n != manifest.crop and manifest.task != "mask")
+    plants = tuple(name for name in classes[1:] if name_key(name) not in GROUND_NAMES)
+    treated = [name for product in rig.products for name in product.classes] if rig else own * (not manifest.crop)
+    if crop is None and class_bits(treated, plants).bit_count() == len(plants):
+        return None, plants if oracle else own
+    crop, weeds = roles_of(plants, crop)
+    if not weeds and not crop and plants:
+        raise InputError(
+            f"--crop: the names do not say whether {plants[0]} is a weed. Name the crop, or give {FALLOW}."
+        )
     return crop, weeds if oracle else own
 
 

@@ -107,6 +107,7 @@ def as_whole_field(
         conditions=conditions,
         origin=origin,
         missions=missions,
+        wanted=wanted,
         refills_s=refills_s,
     )
 

@@ -45,6 +45,7 @@ class Scenario:
     conditions: WorldConditions = IDEAL
     origin: Geodetic = HOME
     missions: tuple[list[MissionItem], ...] = ()  # a whole field's sorties; a strip has none
+    wanted: BaseGeometry | None = None  # in degrees: what they were planned to cover, if not all of the site
     refills_s: tuple[tuple[float, float], ...] = ()  # spent disarmed between them
 
     @property

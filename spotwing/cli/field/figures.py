@@ -30,14 +30,22 @@ def flying_bar() -> Iterator[Callable[[float], object] | None]:
 
 
 def show_figures(figures: Mapping[str, Any], logs: list[Path], as_json: bool) -> None:
+    from edge.spray.causes import REASONS, explanation
     from spotwing.pages.report.page import write_report
     from spotwing.sim.scoring.picture import PICTURE_NAME
     from spotwing.sim.scoring.scores import for_json
 
+    missed = figures["missed"]
     if as_json:
         print_json(for_json(dict(figures)))
     else:
-        print_table([], figures.items())
+        causes = [(f"missed: {cause}", share) for cause, share in missed.items() if share >= SMALLEST_SHOWN]
+        print_table([], [*(row for row in figures.items() if row[0] != "missed"), *causes])
+    if figures["weed_hit"] < EXPLAINED_BELOW:
+        cause = max(missed, key=missed.get)
+        words = explanation(next(reason for reason in REASONS if reason and reason.value == cause))
+        dry = 1 - figures["weed_hit"]
+        say(f"{dry:.0%} of the weed area stayed dry. The largest cause: {cause} ({missed[cause]:.0%}). {words}")
     if logs:
         say(f"Report of the simulated flight: {write_report(logs[0])}")
         say(f"The field and what was sprayed: {logs[0] / PICTURE_NAME}")

@@ -34,7 +34,7 @@ def command(
         str | None, typer.Option(metavar="NAME", help="Inject a fault, such as kill or link-loss.")
     ] = None,
     link: Annotated[
-        str | None, typer.Option(metavar="URL", help="Fly with a simulated ArduPilot at this link.")
+        str | None, typer.Option(metavar="URL", help="Fly with a simulated ArduPilot or PX4 at this link.")
     ] = None,
     dry: Annotated[bool, typer.Option("--dry", help="Only look and log, as a scouting flight does.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the flight log, report and picture.")] = None,

@@ -34,8 +34,9 @@ def in_scratch(scenario: Scenario, fly: Callable[[Scenario], Outcome], out: Path
         rig = replace(scenario.rig, log=replace(scenario.rig.log, folder=scratch))
         outcome = fly(dataclasses.replace(scenario, rig=rig))
         kept = [] if out is None else [_keep(log, out) for log in outcome.logs]
+    for log in kept:
+        save_frames(scenario, FlightLog(log))
     if kept:
-        save_frames(scenario, FlightLog(kept[0]))
         save_pictures(outcome.ground, kept[0])
         with replacing(kept[0] / SCORES_NAME) as path:
             path.write_bytes(msgspec.json.encode(for_json(outcome.figures)))

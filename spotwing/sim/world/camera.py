@@ -69,8 +69,9 @@ class SimulatedCamera:
 
     def newest(self, now_s: float) -> Frame | None:
         exposure = self._newest(now_s)
-        if exposure is None:
-            return None
+        return exposure and self.frame(exposure)
+
+    def frame(self, exposure: Exposure) -> Frame:
         buffer, self._exposed_s = self._buffers[exposure.number % BUFFERS], exposure.exposed_s
 
         def pixels(regions: Sequence[Region]) -> NDArray[np.uint8]:

@@ -21,6 +21,7 @@ HALF_PIXEL = 15 << FRACTION_BITS - 5  # less half a sixteenth, which rounds to t
 
 Floats = NDArray[np.float64]
 Fixed = NDArray[np.int64]  # pixels, with FRACTION_BITS after the point
+Texture = tuple[NDArray[np.uint32], NDArray[np.uint64]]  # (rows, columns) of pixels; each with the next, in one row
 
 
 class Renderer:
@@ -28,6 +29,7 @@ class Renderer:
 
     def __init__(self, field: LabelledField, rig: Rig, track: Track, *, labels: bool = False) -> None:
         self._field, self._rig, self._track, self._labels = field, rig, track, labels
+        self._ribbon, self._soil = _texture(field.ribbon), None if field.soil is None else _texture(field.soil)
         self.size = (rig.lens.width_px, rig.lens.height_px)
         aimed = turned(1, math.radians(rig.mount.pitch_deg)) @ turned(0, math.radians(rig.mount.roll_deg))
         self._mounted = aimed @ turned(2, math.radians(90 + rig.mount.yaw_deg))
@@ -51,14 +53,17 @@ class Renderer:
         size = (-((region.top - region.bottom) // step_px), -((region.left - region.right) // step_px))
         pixels = np.ndarray((*size, 1 if self._labels else 3), np.uint8, room)
         extent = (0, 0) if field.soil is None else (field.length_px, field.width_px)
-        if field.soil is not None:
+        if self._soil is not None:
             lowest, highest = knots.min(axis=(0, 1)), knots.max(axis=(0, 1))
             if (lowest < 1).any() or (highest + 1 > extent).any():
                 scale = field.gsd_m / SOIL_GSD_M
-                _paint(_packed(field.soil), 0, (0, 0), _fixed(knots * scale), _taps(smear * scale), pixels)
+                if self._labels:
+                    pixels[:] = 0
+                else:
+                    _paint(self._soil, 0, (0, 0), _fixed(knots * scale), _taps(smear * scale), pixels)
             if (highest < 0).any() or (lowest > extent).any():
                 return pixels
-        _paint(_packed(field.ribbon), field.advance_px, extent, _fixed(knots), _taps(smear), pixels)
+        _paint(self._ribbon, field.advance_px, extent, _fixed(knots), _taps(smear), pixels)
         return pixels
 
     def locate(self, exposed_s: float, rows: Floats, columns: Floats) -> Floats:
@@ -88,8 +93,9 @@ class Renderer:
         return state, (into_field @ carrier @ self._mounted).T, eye
 
 
-def _packed(ribbon: NDArray[np.uint8]) -> NDArray[np.uint32]:
-    return np.ascontiguousarray(ribbon).view(np.uint32)[..., 0]
+def _texture(ribbon: NDArray[np.uint8]) -> Texture:
+    pixels = np.ascontiguousarray(ribbon).view(np.uint32)[..., 0]
+    return pixels, np.ndarray(pixels.size - 1, np.uint64, pixels, strides=(4,))
 
 
 def _taps(smear: Floats) -> Fixed:
@@ -113,14 +119,6 @@ def _rays(lens: Lens, columns: Floats, rows: Floats) -> Floats:
 
 
 @kernel
-def _texel(pixels: NDArray[np.uint32], index: int) -> np.uint64:
-    """Return a pixel with its three colours 20 bits apart, so that one multiplication weighs them all."""
-    value = np.uint64(pixels[np.uint64(index)])  # unsigned, or numba checks for a negative index
-    red, green, blue = value & np.uint64(0xFF), value & np.uint64(0xFF00), value & np.uint64(0xFF0000)
-    return red | green << np.uint64(12) | blue << np.uint64(24)
-
-
-@kernel
 def _locate(height: int, length: int, advance: int, row: int, column: int) -> tuple[int, int]:
     """Return the ribbon's row and place for a pixel of the field."""
     return row % height, (row // height * advance + column) % length
@@ -128,58 +126,108 @@ def _locate(height: int, length: int, advance: int, row: int, column: int) -> tu
 
 @kernel
 def _paint(
-    ribbon: NDArray[np.uint32], advance: int, extent: tuple[int, int], knots: Fixed, taps: Fixed, out: NDArray[np.uint8]
+    texture: Texture, advance: int, extent: tuple[int, int], knots: Fixed, taps: Fixed, out: NDArray[np.uint8]
 ) -> None:
     """Fill out (rows, columns, 3) from the field's rows and columns at knots (·, ·, 2), averaged over taps (·, 2).
 
     With one channel, `out` gets classes. Pixels beyond the field's rows and columns, unless those are 0, are left.
     """
+    ribbon, pairs = texture
     (height, length), pixels, weight = ribbon.shape, ribbon.reshape(-1), (1 << 16) // len(taps)
     reach = 2 + (max(abs(taps[0, 0]), abs(taps[0, 1])) >> FRACTION_BITS)
+    channels, flat, totals = out.shape[2], out.reshape(-1), np.zeros(KNOT_PX, np.uint64)
+    row_shift = column_shift = 0  # from the field to the ribbon
     for y in range(out.shape[0]):
-        above, below, share = knots[y // KNOT_PX], knots[y // KNOT_PX + 1], y % KNOT_PX
+        last_row, last_column = _between(knots, y, 0)
         for first in range(0, out.shape[1], KNOT_PX):
-            knot = first // KNOT_PX
-            row, column = _between(above, below, knot, share)
-            last_row, last_column = _between(above, below, knot + 1, share)
+            row, column = last_row, last_column
+            last_row, last_column = _between(knots, y, first // KNOT_PX + 1)
             row_step, column_step = (last_row - row) // KNOT_PX, (last_column - column) // KNOT_PX
+            within = _within(extent, row, column) and _within(extent, last_row, last_column)
+            if not within and _beyond(extent, row, last_row, column, last_column):
+                continue
             # Between two knots, pixels nearly always lie in one band, at a fixed offset in the ribbon.
-            at, along = _locate(height, length, advance, row >> FRACTION_BITS, column >> FRACTION_BITS)
+            at, along = (row >> FRACTION_BITS) + row_shift, (column >> FRACTION_BITS) + column_shift
+            if not (0 <= at < height and 0 <= along < length):
+                at, along = _locate(height, length, advance, row >> FRACTION_BITS, column >> FRACTION_BITS)
+                row_shift, column_shift = at - (row >> FRACTION_BITS), along - (column >> FRACTION_BITS)
             down = reach + (abs(last_row - row) >> FRACTION_BITS) + 1
             across = reach + (abs(last_column - column) >> FRACTION_BITS) + 1
             inland = down <= at < height - down and across <= along < length - across
-            offset = (at - (row >> FRACTION_BITS)) * length + along - (column >> FRACTION_BITS)
-            for x in range(first, min(first + KNOT_PX, out.shape[1])):
-                top, left = row >> FRACTION_BITS, column >> FRACTION_BITS
-                shown = extent[0] == 0 or (0 <= top < extent[0] and 0 <= left < extent[1])
-                if shown and out.shape[2] == 1:
-                    index = top * length + left + offset
-                    if not inland:
-                        at, along = _locate(height, length, advance, top, left)
-                        index = at * length + along
-                    out[y, x, 0] = pixels[np.uint64(index)] >> 24
-                elif shown:
-                    total = np.uint64(0)
-                    for tap in range(len(taps)):
-                        # Bilinear, in sixteenths of a pixel from the centre of the pixel above and to the left.
-                        top = (row + taps[tap, 0] - HALF_PIXEL) >> FRACTION_BITS - 4
-                        left = (column + taps[tap, 1] - HALF_PIXEL) >> FRACTION_BITS - 4
-                        for lower in range(2):
-                            index = ((top >> 4) + lower) * length + (left >> 4) + offset
-                            after = index + 1
-                            if not inland:
-                                at, along = _locate(height, length, advance, (top >> 4) + lower, left >> 4)
-                                index, after = at * length + along, at * length + (along + 1) % length
-                            pair = _texel(pixels, index) * np.uint64(16 - (left & 15))
-                            pair += _texel(pixels, after) * np.uint64(left & 15)
-                            total += pair * np.uint64(top & 15 if lower else 16 - (top & 15))
-                    for channel in range(3):
-                        summed = np.int64(total >> np.uint64(20 * channel) & np.uint64(0xFFFFF))
-                        out[y, x, channel] = (summed * weight + (1 << 23)) >> 24
-                row, column = row + row_step, column + column_step
+            offset = row_shift * length + column_shift
+            start, count = (y * out.shape[1] + first) * channels, min(KNOT_PX, out.shape[1] - first)
+            if channels == 1 and inland and within:
+                for x in range(start, start + count):
+                    index = (row >> FRACTION_BITS) * length + (column >> FRACTION_BITS) + offset
+                    flat[np.uint64(x)] = pixels[np.uint64(index)] >> 24  # unsigned, or numba checks the sign
+                    row, column = row + row_step, column + column_step
+            elif channels == 1:
+                for x in range(start, start + count):
+                    if _within(extent, row, column):
+                        at, along = _locate(height, length, advance, row >> FRACTION_BITS, column >> FRACTION_BITS)
+                        flat[x] = ribbon[at, along] >> 24
+                    row, column = row + row_step, column + column_step
+            else:
+                for tap in range(len(taps)):
+                    # In sixteenths of a pixel from the centre of the pixel above and to the left.
+                    tap_row, tap_column = row + taps[tap, 0] - HALF_PIXEL, column + taps[tap, 1] - HALF_PIXEL
+                    for x in range(KNOT_PX if inland else 0):
+                        top = tap_row + x * row_step >> FRACTION_BITS - 4
+                        left = tap_column + x * column_step >> FRACTION_BITS - 4
+                        index = (top >> 4) * length + (left >> 4) + offset
+                        totals[x] += _mixed(pairs[np.uint64(index)], pairs[np.uint64(index + length)], top, left)
+                    for x in range(0 if inland else KNOT_PX):
+                        top = tap_row + x * row_step >> FRACTION_BITS - 4
+                        left = tap_column + x * column_step >> FRACTION_BITS - 4
+                        upper = _pair(ribbon, advance, top >> 4, left >> 4)
+                        totals[x] += _mixed(upper, _pair(ribbon, advance, (top >> 4) + 1, left >> 4), top, left)
+                for x in range(count):
+                    total, index = np.int64(totals[x]), start + 3 * x
+                    if within or _within(extent, row + x * row_step, column + x * column_step):
+                        flat[np.uint64(index)] = (total & 0xFFFF) * weight + (1 << 19) >> 20
+                        flat[np.uint64(index + 1)] = (total >> 32) * weight + (1 << 19) >> 20
+                        flat[np.uint64(index + 2)] = (total >> 16 & 0xFFFF) * weight + (1 << 19) >> 20
+                for x in range(KNOT_PX):
+                    totals[x] = 0
 
 
 @kernel
-def _between(above: Fixed, below: Fixed, knot: int, share: int) -> tuple[int, int]:
-    row = above[knot, 0] + (below[knot, 0] - above[knot, 0]) * share // KNOT_PX
-    return row, above[knot, 1] + (below[knot, 1] - above[knot, 1]) * share // KNOT_PX
+def _mixed(upper: np.uint64, lower: np.uint64, top: int, left: int) -> np.uint64:
+    """Return 16 times the bilinear mean of two pairs of pixels, with red, blue and green 16 bits apart.
+
+    With a gap between the colours, one multiplication weighs them all.
+    """
+    down, across, apart = np.uint64(top & 15), np.uint64(left & 15), np.uint64(0x00FF00FF00FF00FF)
+    up, back, half = np.uint64(16) - down, np.uint64(16) - across, np.uint64(32)
+    red_blue = (upper & apart) * up + (lower & apart) * down
+    green = (upper >> np.uint64(8) & apart) * up + (lower >> np.uint64(8) & apart) * down
+    first = red_blue & np.uint64(0xFFFFFFFF) | green << half
+    second = red_blue >> half | green >> half << half
+    return first * back + second * across >> np.uint64(4) & np.uint64(0x0FFF0FFF0FFF)
+
+
+@kernel
+def _pair(ribbon: NDArray[np.uint32], advance: int, row: int, column: int) -> np.uint64:
+    """Return a pixel of the field and, in the upper half, the next one."""
+    at, along = _locate(len(ribbon), ribbon.shape[1], advance, row, column)
+    return np.uint64(ribbon[at, along]) | np.uint64(ribbon[at, (along + 1) % ribbon.shape[1]]) << np.uint64(32)
+
+
+@kernel
+def _beyond(extent: tuple[int, int], row: int, last_row: int, column: int, last_column: int) -> bool:
+    if max(row, last_row) < 0 or max(column, last_column) < 0:
+        return True
+    return min(row, last_row) >> FRACTION_BITS >= extent[0] or min(column, last_column) >> FRACTION_BITS >= extent[1]
+
+
+@kernel
+def _within(extent: tuple[int, int], row: int, column: int) -> bool:
+    return extent[0] == 0 or (0 <= row >> FRACTION_BITS < extent[0] and 0 <= column >> FRACTION_BITS < extent[1])
+
+
+@kernel
+def _between(knots: Fixed, y: int, knot: int) -> tuple[int, int]:
+    above, share = y // KNOT_PX, y % KNOT_PX
+    row, column = knots[above, knot, 0], knots[above, knot, 1]
+    row += (knots[above + 1, knot, 0] - row) * share // KNOT_PX
+    return row, column + (knots[above + 1, knot, 1] - column) * share // KNOT_PX
