@@ -20,9 +20,9 @@ from edge.rig.site import Site
 from firmware_bridge.link.mission import MissionItem
 from spotwing.planning.missions import plan_field
 from spotwing.sim.scenario import RUN_UP_S, Scenario, one_pass, outline_of, with_headland
-from spotwing.sim.world import drawn
 from spotwing.sim.world.conditions import IDEAL, WorldConditions
-from spotwing.sim.world.field import SOIL_GSD_M, LabelledField
+from spotwing.sim.world.field import LabelledField
+from spotwing.sim.world.headland import bare_soil
 from spotwing.sim.world.motion import STANDING_M, Route, true_track
 from spotwing.sim.world.truth import HOME, Geodetic, shape_in_metres, to_degrees, to_metres
 
@@ -30,7 +30,6 @@ HEADLAND_M = 10.0
 COVERED_BEYOND_M = 0.3  # of the headland; covering all of it would only take longer
 LARGEST_HA = 10.0
 REFILL_S = 3.0
-SOIL_SIDES_PX = (640, 2560)
 NO_SITE = Site()
 
 
@@ -93,9 +92,10 @@ def as_whole_field(
         )
     wanted = None if field.given_length_px else outline_of(field, COVERED_BEYOND_M, origin)
     missions = tuple(sortie.items for sortie in plan_field(rig, site, wanted=wanted).sorties)
+    frame_m = max(rig.lens.width_px, rig.lens.height_px) * rig.vehicle.height_m / rig.lens.focal_px
     route, refills_s = _route(missions, rig, origin)
     return Scenario(
-        replace(field, soil=_soil_around(field, rig)),
+        replace(field, soil=bare_soil(field.ribbon, 1.1 * frame_m / field.gsd_m)),
         true_track(route, conditions, seed),
         (RUN_UP_S, route.time_s),
         rig,
@@ -167,11 +167,3 @@ def _route(
         route.wait(RUN_UP_S)
         route.follow(items, origin, rig.vehicle.speed_m_s)
     return route, tuple(refills_s)
-
-
-def _soil_around(field: LabelledField, rig: Rig) -> NDArray[np.uint8]:
-    """Return soil of the field's own colour, enough that none of it shows twice in a frame."""
-    pixels = field.ribbon[::16, ::16].reshape(-1, 4)
-    bare = pixels[pixels[:, 3] == 0, :3]
-    side_px = 1.1 * max(rig.lens.width_px, rig.lens.height_px) * rig.vehicle.height_m / rig.lens.focal_px / SOIL_GSD_M
-    return drawn.bare_soil(int(np.clip(side_px, *SOIL_SIDES_PX)), np.median(bare, 0) if len(bare) else drawn.SOIL_RGB)

@@ -21,8 +21,8 @@ from edge.rig.schema import StatusServer
 from edge.vision.model import Resources
 from firmware_bridge.link.transport import open_transport
 from spotwing.sim.runners import remote
+from spotwing.sim.runners.frame_server import FrameServer
 from spotwing.sim.runners.usage import Usage, family
-from spotwing.sim.world.frame_server import FrameServer
 from spotwing.sim.world.world import World
 
 

@@ -4,7 +4,7 @@
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ from edge.files import replacing
 CLASSES = ("soil", "soybean", "grass", "broadleaf")
 GSD_MM = 2.4
 SIDE_PX = 640
-SOIL_RGB = (136, 103, 76)
 ROWS = 3  # of crop in a frame, running down it; 0.51 m apart, and in step from frame to frame
 TRAINING_SPLITS = {"train": (1000, 60), "val": (1001, 30)}  # seeds that the demo's own field does not use
 
@@ -35,11 +34,6 @@ def draw_frames(seed: int, count: int, rows: int = ROWS) -> Iterator[tuple[Pixel
         yield _draw_frame(np.random.default_rng((seed, number)), rows)
 
 
-def bare_soil(side_px: int, colour: Sequence[float]) -> Pixels:
-    """Return a square of soil of about this colour: red, green, blue and the class."""
-    return np.dstack([_soil(np.random.default_rng(0), side_px, colour), np.zeros((side_px, side_px), np.uint8)])
-
-
 def write_data_set(folder: Path, splits: dict[str, tuple[int, int]]) -> None:
     """Write images with masks. `splits` gives each split's seed and count."""
     for split, (seed, count) in splits.items():
@@ -55,7 +49,7 @@ def write_data_set(folder: Path, splits: dict[str, tuple[int, int]]) -> None:
 class _Canvas:
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.picture = _soil(rng, SIDE_PX, SOIL_RGB).resize((SIDE_PX * _FINE,) * 2, Image.Resampling.NEAREST)
+        self.picture = _soil(rng).resize((SIDE_PX * _FINE,) * 2, Image.Resampling.NEAREST)
         self.mask = Image.new("L", (SIDE_PX, SIDE_PX))
         self.pen, self.marker = ImageDraw.Draw(self.picture, "RGBA"), ImageDraw.Draw(self.mask)
 
@@ -100,15 +94,17 @@ def _draw_frame(rng: np.random.Generator, rows: int) -> tuple[Pixels, Pixels]:
     return np.array(canvas.picture.reduce(_FINE)), np.array(canvas.mask)
 
 
-def _soil(rng: np.random.Generator, side_px: int, colour: Sequence[float]) -> Image.Image:
+def _soil(rng: np.random.Generator) -> Image.Image:
     def noise(grains: int) -> NDArray[np.float32]:
-        coarse = Image.fromarray(rng.standard_normal((grains * side_px // SIDE_PX,) * 2, np.float32))
-        return np.asarray(coarse.resize((side_px, side_px), Image.Resampling.BILINEAR))
+        coarse = Image.fromarray(rng.standard_normal((grains, grains), np.float32))
+        return np.asarray(coarse.resize((SIDE_PX, SIDE_PX), Image.Resampling.BILINEAR))
 
     clods = noise(110)
-    lit_from_one_side = clods - np.pad(clods, ((2, 0), (1, 0)), "edge")[:side_px, :side_px]
+    lit_from_one_side = clods - np.pad(clods, ((2, 0), (1, 0)), "edge")[:SIDE_PX, :SIDE_PX]
     light = 1 + 0.045 * noise(7) + 0.03 * noise(36) + 0.13 * lit_from_one_side + 0.07 * noise(360)
-    return Image.merge("RGB", [Image.fromarray((light * tone).clip(0, 255).astype(np.uint8)) for tone in colour])
+    return Image.merge(
+        "RGB", [Image.fromarray((light * tone).clip(0, 255).astype(np.uint8)) for tone in (136, 103, 76)]
+    )
 
 
 def _soybean(canvas: _Canvas, stem: Point, vigour: float) -> None:

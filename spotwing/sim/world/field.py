@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from edge.errors import InputError
 
 UNSCORED = 255
-SOIL_GSD_M = 0.006
 TALLEST_BAND_PX = 1024
 MOST_PIXELS = 1_000_000_000
 
@@ -34,7 +33,7 @@ class LabelledField:
     north_m: float = 0.0
     east_m: float = 0.0
     given_length_px: int | None = None  # None takes the ribbon once
-    soil: NDArray[np.uint8] | None = None  # like `ribbon`, a square with SOIL_GSD_M in a pixel
+    soil: NDArray[np.uint8] | None = None  # a square like `ribbon`, repeated all round
 
     @property
     def length_px(self) -> int:

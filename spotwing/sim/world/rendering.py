@@ -10,7 +10,7 @@ from edge.ground.optics import Lens
 from edge.rig.schema import Rig
 from edge.vision.evidence import Region
 from edge.vision.kernel import kernel
-from spotwing.sim.world.field import SOIL_GSD_M, LabelledField
+from spotwing.sim.world.field import LabelledField
 from spotwing.sim.world.truth import Track, TrueState, attitude, turned
 
 KNOT_PX = 16  # rays are traced this far apart, and interpolated between
@@ -56,11 +56,10 @@ class Renderer:
         if self._soil is not None:
             lowest, highest = knots.min(axis=(0, 1)), knots.max(axis=(0, 1))
             if (lowest < 1).any() or (highest + 1 > extent).any():
-                scale = field.gsd_m / SOIL_GSD_M
                 if self._labels:
                     pixels[:] = 0
                 else:
-                    _paint(self._soil, 0, (0, 0), _fixed(knots * scale), _taps(smear * scale), pixels)
+                    _paint(self._soil, 0, (0, 0), _fixed(knots), _taps(smear), pixels)
             if (highest < 0).any() or (lowest > extent).any():
                 return pixels
         _paint(self._ribbon, field.advance_px, extent, _fixed(knots), _taps(smear), pixels)

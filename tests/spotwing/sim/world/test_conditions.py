@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from edge.vision.evidence import Region
 from spotwing.sim.world.conditions import CONDITIONS, IDEAL, ROUGH
-from spotwing.sim.world.drawn import bare_soil
 from spotwing.sim.world.field import LabelledField
+from spotwing.sim.world.headland import bare_soil
 from spotwing.sim.world.motion import Route, true_track
 from spotwing.sim.world.rendering import Renderer
 from spotwing.sim.world.truth import HOME, Errors, Sensors, TrueState, to_degrees, to_metres
@@ -106,7 +106,7 @@ def test_the_camera_meets_sloping_ground():
 
 def test_a_headland_is_bare_soil_that_a_frame_shows_nowhere_twice():
     ribbon = np.full((200, 200, 4), 2, np.uint8)
-    field = LabelledField(ribbon, CLASSES, 0.01, 200, 200, north_m=-1.0, soil=bare_soil(1800, (130, 100, 80)))
+    field = LabelledField(ribbon, CLASSES, 0.01, 200, 200, north_m=-1.0, soil=bare_soil(ribbon, 1000))
     whole = Region(0, 0, 960, 720)
     labels = Renderer(field, SMALL_RIG, lambda _: HOVERING, labels=True).render(0.0, whole)[..., 0]
     assert (labels[260:460, 380:580] == 2).all() and np.count_nonzero(labels) == 200 * 200
