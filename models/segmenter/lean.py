@@ -13,14 +13,14 @@ BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 CREDIT = "Backbone: MobileNetV4 (Qin and others 2024), with timm's ImageNet weights (Apache-2.0)."
 
 
-class Lean(Segmenter):
+class Trunk(Segmenter):
     """This backbone has only convolutions and ReLUs, which run fast in int8, and nothing that pools globally."""
 
-    kind, stride, margin_px, shrink = "lean", 8, 288, 2
+    stride, margin_px, shrink = 8, 288, 2
     tile_px = (3072, 4096)  # one holds a 12 MP frame, so none of that is classed twice
     bytes_per_pixel, int8_bytes_per_pixel = 64, 9
 
-    def __init__(self, classes: int, imagenet: bool = False) -> None:
+    def __init__(self, imagenet: bool) -> None:
         backbone = pretrained(BACKBONE) if imagenet else timm.create_model(BACKBONE)
         first = convolution(3, 32, stride=2)
         first[0].load_state_dict(backbone.conv_stem.state_dict())
@@ -31,18 +31,29 @@ class Lean(Segmenter):
         self.narrow32 = convolution(96, 64, 1)
         self.widen = partial(enlarge, factor=2, mode="nearest")  # the export puts a faster one in its place
         self.up16 = Residual(64)
-        self.narrow16 = convolution(64, 32, 1)
-        self.up8 = convolution(32, 32, 1)
-        self.classifier = nn.Conv2d(32, classes, 1)
 
     def on_shrunk(self, rgb: Tensor) -> SegmenterOutput:
         # Padded before it is standardised, so that the export can fold all of this into one convolution.
         return super().on_shrunk(functional.pad(rgb, (1, 0, 1, 0)))
 
-    def after_stem(self, first: Tensor) -> SegmenterOutput:
+    def levels(self, first: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return features in cells of 8, 16 and 32 pixels. Those of 16 see as far as those of 32."""
         at8 = self.down8(first)
         at16 = self.down16(at8)
         at32 = self.down32(at16)
-        at16 = self.up16(at16 + self.widen(self.narrow32(at32)))
+        return at8, self.up16(at16 + self.widen(self.narrow32(at32))), at32
+
+
+class Lean(Trunk):
+    kind = "lean"
+
+    def __init__(self, classes: int, imagenet: bool = False) -> None:
+        super().__init__(imagenet)
+        self.narrow16 = convolution(64, 32, 1)
+        self.up8 = convolution(32, 32, 1)
+        self.classifier = nn.Conv2d(32, classes, 1)
+
+    def after_stem(self, first: Tensor) -> SegmenterOutput:
+        at8, at16, at32 = self.levels(first)
         logits = self.classifier(self.up8(at8 + enlarge(self.narrow16(at16), 2)))
         return SegmenterOutput(logits, self.novelty_head(at32), at8)

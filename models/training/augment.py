@@ -31,6 +31,37 @@ def relight(rgb: Tensor, strength: float = 1.0) -> Tensor:
     return torch.addcmul(torch.lerp(level, grey, contrast), rgb - grey, saturation * contrast).mul_(gain).clamp_(0, 255)
 
 
+def change_daylight(rgb: Tensor) -> Tensor:
+    """Vary the light from blue shade to a low sun, and from half the brightness to a third more."""
+    warmth, tint = uniform(rgb, -0.15, 0.15) + uniform(rgb, -0.15, 0.15), uniform(rgb, -0.04, 0.04)
+    exposure = uniform(rgb, -0.45, 0.15) + uniform(rgb, -0.25, 0.25)
+    return (rgb * (exposure + torch.cat([warmth, tint, -1.15 * warmth], 1)).exp()).clamp_(0, 255)
+
+
+def cast_shadows(rgb: Tensor, share: float) -> Tensor:
+    """Lay bluish shadows, with hard or soft edges, over parts of this share of the pictures."""
+    shade = (clouds(rgb, 5) * uniform(rgb, 1, 4) ** 2).clamp(0, 1) * (uniform(rgb, 0, 1) < share)
+    depth, blueness = uniform(rgb, -1.1, -0.2), uniform(rgb, 0, 0.2)
+    return rgb * (1 + shade * (torch.cat([depth - blueness, depth, depth + blueness], 1).exp() - 1))
+
+
+def add_fringes(rgb: Tensor, furthest_px: float) -> Tensor:
+    """Shift each colour on its own, as a cheap lens does, or a camera with a sensor for each band."""
+    planes = rgb.flatten(0, 1)[:, None]
+    shifts = torch.randn(len(rgb), 3, 2, device=rgb.device).clamp(-2, 2) * uniform(rgb, 0, furthest_px / 2)[..., 0]
+    reach = math.ceil(furthest_px)
+    taps = (1 - (torch.arange(-reach, reach + 1, device=rgb.device) - shifts.view(-1, 2, 1)).abs()).clamp(min=0)
+    kernels = taps[:, :1, :, None] * taps[:, 1:, None, :]
+    planes = functional.pad(planes, (reach,) * 4, mode="replicate").transpose(0, 1)
+    return functional.conv2d(planes, kernels, groups=len(kernels)).view(rgb.shape)
+
+
+def clouds(like: Tensor, cells: int, channels: int = 1) -> Tensor:
+    """Return smooth noise for each picture of a batch, with this many bumps along a side."""
+    noise = torch.randn(len(like), channels, cells, cells, device=like.device)
+    return functional.interpolate(noise, like.shape[2:], mode="bicubic" if cells < 32 else "bilinear")
+
+
 def smear(rgb: Tensor, longest_px: float, share: float = 0.5) -> Tensor:
     """Blur this share of the pictures along a line of any heading and of any length up to `longest_px`."""
     reach = math.ceil((longest_px - 1) / 2)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.training.augment import sometimes, uniform
+from models.training.augment import clouds, sometimes, uniform
 
 _LAYERS = 3
 
@@ -18,7 +18,7 @@ def negatives(rgb: Tensor, count: int) -> Tensor:
     layers = sometimes(0.35, _plain(sources), sometimes(0.3, _from_afar(sources), _close_up(sources)))
     first, *others = sometimes(0.3, _recoloured(layers), layers).chunk(_LAYERS)
     for layer in others:
-        blobs = _clouds(layer, int(torch.randint(3, 24, ())))
+        blobs = clouds(layer, int(torch.randint(3, 24, ())))
         first = torch.lerp(first, layer, (30 * (blobs - uniform(layer, 0, 2))).clamp(0, 1))
     return sometimes(0.1, sources[:count].roll(int(torch.randint(1, 3, ())), 1), first).clamp(0, 255)
 
@@ -44,7 +44,7 @@ def _plain(rgb: Tensor) -> Tensor:
     """Return mottled surfaces in the colour at each crop's centre, which is often a leaf's, or in any colour."""
     side = rgb.shape[2]
     colour = sometimes(0.6, rgb[..., side // 2, side // 2, None, None], uniform(rgb, 20, 200) + uniform(rgb, 0, 60, 3))
-    mottle = sum(_clouds(rgb, cells) * uniform(rgb, 0, 0.55) ** 2 for cells in (4, side // 16, side // 4))
+    mottle = sum(clouds(rgb, cells) * uniform(rgb, 0, 0.55) ** 2 for cells in (4, side // 16, side // 4))
     return colour * (1 + mottle)
 
 
@@ -52,8 +52,3 @@ def _recoloured(rgb: Tensor) -> Tensor:
     grey = rgb.mean(1, keepdim=True)
     mixing = torch.randn(len(rgb), 3, 3, device=rgb.device)
     return grey * uniform(rgb, -0.4, 0.5, 3).exp() + torch.einsum("bij,bjyx->biyx", mixing, rgb - grey)
-
-
-def _clouds(like: Tensor, cells: int) -> Tensor:
-    noise = torch.randn(len(like), 1, cells, cells, device=like.device)
-    return functional.interpolate(noise, like.shape[2:], mode="bicubic" if cells < 32 else "bilinear")
