@@ -15,7 +15,7 @@ _LONGEST_SMEAR_PX = 10
 def field_batch(crops: Crops, count: int) -> tuple[Tensor, Tensor]:
     """Return pictures of the same field in any daylight, and their classes."""
     rgb, labels = crops.paste(*crops.draw(count), _PASTE_SHARE)
-    return _through_a_camera(augment.relight(augment.change_daylight(rgb), 0.4), share=1 / 8, fringe_px=1), labels
+    return through_a_camera(augment.relight(augment.change_daylight(rgb), 0.4), share=1 / 8, fringe_px=1), labels
 
 
 def any_field_batch(crops: Crops, count: int) -> tuple[Tensor, Tensor]:
@@ -26,10 +26,10 @@ def any_field_batch(crops: Crops, count: int) -> tuple[Tensor, Tensor]:
     rgb = 128 * (rgb / 128) ** uniform(rgb, -0.3, 0.3).exp()
     grey = rgb.mean(1, keepdim=True)
     rgb = augment.relight(sometimes(0.3, torch.lerp(grey, rgb, uniform(rgb, 0.35, 1)), rgb), 0.7)
-    return _through_a_camera(rgb, share=1 / 4, fringe_px=2.5), labels
+    return through_a_camera(rgb, share=1 / 4, fringe_px=2.5), labels
 
 
-def _through_a_camera(rgb: Tensor, share: float, fringe_px: float) -> Tensor:
+def through_a_camera(rgb: Tensor, share: float, fringe_px: float) -> Tensor:
     """Give each fault to this share of the pictures. Slices, so that it is worked out only where it is used."""
     count = max(1, round(share * len(rgb)))
     fringed, blurred, far, noisy, compressed = (torch.randperm(len(rgb), device=rgb.device)[:count] for _ in range(5))

@@ -22,11 +22,14 @@ CROP_PX, BATCH = 256, 64
 _RATE, _SEEDLING_WEIGHT = 3e-3, 3.0
 
 
-def pretrain(fields: Mapping[Path, Sequence[float]], schedule: Schedule) -> tuple[WeedNetwork, TrainingResult]:
-    """Learn each field's training split at each of its zooms. A field's classes are soil, the crop, then weeds."""
+def read_fields(fields: Mapping[Path, Sequence[float]]) -> list[Photo]:
+    """Return each field's training split at each of its zooms. A field's classes are soil, the crop, then weeds."""
     with ThreadPoolExecutor() as pool:
         parts = [pool.map(partial(_copies, zooms), read_mask_set(folder).train) for folder, zooms in fields.items()]
-        photos = [photo for part in parts for copies in part for photo in copies]
+        return [photo for part in parts for copies in part for photo in copies]
+
+
+def pretrain(photos: Sequence[Photo], schedule: Schedule) -> tuple[WeedNetwork, TrainingResult]:
     torch.manual_seed(schedule.seed)
     network = WeedNetwork(kinds=2, imagenet=True)
     next_batch = partial(any_field_batch, Crops(photos, 3, CROP_PX, 1.0, best_device()), BATCH)

@@ -1,0 +1,3 @@
+PATCH_PX = 96
+WEIGHT_PX = 16
+GREY = 96
