@@ -23,8 +23,7 @@ from spotwing.model_kinds import KINDS
 
 def train_bundle(kind: str, data: Path, options: TrainOptions) -> Bundle:
     trainer, converter = KINDS[kind]
-    trained = pkgutil.resolve_name(trainer)(data, options)
-    return pkgutil.resolve_name(converter)(trained, options) if converter else trained
+    return pkgutil.resolve_name(converter)(pkgutil.resolve_name(trainer)(data, options), options)
 
 
 def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None = None) -> Bundle:

@@ -13,6 +13,7 @@ ENGINES = {
     "spn": "edge.vision.spn.model:SpnModel",
     "green": "edge.vision.green:GreenModel",
     "onnx-mask": "edge.vision.segmentation.network:MaskModel",
+    "sparse-mask": "edge.vision.segmentation.sparse:SparseModel",
     "detector": "edge.vision.detection.model:Detector",
     "plain-mask": "edge.vision.segmentation.imported:PlainMaskModel",
     "classifier": "edge.vision.classification.classifier:Classifier",

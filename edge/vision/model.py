@@ -23,6 +23,7 @@ class Resources:
     threads: int = 1
     memory_mb: int | None = None  # for the whole process
     provider: str | None = None  # "tensorrt", "cuda" or "cpu"; None takes the best one present
+    form: str | None = None  # of a graph, such as "float" or "int8"; None takes the usual one
 
     def __post_init__(self) -> None:
         if self.threads < 1:

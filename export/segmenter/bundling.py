@@ -8,7 +8,8 @@ from torch import Tensor
 
 from edge.bundle.archive import Bundle
 from edge.vision.model import Resources
-from edge.vision.segmentation.network import CELL_PX, FLOAT_GRAPH, INT8_GRAPH, MaskModel, MaskSettings
+from edge.vision.segmentation.graph_model import FLOAT_GRAPH, INT8_GRAPH
+from edge.vision.segmentation.network import CELL_PX, MaskModel, MaskSettings
 from edge.vision.segmentation.upsampling import trace_classes
 from export import graphs
 from export.sealing import check_parity

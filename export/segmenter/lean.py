@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from models.segmenter.lean import Lean
+from models.segmenter.lean import Trunk
 from models.segmenter.network import SegmenterOutput
 
 HALVED = "/network/halve/Conv_output_0"  # the graph's name for the halved picture, whose values are still 0 to 255
@@ -21,7 +21,7 @@ _HALVED_AT_ONCE, _STEMS_AT_ONCE = 8, 2  # pixels of a row
 class FoldedLean(nn.Module):
     """Takes RGB from 0 to 255, shaped (1, height, width, 3). It changes the network that it is given."""
 
-    def __init__(self, network: Lean) -> None:
+    def __init__(self, network: Trunk) -> None:
         super().__init__()
         self.lean, network.widen = network, _Doubling(network.narrow32[0].out_channels)
         self.halve = nn.Conv2d(6 * _HALVED_AT_ONCE, 3 * _HALVED_AT_ONCE, (2, 1), (2, 1), bias=False)
@@ -34,9 +34,12 @@ class FoldedLean(nn.Module):
         self.bias = nn.Buffer((fused.bias - (kernels * standardise.mean).sum((1, 2, 3))).repeat(_STEMS_AT_ONCE))
 
     def forward(self, rgb: Tensor) -> SegmenterOutput:
+        return self.lean.after_stem(self.first(rgb))
+
+    def first(self, rgb: Tensor) -> Tensor:
         halved = self.halve(_grouped(rgb, self.halve.in_channels)).permute(0, 2, 3, 1)
         first = _Stem.apply(_grouped(halved, 6 * _STEMS_AT_ONCE), self.kernels, self.bias).relu().permute(0, 2, 3, 1)
-        return self.lean.after_stem(_grouped(first, len(self.bias) // _STEMS_AT_ONCE))
+        return _grouped(first, len(self.bias) // _STEMS_AT_ONCE)
 
 
 class _Doubling(nn.Module):

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from edge.bundle.archive import Bundle, pack_array
 from edge.errors import InputError
-from models.segmenter.network import Segmenter
 
 WEIGHTS = "weights.npy"
 
@@ -15,7 +14,7 @@ def pack_weights(network: nn.Module) -> bytes:
     return pack_array(torch.cat([weights.float().flatten() for weights in network.state_dict().values()]).numpy())
 
 
-def unpack_weights(bundle: Bundle, network: Segmenter) -> dict[str, Tensor]:
+def unpack_weights(bundle: Bundle, network: nn.Module) -> dict[str, Tensor]:
     """Return the bundle's weights by name. `network` is one of the kind wanted, with the bundle's classes."""
     if bundle.manifest.settings.get("network") != network.kind or WEIGHTS not in bundle.members:
         raise InputError(

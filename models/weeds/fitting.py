@@ -17,22 +17,6 @@ from models.weeds.batches import field_batch
 from models.weeds.loss import weed_loss
 from models.weeds.network import WeedNetwork
 
-_FIELD_RATE, _FIELD_SEEDLING_WEIGHT = 1.5e-3, 1.0
-# Side and count. A GPU takes the larger batch in the same time, and wider crops show it the crop's rows.
-CROPS = {"cpu": (224, 12), "cuda": (320, 32)}
-
-
-def fine_tune(
-    network: WeedNetwork, photos: Photos, zoom: float, schedule: Schedule, checkpoints: Checkpoints | None = None
-) -> TrainingResult:
-    """Fit a pretrained network to one field, whose photos it will see at this zoom."""
-    device = best_device()
-    side_px, count = CROPS[device.type]
-    crops = Crops([rescale(photo, zoom) for photo in photos.train], len(photos.classes), side_px, 1.0, device)
-    pieces, next_batch = validation_pieces(photos.val, zoom), partial(field_batch, crops, count)
-    return fit_network(network, next_batch, schedule, _FIELD_RATE, _FIELD_SEEDLING_WEIGHT, pieces, checkpoints)
-
-
 def fit_network(
     network: WeedNetwork,
     next_batch: Callable[[], tuple[Tensor, Tensor]],

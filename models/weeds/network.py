@@ -88,12 +88,15 @@ class WeedNetwork(nn.Module):
         by_cell = logits.permute(0, 4, 1, 5, 2, 3).flatten(3, 4).flatten(1, 2)
         return CellLogits(*by_cell.split([GATES, self.kinds, HINTS], 3))
 
-    def look_closely(self, rgb: Tensor, cells: CellLogits, chosen: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
-        """Return logits of plant (cells, 64) and of kind (cells, 4, kinds) for cells given by picture, row, column."""
+    def close_inputs(self, rgb: Tensor, cells: CellLogits, chosen: tuple[Tensor, ...]) -> Tensor:
         padded = functional.pad(rgb, ((WINDOW_PX - CELL_PX) // 2,) * 4, mode="replicate").permute(0, 2, 3, 1)
         windows = padded.unfold(1, WINDOW_PX, CELL_PX).unfold(2, WINDOW_PX, CELL_PX).permute(0, 1, 2, 4, 5, 3)
         hints = (cells.hints[chosen] * HINT_GAIN + HINT_ZERO).clamp(0, 255)
-        plant, kinds = self.close(torch.cat([windows[chosen].flatten(1), hints], 1))
+        return torch.cat([windows[chosen].flatten(1), hints], 1)
+
+    def look_closely(self, rgb: Tensor, cells: CellLogits, chosen: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        """Return logits of plant (cells, 64) and of kind (cells, 4, kinds) for cells given by picture, row, column."""
+        plant, kinds = self.close(self.close_inputs(rgb, cells, chosen))
         return plant.float(), kinds.float() + cells.kinds[chosen][:, None]
 
     def forward(self, rgb: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.classification.classifier import GRAPH, ClassifierSettings, as_input
 from edge.vision.model import Picture, Resources
 from edge.vision.segmentation.pixel_model import PixelModel, TileScores

@@ -16,7 +16,7 @@ from edge.vision.evidence import Region
 from edge.vision.findings import NOT_SEEN
 from edge.vision.loading import build_model, load_model
 from edge.vision.model import Resources
-from edge.vision.segmentation.network import FLOAT_GRAPH, INT8_GRAPH
+from edge.vision.segmentation.graph_model import FLOAT_GRAPH, INT8_GRAPH
 from models.datasets.masks import read_mask_set
 
 
