@@ -1,4 +1,4 @@
-"""The weed network as a bundle: its two passes as graphs, in float and in int8, and its weights to start others from."""
+"""The weed network as a bundle: its two passes as graphs, in float and int8, and its weights for fine-tuning."""
 
 import copy
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.utils import fuse_linear_bn_eval
 
@@ -16,26 +15,29 @@ from edge.bundle.manifest import Manifest
 from edge.vision.model import Resources
 from edge.vision.segmentation.cells import CELL_PX, HINTS, WINDOW_PX
 from edge.vision.segmentation.graph_model import FLOAT_GRAPH, INT8_GRAPH
-from edge.vision.segmentation.sparse import CLOSE, SOME_PLANT, SparseModel, SparseSettings
+from edge.vision.segmentation.sparse import CLOSE, SparseModel, SparseSettings
 from export import graphs
 from export.sealing import check_parity
-from export.segmenter.lean import HALVED, FoldedLean
+from export.segmenter.lean import HALVED, FoldedLean, as_tile
 from models.evaluation.confusion import confusion, mask_scores
 from models.segmenter.recipes import Pieces
 from models.segmenter.weights import WEIGHTS, pack_weights
 from models.training.loop import tell
 from models.training.options import TrainOptions
-from models.weeds.network import Close, Coarse, WeedNetwork
+from models.weeds.network import LOWEST_GATE, Close, Coarse, WeedNetwork
 from models.weeds.training import TrainedWeeds
 
 _BYTES_PER_PIXEL, _INT8_BYTES_PER_PIXEL = 64, 11
 _FREE_SIDES = {1: "height", 2: "width"}
 _MOST_CHECKED_PIECES = 12
+_FAINT_PLANT, _GATED_SHARE, _HIGHEST_GATE = -1.0, 0.005, 1.0
 
 
 def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
     tell("exporting")
+    gate = _gate(trained.network.eval(), trained.batches)
     settings = SparseSettings(
+        gate=gate,
         network=WeedNetwork.kind,
         stride=CELL_PX,
         margin_px=Coarse.margin_px,
@@ -52,7 +54,7 @@ def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
         training=trained.notes,
         credit=trained.credit,
     )
-    members = _graphs(trained.network.eval(), trained.batches)
+    members = _graphs(trained.network, trained.batches, gate)
     exact = {name: graph for name, graph in members.items() if name.endswith(FLOAT_GRAPH)}
     pieces = trained.pieces[:: 1 + len(trained.pieces) // _MOST_CHECKED_PIECES]
     scores = {name: _mean_iou(manifest, form, pieces) for name, form in (("float", exact), ("int8", members))}
@@ -90,7 +92,9 @@ class CloseGraph(nn.Module):
         first, *hidden = (fuse_linear_bn_eval(layer[0], layer[1]) for layer in (close.first, *close.hidden))
         self.first = _as_convolution(lambda rows: first(close.standardise(rows)), 3 * WINDOW_PX**2 + HINTS)
         self.hidden = nn.ModuleList(_as_convolution(layer, layer.in_features) for layer in hidden)
-        self.last = _as_convolution(lambda rows: torch.cat([close.plant(rows), close.kinds(rows)], 1), first.out_features)
+        self.last = _as_convolution(
+            lambda rows: torch.cat([close.plant(rows), close.kinds(rows)], 1), first.out_features
+        )
 
     def forward(self, cells: Tensor) -> Tensor:
         features = self.first(cells.float().permute(0, 3, 1, 2)).relu()
@@ -111,12 +115,24 @@ def _as_convolution(affine: Any, inputs: int) -> nn.Conv2d:
 
 
 @torch.no_grad()
-def _graphs(network: WeedNetwork, batches: Sequence[Tensor]) -> dict[str, bytes]:
-    coarse, close = CoarseGraph(network.coarse).eval(), CloseGraph(network.close).eval()
-    tiles, rows = [graphs_tile(batch) for batch in batches], []
+def _gate(network: WeedNetwork, batches: Sequence[Tensor]) -> float:
+    """Return the highest gate that lets through nearly every cell in which the close pass would find a plant."""
+    passed = []
     for rgb in batches:
         cells = network.cells(rgb)
-        likely = cells.gates[..., 0] >= cells.gates[..., 0].quantile(0.99).clamp(max=SOME_PLANT)
+        chosen = (cells.gates[..., 0] > LOWEST_GATE).nonzero(as_tuple=True)
+        passed.append(cells.gates[chosen][network.look_closely(rgb, cells, chosen)[0].amax(1) > _FAINT_PLANT, 0])
+    gates = torch.cat(passed)
+    return round(float(gates.quantile(_GATED_SHARE).clamp(max=_HIGHEST_GATE)), 2) if len(gates) else LOWEST_GATE
+
+
+@torch.no_grad()
+def _graphs(network: WeedNetwork, batches: Sequence[Tensor], gate: float) -> dict[str, bytes]:
+    coarse, close = CoarseGraph(network.coarse).eval(), CloseGraph(network.close).eval()
+    tiles, rows = [as_tile(batch) for batch in batches], []
+    for rgb in batches:
+        cells = network.cells(rgb)
+        likely = cells.gates[..., 0] >= cells.gates[..., 0].quantile(0.99).clamp(max=gate)
         rows.append(network.close_inputs(rgb, cells, likely.nonzero(as_tuple=True)).round().byte()[None, :, None])
     tile = torch.from_numpy(tiles[0])
     trained = network.coarse(tile.permute(0, 3, 1, 2).float()).logits.permute(0, 2, 3, 1)
@@ -131,11 +147,6 @@ def _graphs(network: WeedNetwork, batches: Sequence[Tensor]) -> dict[str, bytes]
         CLOSE + FLOAT_GRAPH: exact_close,
         CLOSE + INT8_GRAPH: graphs.quantise(exact_close, [cells.numpy() for cells in rows]),
     }
-
-
-def graphs_tile(rgb: Tensor) -> NDArray[np.uint8]:
-    """Lay a batch of float pictures side by side."""
-    return rgb.permute(2, 0, 3, 1).flatten(1, 2)[None].round().to(torch.uint8).contiguous().numpy()
 
 
 def _mean_iou(manifest: Manifest, members: dict[str, bytes], pieces: Pieces) -> float:

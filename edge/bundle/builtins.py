@@ -10,6 +10,7 @@ from edge.errors import InputError
 
 FOLDER = Path(__file__).parent / "builtin"
 SUFFIX = ".spotwing"
+NETWORK_SUFFIXES = {".onnx", ".pt", ".pth"}
 # Settings that may follow a name, as in `green:sensitivity=0.7,smallest_px=20`, each with its type and highest value.
 ADJUSTABLE: dict[str, dict[str, float]] = {"green": {"sensitivity": 1.0, "smallest_px": 128}}
 
@@ -26,8 +27,15 @@ def locate(model: str | Path) -> Path:
     """Return the file of a built-in name or a path. A name wins, so a stray file cannot stand in for a built-in."""
     if is_builtin(model):
         return FOLDER / f"{_name(str(model))}{SUFFIX}"
-    if Path(model).is_file():
-        return Path(model)
+    path = Path(model)
+    if path.is_file() and path.suffix.lower() in NETWORK_SUFFIXES:
+        first = "" if path.suffix.lower() == ".onnx" else "Export it to ONNX (`yolo export format=onnx`). "
+        raise InputError(
+            f"{path}: is a network, not a bundle. {first}Wrap it: "
+            f"spotwing import {path.stem}.onnx --out {path.stem}{SUFFIX}"
+        )
+    if path.is_file():
+        return path
     near = difflib.get_close_matches(str(model), builtin_names(), n=1)
     advice = f"Did you mean {near[0]}?" if near else f"The built-in models are {', '.join(builtin_names())}."
     raise InputError(f"{model}: neither a bundle file nor a built-in model. {advice}")

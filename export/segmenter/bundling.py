@@ -4,17 +4,16 @@ import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from edge.bundle.archive import Bundle
 from edge.vision.model import Resources
 from edge.vision.segmentation.graph_model import FLOAT_GRAPH, INT8_GRAPH
 from edge.vision.segmentation.network import CELL_PX, MaskModel, MaskSettings
 from edge.vision.segmentation.upsampling import trace_classes
-from export import graphs
+from export import graphs, weeds
 from export.sealing import check_parity
 from export.segmenter.graph import FLOAT_NODES, OUTPUTS, Flying
-from export.segmenter.lean import HALVED
+from export.segmenter.lean import HALVED, as_tile
 from models.datasets.formats.legend import UNLABELLED
 from models.evaluation.confusion import confusion, mask_scores
 from models.segmenter.lean import Lean
@@ -27,13 +26,16 @@ from models.training.augment import relight, smear
 from models.training.loop import tell
 from models.training.options import TrainOptions
 from models.training.out_of_distribution import OutOfDistribution
+from models.weeds.training import TrainedWeeds
 
 _UNSEEN_SHARE, _UNSEEN_CLASS_SHARE = 0.01, 0.02  # the most of the known ground, and of any class on it, to give up
 _FLIGHT_SMEAR_PX = 9
 _CALIBRATION_BATCH, _CALIBRATION_BATCHES = 6, 32
 
 
-def to_bundle(trained: TrainedSegmenter, _: TrainOptions) -> Bundle:
+def to_bundle(trained: TrainedSegmenter | TrainedWeeds, options: TrainOptions) -> Bundle:
+    if isinstance(trained, TrainedWeeds):
+        return weeds.to_bundle(trained, options)
     network, run = trained
     tell("exporting")
     example = run.pieces[0][0][None, :512, :512].copy()
@@ -70,7 +72,7 @@ def to_bundle(trained: TrainedSegmenter, _: TrainOptions) -> Bundle:
 
     members = {FLOAT_GRAPH: graph, WEIGHTS: pack_weights(network)}
     halved = [HALVED] if isinstance(network, Lean) else []
-    int8 = graphs.quantise(graph, (_as_tile(batch) for batch in crops), FLOAT_NODES, halved)
+    int8 = graphs.quantise(graph, (as_tile(batch) for batch in crops), FLOAT_NODES, halved)
     pays, figures = graphs.int8_pays(
         graph, int8, example, lambda each: _mean_iou(model_with({FLOAT_GRAPH: each}), run.pieces)
     )
@@ -89,11 +91,6 @@ def _check_folding(network: Segmenter, flying: Flying, tile: NDArray[np.uint8]) 
         check_parity("the segmenter", trained, flying(torch.from_numpy(tile))[0] / 255, 1 / 255)
 
 
-def _as_tile(rgb: Tensor) -> NDArray[np.uint8]:
-    """Lay a batch of float pictures side by side."""
-    return rgb.permute(2, 0, 3, 1).flatten(1, 2)[None].round().to(torch.uint8).contiguous().numpy()
-
-
 def _mean_iou(model: MaskModel, pieces: Pieces) -> float:
     counts = sum(
         confusion(mask, trace_classes(model.run_tile(rgb)[0], model.stride), len(model.classes)) for rgb, mask in pieces
@@ -106,7 +103,7 @@ def _most_novelty(model: MaskModel, run: TrainingRun) -> float:
     levels, labels = [], []
     for rgb, mask in [*run.pieces, *validation_pieces(run.photos.train, run.zoom)]:
         spoilt = smear(relight(torch.from_numpy(rgb).permute(2, 0, 1)[None].float(), 0.5), _FLIGHT_SMEAR_PX)
-        levels.append(np.kron(model.run_tile(_as_tile(spoilt)[0])[1], np.ones((4, 4))).ravel())
+        levels.append(np.kron(model.run_tile(as_tile(spoilt)[0])[1], np.ones((4, 4))).ravel())
         labels.append(mask[:: CELL_PX // 4, :: CELL_PX // 4].ravel())
     level, label = np.concatenate(levels), np.concatenate(labels)
     present = np.unique(label[label != UNLABELLED])

@@ -6,7 +6,9 @@ of a row are taken as more channels of one place, which moves no memory.
 
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
@@ -40,6 +42,11 @@ class FoldedLean(nn.Module):
         halved = self.halve(_grouped(rgb, self.halve.in_channels)).permute(0, 2, 3, 1)
         first = _Stem.apply(_grouped(halved, 6 * _STEMS_AT_ONCE), self.kernels, self.bias).relu().permute(0, 2, 3, 1)
         return _grouped(first, len(self.bias) // _STEMS_AT_ONCE)
+
+
+def as_tile(rgb: Tensor) -> NDArray[np.uint8]:
+    """Lay a batch of float pictures side by side."""
+    return rgb.permute(2, 0, 3, 1).flatten(1, 2)[None].round().to(torch.uint8).contiguous().numpy()
 
 
 class _Doubling(nn.Module):

@@ -59,6 +59,6 @@ def labelled_pairs(
 
 def class_numbers(model: Model, classes: Sequence[str], data: Path) -> list[int]:
     """Match a data set's classes to the model's by name."""
-    if model.manifest.engine == "green":  # to it, all but the first class are plants
+    if model.classes == ("soil", "plant"):  # to it, all but the first class are plants
         return [min(index, 1) for index in range(len(classes))]
     return class_indexes(classes, model.classes, f"{data}: {model.source}")

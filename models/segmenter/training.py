@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from edge.bundle.archive import read_bundle
+from edge.bundle.archive import read_bundle, read_manifest
 from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.errors import InputError
 from models.datasets.masks import read_mask_set
@@ -18,8 +18,8 @@ from models.segmenter.photos import coarsest_cell_px, read_photos
 from models.segmenter.recipes import NETWORKS, TrainingRun
 from models.segmenter.weights import unpack_weights
 from models.training.options import TrainOptions
+from models.weeds.training import START, TrainedWeeds, fine_tune, pretrained_network
 
-START = "soybean"  # the default recipe fine-tunes this built-in, so it needs no download and few photos
 # The IoU that outlines must keep on the network's grid. A field trades a little for speed; a leaf need not.
 _FIELD_OUTLINE_IOU, _LEAF_OUTLINE_IOU = 0.92, 0.96
 
@@ -29,17 +29,22 @@ class TrainedSegmenter(NamedTuple):
     run: TrainingRun
 
 
-def train(data: Path, options: TrainOptions) -> TrainedSegmenter:
-    run = plan_run(data, options)
-    return TrainedSegmenter(run.train(), run)
-
-
-def plan_run(data: Path, options: TrainOptions) -> TrainingRun:
+def train(data: Path, options: TrainOptions) -> TrainedSegmenter | TrainedWeeds:
+    """A field gets the weed network, and a set of leaves or another recipe one that scores every cell in one pass."""
     if options.recipe not in NETWORKS:
         raise InputError(f"--recipe {options.recipe}: the segmenter has {', '.join(NETWORKS)}.")
     if options.recipe == "paper-transfer" and not options.start_from:
         raise InputError("--recipe paper-transfer: needs --start-from, a bundle trained with --recipe paper.")
     torch.set_num_threads(options.threads)
+    data_set = read_mask_set(data)
+    starts_lean = read_manifest(options.start_from or START).settings.get("network") == Lean.kind
+    if _possible_weeds(data_set.classes, options) and options.recipe == "default" and not starts_lean:
+        return fine_tune(read_photos(data_set), options)
+    run = plan_run(data, options)
+    return TrainedSegmenter(run.train(), run)
+
+
+def plan_run(data: Path, options: TrainOptions) -> TrainingRun:
     data_set = read_mask_set(data)
     weeds = _possible_weeds(data_set.classes, options)
     if options.others and not weeds:
@@ -68,5 +73,8 @@ def _starting_weights(options: TrainOptions) -> tuple[dict[str, Tensor] | None, 
     if source is None:
         return None, lean.CREDIT if options.recipe == "imagenet" else ""
     bundle = read_bundle(source)
-    weights = unpack_weights(bundle, NETWORKS[options.recipe](len(bundle.manifest.classes)))
+    if options.recipe == "default" and bundle.manifest.settings.get("network") != Lean.kind:
+        weights = pretrained_network(bundle).coarse.state_dict()  # the two share their trunk
+    else:
+        weights = unpack_weights(bundle, NETWORKS[options.recipe](len(bundle.manifest.classes)))
     return weights, f"Fine-tuned from {bundle.manifest.name}. {bundle.manifest.credit}".strip()

@@ -7,15 +7,13 @@ import torch
 from torch import Tensor
 
 from models.evaluation.confusion import mask_scores
-from models.segmenter.crops import Crops
 from models.segmenter.loss import fast_arithmetic
-from models.segmenter.photos import Photos, rescale, validation_pieces
 from models.segmenter.recipes import Pieces
 from models.training.checkpoints import Checkpoints
 from models.training.loop import Schedule, TrainingResult, best_device, fit
-from models.weeds.batches import field_batch
 from models.weeds.loss import weed_loss
 from models.weeds.network import WeedNetwork
+
 
 def fit_network(
     network: WeedNetwork,

@@ -25,7 +25,8 @@ def weed_loss(network: WeedNetwork, rgb: Tensor, labels: Tensor, seedling_weight
 
     with fast_arithmetic(rgb.device):
         cells = network.cells(rgb.contiguous(memory_format=torch.channels_last))
-        wanted = ((grown > 0) | (cells.gates[..., 0] > -3)) * (1 + (soil > 0) * 0.5) + 0.99 * torch.rand_like(soil)
+        likely = torch.where(grown > 0, 0.7 + 0.3 * (soil > 0), cells.gates[..., 0].detach().sigmoid())
+        wanted = likely + 0.8 * torch.rand_like(soil)
         best = wanted.flatten().topk(round(_CLOSE_SHARE * wanted.numel()), sorted=False).indices
         rows, columns = wanted.shape[1:]
         chosen = best // (rows * columns), best // columns % rows, best % columns

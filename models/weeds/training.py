@@ -23,7 +23,7 @@ from models.weeds.batches import field_batch
 from models.weeds.fitting import fit_network
 from models.weeds.network import WeedNetwork
 
-START = "plants"  # every weed model starts from this built-in, so it needs no download and few photos
+START = "soybean"  # every weed model starts from this built-in, so it needs no download and few photos
 DEFAULT_STEPS = 4000
 # Side and count. A GPU takes the larger batch in the same time, and wider crops show it the crop's rows.
 CROPS = {"cpu": (224, 12), "cuda": (320, 32)}
@@ -92,8 +92,8 @@ def _sources(start: Bundle, classes: Sequence[str], options: TrainOptions) -> li
     kinds, (crop, _) = _kinds(start), options.roles(classes)
     as_crop = class_index(start.manifest.crop or "crop", kinds) or 0
     as_weed = max(set(range(len(kinds))) - {as_crop}, default=0)
-    found = [class_index(name, kinds) for name in classes[1:]]
-    return [(as_crop if name == crop else as_weed) if at is None else at for name, at in zip(classes[1:], found, strict=True)]
+    found = {name: class_index(name, kinds) for name in classes[1:]}
+    return [(as_crop if name == crop else as_weed) if at is None else at for name, at in found.items()]
 
 
 def _with_soil_first(photos: Photos) -> Photos:

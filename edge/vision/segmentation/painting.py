@@ -29,33 +29,64 @@ class Cells(NamedTuple):
         return Cells(region, stride, self.scores[:, top:bottom, left:right], self.seen[top:bottom, left:right])
 
 
+class Outlines(NamedTuple):
+    """A model's answer for each pixel of a region, and which of its cells were seen."""
+
+    region: Region
+    labels: NDArray[np.uint8]
+    seen: NDArray[np.bool_]
+
+
 def paint(cells: Cells, core: Region, mask: NDArray[np.uint8], zoom: float) -> NDArray[np.int64]:
     """Write `core` into a mask that has `zoom` working pixels to each of its own, and count each class's pixels."""
-    rows = max(4, int(BAND_PIXELS * min(zoom, 1) ** 2) // (core.right - core.left) // cells.stride) * cells.stride
-    tops = range(core.top, core.bottom, rows)
-    bands = (core._replace(top=top, bottom=min(top + rows, core.bottom)) for top in tops)
-    return np.sum([_paint_band(cells, band, mask, zoom) for band in bands], axis=0)
+    factor = min(max(round(cells.stride / zoom), 1), LARGEST_CELL_PX)
+    counts = []
+    for band in _bands(core, cells.stride, zoom):
+        # One more cell on each side lets outlines run smoothly across the seams.
+        near = cells.touching(Region(band.left - 1, band.top - 1, band.right + 1, band.bottom + 1))
+        outlines = Outlines(near.region, _hidden(trace_classes(near.scores, factor), near.seen, factor), near.seen)
+        counts.append(_copy_band(outlines, factor / (cells.stride / zoom), band, mask, zoom, len(cells.scores)))
+    return np.sum(counts, axis=0)
 
 
-def _paint_band(cells: Cells, band: Region, mask: NDArray[np.uint8], zoom: float) -> NDArray[np.int64]:
-    # One more cell on each side lets outlines run smoothly across the seams.
-    cells = cells.touching(Region(band.left - 1, band.top - 1, band.right + 1, band.bottom + 1))
+def paint_outlines(
+    found: Outlines, core: Region, mask: NDArray[np.uint8], zoom: float, classes: int
+) -> NDArray[np.int64]:
+    """Do as `paint` does, for a model that classes each working pixel itself."""
+    stride = len(found.labels) // len(found.seen)
+    _hidden(found.labels, found.seen, stride)
+    return np.sum([_copy_band(found, zoom, band, mask, zoom, classes) for band in _bands(core, stride, zoom)], axis=0)
+
+
+def count_classes(mask: NDArray[np.uint8], classes: int, all_seen: bool) -> NDArray[np.int64]:
+    # The first two classes follow from the rest, which saves a pass over the pixels for each.
+    others = [np.count_nonzero(mask == label) for label in range(2, classes)]
+    not_first, unseen = np.count_nonzero(mask), 0 if all_seen else np.count_nonzero(mask == NOT_SEEN)
+    return np.array([mask.size - not_first, not_first - unseen - sum(others), *others])[:classes]
+
+
+def _bands(core: Region, stride: int, zoom: float) -> list[Region]:
+    rows = max(4, int(BAND_PIXELS * min(zoom, 1) ** 2) // (core.right - core.left) // stride) * stride
+    return [core._replace(top=top, bottom=min(top + rows, core.bottom)) for top in range(core.top, core.bottom, rows)]
+
+
+def _hidden(labels: NDArray[np.uint8], seen: NDArray[np.bool_], factor: int) -> NDArray[np.uint8]:
+    if not seen.all():
+        labels |= enlarge((~seen).view(np.uint8) * np.uint8(NOT_SEEN), factor)
+    return labels
+
+
+def _copy_band(
+    found: Outlines, density: float, band: Region, mask: NDArray[np.uint8], zoom: float, classes: int
+) -> NDArray[np.int64]:
+    """`density` is the number of labels to one pixel of the mask."""
     left, top, right, bottom = (round(edge / zoom) for edge in band)
     target = mask[top:bottom, left:right]
-    cell_px = cells.stride / zoom
-    factor = min(max(round(cell_px), 1), LARGEST_CELL_PX)
-    classes = trace_classes(cells.scores, factor)
-    all_seen = cells.seen.all()
-    if not all_seen:
-        classes |= enlarge((~cells.seen).view(np.uint8) * np.uint8(NOT_SEEN), factor)
-    x, y = left - cells.region.left / zoom, top - cells.region.top / zoom
-    if cell_px == factor and x.is_integer() and y.is_integer():
-        target[:] = classes[int(y) : int(y) + target.shape[0], int(x) : int(x) + target.shape[1]]
+    x, y = left - found.region.left / zoom, top - found.region.top / zoom
+    if density == 1 and x.is_integer() and y.is_integer():
+        target[:] = found.labels[int(y) : int(y) + target.shape[0], int(x) : int(x) + target.shape[1]]
     else:
-        rows = ((np.arange(target.shape[0]) + y + 0.5) * (factor / cell_px)).astype(np.intp)
-        columns = ((np.arange(target.shape[1]) + x + 0.5) * (factor / cell_px)).astype(np.intp)
-        target[:] = classes.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
-    # The first two classes follow from the rest, which saves a pass over the pixels for each.
-    others = [np.count_nonzero(target == label) for label in range(2, len(cells.scores))]
-    not_first, unseen = np.count_nonzero(target), 0 if all_seen else np.count_nonzero(target == NOT_SEEN)
-    return np.array([target.size - not_first, not_first - unseen - sum(others), *others])[: len(cells.scores)]
+        rows = ((np.arange(target.shape[0]) + y + 0.5) * density).astype(np.intp)
+        columns = ((np.arange(target.shape[1]) + x + 0.5) * density).astype(np.intp)
+        target[:] = found.labels.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+    return count_classes(target, classes, bool(found.seen.all()))

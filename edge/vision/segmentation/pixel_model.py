@@ -55,18 +55,20 @@ class PixelModel(TiledModel):
 
     def _scan(self, scaled: Scaled, mask: NDArray[np.uint8], zoom: float, guess: bool) -> Findings:
         """Fill in a mask that has `zoom` working pixels to each of its own."""
-
-        def paint_tile(tile: Tile) -> NDArray[np.int64]:
-            return paint(self._cells(scaled, tile.window, guess), tile.core, mask, zoom)
-
         if is_blank(scaled.rgb):
             mask.fill(NOT_SEEN)
             counts = np.zeros(len(self.classes), np.int64)
         else:
             tiles = plan_tiles(Region(0, 0, *scaled.size), scaled.size, self.tiling)
-            counts = np.sum(self.map_tiles(paint_tile, tiles), axis=0)
+            counts = np.sum(
+                self.map_tiles(lambda tile: self.paint_tile(scaled, tile, mask, zoom, guess), tiles), axis=0
+            )
         cover = dict(zip(self.classes, (counts / mask.size).tolist(), strict=True))
         return Findings(cover=cover, not_seen=1 - int(counts.sum()) / mask.size, mask=mask)
+
+    def paint_tile(self, scaled: Scaled, tile: Tile, mask: Picture, zoom: float, guess: bool) -> NDArray[np.int64]:
+        """Write a tile's core into the mask, and count each class's pixels."""
+        return paint(self._cells(scaled, tile.window, guess), tile.core, mask, zoom)
 
     def scan_whole(self, rgb: Picture, gsd_mm: float | None, guess: bool) -> Findings:
         """Class a cut-out by its mean scores. The black around it is no evidence."""
@@ -101,15 +103,18 @@ class PixelModel(TiledModel):
         band_mb = 0 if self.zoom(gsd_mm) >= 1 else self.resources.threads * COPY_BYTES * BAND_PIXELS / MB
         return super().picture_mb(size, gsd_mm) + band_mb
 
+    def exposed_cells(self, pixels: Picture, in_flight: bool = False) -> NDArray[np.bool_]:
+        """Off the field, a plain black or white backdrop is a class like any other."""
+        shape = pixels.shape[0] // self.stride, pixels.shape[1] // self.stride
+        return exposed(pixels, *shape) if in_flight or self.manifest.weeds else np.ones(shape, np.bool_)
+
     def _cells(self, scaled: Scaled, window: Region, guess: bool, in_flight: bool = False) -> Cells:
         stride, pixels = self.stride, scaled.cut(window)
         rows, columns = pixels.shape[0] // stride, pixels.shape[1] // stride
         scores, known = self.score_tile(pixels)
         fits = scores.shape == (len(self.classes), rows, columns)
         self._require(fits, f"its network gives scores of shape {scores.shape}")
-        # Off the field, a plain black or white backdrop is a class like any other.
-        in_field = in_flight or self.manifest.weeds
-        seen = exposed(pixels, rows, columns) if in_field else np.ones((rows, columns), np.bool_)
+        seen = self.exposed_cells(pixels, in_flight)
         if known is not None and not guess:
             seen &= known
         return Cells(window, stride, scores, seen)

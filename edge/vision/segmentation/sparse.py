@@ -13,9 +13,11 @@ from edge.vision.evidence import Region
 from edge.vision.model import Picture, Resources
 from edge.vision.segmentation.cells import CELL_PX, GATES, HINT_GAIN, HINT_ZERO, HINTS, QUARTERS, WINDOW_PX
 from edge.vision.segmentation.graph_model import GraphModel, GraphSettings
+from edge.vision.segmentation.painting import Outlines, paint_outlines
 from edge.vision.segmentation.pixel_model import TileScores
-from edge.vision.segmentation.upsampling import enlarge
-from edge.vision.tiling.tiles import plan_tiles
+from edge.vision.segmentation.upsampling import best_class
+from edge.vision.tiling.scaling import Scaled
+from edge.vision.tiling.tiles import Tile, plan_tiles
 
 Floats = NDArray[np.float32]
 Indexes = NDArray[np.intp]
@@ -23,7 +25,6 @@ Indexes = NDArray[np.intp]
 CLOSE = "close-"  # before the names of the close pass's graphs
 CELLS_AT_ONCE = 1024  # their windows stay in the processor's cache
 PIXELS = CELL_PX**2
-SOME_PLANT = -2.5  # the gate's logit from which a cell may hold a plant
 NO_SOIL, ONE_KIND = -1.0, 0.85  # a cell under this logit of soil, and this sure of its kind, is filled whole
 _HALVES = np.arange(CELL_PX) // (CELL_PX // 2)
 _QUARTER_OF_PIXEL = (2 * _HALVES[:, None] + _HALVES).ravel()
@@ -32,6 +33,7 @@ _PIXELS_OF_QUARTER = np.argsort(_QUARTER_OF_PIXEL, kind="stable").reshape(QUARTE
 
 class SparseSettings(GraphSettings, frozen=True, kw_only=True):
     same_scale: float = GraphModel.same_scale
+    gate: float = 0.0  # the coarse logit above which a cell may hold a plant
 
 
 class PlantCells(NamedTuple):
@@ -49,7 +51,7 @@ class SparseModel(GraphModel):
         super().__init__(bundle, resources, settings)
         fits = settings.stride == CELL_PX and len(self.classes) > 1 and 1 <= settings.same_scale <= 4
         bundle.require(fits, "its stride, classes or range of scale do not suit its engine")
-        self.same_scale, self._kinds = settings.same_scale, len(self.classes) - 1
+        self.same_scale, self._gate, self._kinds = settings.same_scale, settings.gate, len(self.classes) - 1
         self._close = self.open(CLOSE, {"height": CELLS_AT_ONCE} if self._sessions else None)
 
     def score_tile(self, tile: Picture) -> TileScores:
@@ -61,10 +63,15 @@ class SparseModel(GraphModel):
         scores[0] = 255 - np.minimum(scores.sum(0, dtype=np.uint16), 255)
         return TileScores(scores)
 
+    def paint_tile(self, scaled: Scaled, tile: Tile, mask: Picture, zoom: float, guess: bool) -> NDArray[np.int64]:
+        pixels = scaled.cut(tile.window)
+        found = Outlines(tile.window, self.trace_tile(pixels), self.exposed_cells(pixels))
+        return paint_outlines(found, tile.core, mask, zoom, len(self.classes))
+
     def trace_tile(self, tile: Picture) -> NDArray[np.uint8]:
         cells = self.plant_cells(tile)
-        kinds = (1 + cells.kinds.argmax(0)).astype(np.uint8)
-        return _spread((cells.plant > 0) * kinds.take(_QUARTER_OF_PIXEL, axis=1), cells, tile)
+        kinds = (best_class(cells.kinds) + 1).take(_QUARTER_OF_PIXEL, axis=1)
+        return _spread((cells.plant > 0).view(np.uint8) * kinds, cells, tile)
 
     def shares(self, rgb: Picture, gsd_mm: float | None = None) -> NDArray[np.uint8]:
         """Return each class's score for each pixel, (classes, height, width), before any guard. 255 is certain."""
@@ -87,7 +94,7 @@ class SparseModel(GraphModel):
         tile, kinds = np.ascontiguousarray(tile), self._kinds
         rows, columns, depth = tile.shape[0] // (2 * CELL_PX), tile.shape[1] // (2 * CELL_PX), GATES + kinds + HINTS
         coarse = self._checked(self.run_graph(tile)[0], (1, rows, columns, 4 * depth)).reshape(-1, depth)
-        at = np.flatnonzero(~(coarse[:, 0] <= SOME_PLANT))  # written so that NaN is taken, and then refused
+        at = np.flatnonzero(~(coarse[:, 0] <= self._gate))  # written so that NaN is taken, and then refused
         coarse = self._finite(coarse.take(at, axis=0))
         row, column = np.divmod(at >> 2, columns)
         cells = PlantCells(
@@ -126,7 +133,8 @@ def windows(tile: Picture, rows: Indexes, columns: Indexes) -> NDArray[np.uint8]
     found = sliding_window_view(tile.reshape(height, -1), (WINDOW_PX, 3 * WINDOW_PX))[y, 3 * x]
     if len(edge := np.flatnonzero((y != top) | (x != left))):
         down, across = (
-            (start[edge, None] + np.arange(WINDOW_PX)).clip(0, side - 1) for start, side in ((top, height), (left, width))
+            (start[edge, None] + np.arange(WINDOW_PX)).clip(0, side - 1)
+            for start, side in ((top, height), (left, width))
         )
         pixels = tile.reshape(-1, 3).take(down[:, :, None] * width + across[:, None], axis=0)
         found[edge] = pixels.reshape(len(edge), WINDOW_PX, -1)

@@ -4,6 +4,7 @@ The result is that of interpolating the scores bilinearly, but only the few bloc
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 
 
-def best_class(scores: Bytes) -> Bytes:
+def best_class(scores: NDArray[Any]) -> Bytes:
     """Return the first best of (classes, rows, columns). np.argmax is ten times slower along so short an axis."""
     best, labels = scores[0], np.zeros(scores.shape[1:], np.uint8)
     for label in range(1, len(scores)):

@@ -1,0 +1,50 @@
+"""Rebuilds `plants`, `soybean` and `potato`: `python -m bench.weed_models.build DATA OUT [--without FIELD]`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+
+from edge.bundle.archive import Bundle
+from export import weeds
+from export.sealing import seal
+from models.datasets.formats.legend import UNLABELLED
+from models.datasets.masks import read_mask_set
+from models.segmenter import lean
+from models.segmenter.crops import Crops
+from models.segmenter.photos import validation_pieces
+from models.segmenter.weights import WEIGHTS, pack_weights
+from models.training.options import TrainOptions
+from models.weeds.batches import any_field_batch
+from models.weeds.network import WeedNetwork
+from models.weeds.training import TrainedWeeds
+
+CREDITS = {
+    "soybean": "GrowingSoy (Steinmetz and others, arXiv:2406.00313; MIT)",
+    "potato-uav": "potato photos of Lu and others (PrecisionAg Lab 2025; MIT)",
+    "maize-beet": "maize and beet photos by students of FH Wiener Neustadt (2022; any use allowed)",
+    "bean": "the ACRE crop-weed data set (doi:10.5281/zenodo.8102217; CC BY 4.0)",
+}
+PLANTS_GSD_MM, PLANTS_SAME_SCALE = 2.2, 1.9  # so pictures of 1.2 to 4.2 mm a pixel are taken as they are
+
+
+def plants_bundle(network: WeedNetwork, fields: list[Path], notes: dict) -> Bundle:
+    """The graphs tell plant from soil, and the weights keep the rough crop and weed for fields to start from."""
+    photos = [np.dstack(sample.read()) for field in fields for sample in read_mask_set(field).val[::6]]
+    for photo in photos:
+        photo[..., 3] = np.where(photo[..., 3] == UNLABELLED, UNLABELLED, photo[..., 3] > 0)
+    torch.manual_seed(0)
+    crops = Crops(photos, 2, 256, 1.0, torch.device("cpu"))
+    batches = [any_field_batch(crops, 8)[0] for _ in range(16)]
+    credit = f"Pretrained on {'; '.join(CREDITS[field.name] for field in fields)}. {lean.CREDIT}"
+    notes = {"pretrained": [field.name for field in fields], **notes}
+    pieces = validation_pieces(photos, 1.0)
+    trained = TrainedWeeds(network.with_kinds([0]), ("soil", "plant"), 1.0, batches, pieces, notes, credit)
+    bundle = weeds.to_bundle(
+        trained, TrainOptions(name="plants", gsd_mm=PLANTS_GSD_MM, weeds=("plant",), crop="fallow")
+    )
+    settings = bundle.manifest.settings | {"same_scale": PLANTS_SAME_SCALE}
+    manifest = msgspec.structs.replace(bundle.manifest, settings=settings, thresholds={"plant": 0.5})
+    return seal(replace(bundle, manifest=manifest, members={**bundle.members, WEIGHTS: pack_weights(network)}))
