@@ -4,8 +4,6 @@ import bisect
 import math
 from collections.abc import Sequence
 
-import pymap3d
-
 from firmware_bridge.link.mavlink import Message
 from firmware_bridge.link.transport import Transport
 from firmware_bridge.outputs import ValveSetup
@@ -13,7 +11,7 @@ from spotwing.sim.autopilot.output_tap import OutputTap
 from spotwing.sim.autopilot.pilot import mode_command
 from spotwing.sim.autopilot.servos import Edge, Servos
 from spotwing.sim.autopilot.wire import Wire
-from spotwing.sim.world.truth import HOME, TrueState
+from spotwing.sim.world.truth import Geodetic, TrueState, to_metres
 
 # Neither message with the truth has a stamp. The other, asked for at the same rate, goes out with it and has one.
 _TRUTH_HZ = {
@@ -48,12 +46,14 @@ class RecordedTrack:
 class Sitl:
     """The vehicle must be on the ground at first, where its height counts as `standing_m`."""
 
-    def __init__(self, transport: Transport, setup: ValveSetup, wire: Wire, standing_m: float) -> None:
+    def __init__(
+        self, transport: Transport, setup: ValveSetup, wire: Wire, origin: Geodetic, standing_m: float
+    ) -> None:
         self.output_tap = OutputTap(transport, setup, wire, _TRUTH_HZ[setup.firmware])
         self.track = RecordedTrack()
         self.reached = 0  # the last mission item
         self._valves, self._edges_given = Servos(setup, 0.0, 1.0), 0
-        self._standing_m, self._now_s = standing_m, 0.0
+        self._origin, self._standing_m, self._now_s = origin, standing_m, 0.0
         self._ground_m: float | None = None
         self._stamp_s: float | None = None
         self.output_tap.listeners.append(self._hear)
@@ -96,8 +96,8 @@ class Sitl:
         if self._stamp_s is not None:
             if self._ground_m is None:
                 self._ground_m = altitude_m - self._standing_m
-            place = (*_from_home_m(latitude_e7 / 1e7, longitude_e7 / 1e7), altitude_m - self._ground_m)
-            self.track.add(self._stamp_s, TrueState(*place, *motion))
+            place = complex(to_metres(self._origin, latitude_e7 / 1e7, longitude_e7 / 1e7))
+            self.track.add(self._stamp_s, TrueState(place.real, place.imag, altitude_m - self._ground_m, *motion))
             self._stamp_s = None
 
 
@@ -105,8 +105,3 @@ def _euler_rad(w: float, x: float, y: float, z: float) -> tuple[float, float, fl
     roll = math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y))
     pitch = math.asin(min(max(2 * (w * y - z * x), -1.0), 1.0))
     return roll, pitch, math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
-
-
-def _from_home_m(latitude_deg: float, longitude_deg: float) -> tuple[float, float]:
-    north_m, east_m, _ = pymap3d.geodetic2ned(latitude_deg, longitude_deg, 0.0, *HOME)
-    return float(north_m), float(east_m)

@@ -1,38 +1,36 @@
-"""Flies a scenario as a whole mission of the autopilot's own simulator, and scores the outputs that it really gave."""
+"""Flies a scenario as whole missions of the autopilot's own simulator, and scores the outputs that it gave."""
 
-import cmath
 import dataclasses
-import math
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import pymap3d
 from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.preflight.checks import check_vehicle
-from edge.rig.schema import Rig
 from edge.rig.site import Site
 from edge.vision.model import Resources
 from firmware_bridge.link.conversation import Conversation
-from firmware_bridge.link.mavlink import dialect
-from firmware_bridge.link.mission import MissionItem, upload_mission
+from firmware_bridge.link.mission import upload_mission
 from firmware_bridge.link.transport import open_transport
 from spotwing.sim.autopilot import Wire, pilot
 from spotwing.sim.autopilot.sitl import Sitl
 from spotwing.sim.faults import FAULTS, Fault, Injector
 from spotwing.sim.runners.flight import RELAY_S, Outcome, Progress, run_until, running_apart, score_apart
 from spotwing.sim.runners.session import in_scratch
+from spotwing.sim.runners.sitl_missions import Mission, planned_missions, strip_ahead
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.world.truth import HOME, TrueState
+from spotwing.sim.world.truth import TrueState
 from spotwing.sim.world.world import World
 
+if TYPE_CHECKING:
+    from spotwing.sim.runners.processes import ProcessFlight
+
 MOCK_ONLY = ("gps-loss", "clock-jump", "autopilot-reboot")
-FARTHEST_M = 2000.0  # from HOME, whose north the simulated ground shares
-GENTLEST_M_S2 = 0.8  # of a stock copter's or rover's acceleration
-SETTLE_S = 2.0
+FARTHEST_M = 2000.0  # from the scenario's origin, whose north the simulated ground shares
 # With its stock gains the rover strays up to 0.2 m from a field that is only as wide as the boom.
 ROVER_STEERING = {"PSC_POS_P": 2.0, "PSC_VEL_P": 2.0}
 # SIH's armed gyroscope is nine times as noisy as PX4's estimator expects, and its drag is over twice ArduCopter's.
@@ -53,10 +51,10 @@ def simulate_linked(
     progress: Progress | None = None,
     say: Say = lambda _: None,
 ) -> Outcome:
-    """Lay the field out ahead of the vehicle at `url`, replace its mission, arm it and fly."""
+    """Replace the mission of the vehicle at `url`, arm it and fly. A strip is first laid out ahead of it."""
     if any(fault is FAULTS[name] for name in MOCK_ONLY):
         raise InputError(f"--fault: {', '.join(MOCK_ONLY)} can only be done to the mock autopilot. Leave out --link.")
-    if scenario.given_site is not None:
+    if scenario.rig.field.prescription:
         raise InputError("--link: flies with a camera, not a prescription. Leave it out.")
     if "AUTO" not in scenario.rig.limits.modes:
         raise InputError("--link: flies a mission, but AUTO is not among limits.modes. Add it.")
@@ -80,39 +78,96 @@ def _fly(
         return time.monotonic() - zero_s
 
     with closing(open_transport(url)) as transport:
-        sitl = Sitl(transport, rig.valve_setup(), wire, rig.vehicle.height_m if rig.steered else 0.0)
+        standing_m = rig.vehicle.height_m if rig.steered else 0.0
+        sitl = Sitl(transport, rig.valve_setup(), wire, scenario.origin, standing_m)
         conversation = Conversation(sitl.output_tap, tick)
-        scenario, mission = _laid_out(scenario, _standing(sitl, conversation, rig, url, say))
-        upload_mission(conversation, mission)
+        standing = _standing(sitl, conversation, scenario, url, say)
+        if scenario.missions:
+            missions = planned_missions(scenario, standing)
+        else:
+            scenario, mission = strip_ahead(scenario, standing)
+            missions = [mission]
         tuning = SIH_TUNING if sitl.output_tap.setup.firmware == "px4" else ROVER_STEERING if rig.steered else {}
         for name, gain in tuning.items():
             conversation.set_parameter(name, gain)
-        world = World(dataclasses.replace(scenario, track=sitl.track), sitl, wire)
+        world = World(dataclasses.replace(scenario, track=sitl.track, refills_s=()), sitl, wire)
         wire.cut(0.0)  # what was sent before there was a flight to hear it
         with running_apart(world, resources, zero_s) as flight:
             relays.append(flight.step)
-            pilot.start_mission(conversation)
-            say("Armed; flying the mission.")
-            length_m, speed_m_s = scenario.field.length_m, rig.vehicle.speed_m_s
-            limit_s = flight.now_s() + SPARE_S + 2 * (length_m + 2 * _run_up_m(speed_m_s)) / speed_m_s
-
-            def fly_until(done: Callable[[], object], injector: Injector | None = None) -> float:
-                now_s = run_until(lambda now_s: done() or now_s > limit_s, world, flight, injector, progress)
-                if not done():
-                    raise InputError(f"{url}: the mission did not finish in time. Start the simulator again.")
-                return now_s
-
-            start_s = fly_until(lambda: _boom_along_m(world) >= 0)
-            world.scenario = dataclasses.replace(world.scenario, over_field_s=(start_s, start_s + length_m / speed_m_s))
-            injector = fault and Injector(fault, world, flight)
-            left_s = fly_until(lambda: _boom_along_m(world) >= length_m, injector)
-            world.scenario = dataclasses.replace(world.scenario, over_field_s=(start_s, left_s))
-            end_s = fly_until(lambda: sitl.reached == len(mission) - 1 or not sitl.output_tap.status.armed, injector)
-            pilot.disarm(conversation)
-    return score_apart(world, flight, injector, end_s)
+            sorties = _Sorties(world, sitl, flight, conversation, fault, progress)
+            for number, mission in enumerate(missions, start=1):
+                sorties.start(mission)
+                say(f"Armed; flying {f'sortie {number} of {len(missions)}' if missions[1:] else 'the mission'}.")
+                if scenario.missions:
+                    sorties.fly_field(sum(each.seconds for each in missions))
+                else:
+                    sorties.fly_strip()
+    return score_apart(world, flight, sorties.injector, sorties.landed_s)
 
 
-def _standing(sitl: Sitl, conversation: Conversation, rig: Rig, url: str, say: Say) -> TrueState:
+class _Sorties:
+    """Flies missions in turn, and notes in the world's scenario when the boom was over the field."""
+
+    def __init__(
+        self,
+        world: World,
+        sitl: Sitl,
+        flight: "ProcessFlight",
+        conversation: Conversation,
+        fault: Fault | None,
+        progress: Progress | None,
+    ) -> None:
+        self.injector: Injector | None = None
+        self.landed_s = 0.0
+        self._world, self._sitl, self._flight, self._conversation = world, sitl, flight, conversation
+        self._fault, self._progress = fault, progress
+        self._limit_s, self._last_item = 0.0, 0
+
+    def start(self, mission: Mission) -> None:
+        self._conversation.wait(0.1)  # its clock has stood still since it was last used
+        upload_mission(self._conversation, mission.items)
+        self._sitl.reached, self._last_item = 0, len(mission.items) - 1
+        pilot.start_mission(self._conversation)
+        self._limit_s = self._flight.now_s() + SPARE_S + 2 * mission.seconds
+
+    def fly_strip(self) -> None:
+        scenario = self._world.scenario
+        length_m = scenario.field.length_m
+        start_s = self._fly_until(lambda: _boom_along_m(self._world) >= 0)
+        self._enter_field(start_s, length_m / scenario.rig.vehicle.speed_m_s)
+        self._note(over_field_s=(start_s, self._fly_until(lambda: _boom_along_m(self._world) >= length_m)))
+        self._finish()
+
+    def fly_field(self, field_s: float) -> None:
+        if self.landed_s:
+            self._note(refills_s=(*self._world.scenario.refills_s, (self.landed_s, self._flight.now_s())))
+        else:
+            self._enter_field(self._flight.now_s(), field_s)
+        self._finish()
+        self._note(over_field_s=(self._world.scenario.over_field_s[0], self.landed_s))
+
+    def _enter_field(self, now_s: float, field_s: float) -> None:
+        self._note(over_field_s=(now_s, now_s + field_s))
+        self.injector = self._fault and Injector(self._fault, self._world, self._flight)
+
+    def _finish(self) -> None:
+        sitl = self._sitl
+        self.landed_s = self._fly_until(lambda: sitl.reached == self._last_item or not sitl.output_tap.status.armed)
+        pilot.disarm(self._conversation)
+
+    def _fly_until(self, done: Callable[[], object]) -> float:
+        now_s = run_until(
+            lambda now_s: done() or now_s > self._limit_s, self._world, self._flight, self.injector, self._progress
+        )
+        if not done():
+            raise InputError("--link: the mission did not finish in time. Start the simulator again.")
+        return now_s
+
+    def _note(self, **changes: Any) -> None:
+        self._world.scenario = dataclasses.replace(self._world.scenario, **changes)
+
+
+def _standing(sitl: Sitl, conversation: Conversation, scenario: Scenario, url: str, say: Say) -> TrueState:
     """Return where the vehicle stands, once it is known to be a simulator that is fit to fly."""
     conversation.connect(15.0)
     pilot.require_simulator(conversation)
@@ -120,45 +175,17 @@ def _standing(sitl: Sitl, conversation: Conversation, rig: Rig, url: str, say: S
         raise InputError(f"{url}: the simulator is armed. Let it land and disarm, or start it again.")
     say("Waiting for the simulator's position estimate.")
     pilot.wait_for_position(conversation)
-    setup, readiness = check_vehicle(conversation, rig, Site())
+    setup, readiness = check_vehicle(conversation, scenario.rig, Site())
     if failed := [check for check in (*setup, *readiness) if not check.passed]:
         raise InputError("\n".join(f"{url}: {check.name}: {check.found} {check.fix}" for check in failed))
     if not sitl.track.entries:
         raise InputError(f"{url}: the simulator does not send its true state. Use ArduPilot 4.6, or PX4's SIH.")
-    state = sitl.track.entries[-1][1]
+    state, (latitude_deg, longitude_deg, _) = sitl.track.entries[-1][1], scenario.origin
     if abs(complex(state.north_m, state.east_m)) > FARTHEST_M:
-        raise InputError(f"{url}: the vehicle is far from the simulated ground. Start it at {HOME[0]},{HOME[1]}.")
+        raise InputError(
+            f"{url}: the vehicle is far from the simulated ground. Start it at {latitude_deg:.6f},{longitude_deg:.6f}."
+        )
     return state
-
-
-def _run_up_m(speed_m_s: float) -> float:
-    return speed_m_s**2 / (2 * GENTLEST_M_S2) + speed_m_s * SETTLE_S + 5.0
-
-
-def _laid_out(scenario: Scenario, standing: TrueState) -> tuple[Scenario, list[MissionItem]]:
-    """Move the field to lie ahead of the vehicle, and plan one pass along it."""
-    rig, boom = scenario.rig, scenario.rig.boom
-    here, ahead = complex(standing.north_m, standing.east_m), cmath.rect(1, standing.yaw_rad)
-    speed_m_s, height_m = rig.vehicle.speed_m_s, rig.vehicle.height_m
-    start = here + ahead * complex(_run_up_m(speed_m_s), (boom.left_m + boom.right_m) / 2)
-    start += complex(boom.drift_north_m, boom.drift_east_m)
-    field = dataclasses.replace(scenario.field, heading_rad=standing.yaw_rad, north_m=start.real, east_m=start.imag)
-    end = here + ahead * (field.length_m + 2 * _run_up_m(speed_m_s))
-    px4 = rig.valve_setup().firmware == "px4"
-    ahead_facing = (0.0, 0.0, 0.0, math.nan if px4 else 0.0)
-    across = [
-        MissionItem(dialect.MAV_CMD_DO_CHANGE_SPEED, parameters=(1, speed_m_s, -1, 0), frame=dialect.MAV_FRAME_MISSION),
-        MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, *_degrees(end), 0.0 if rig.steered else height_m, ahead_facing),
-    ]
-    if not rig.steered:
-        take_off = MissionItem(dialect.MAV_CMD_NAV_TAKEOFF, *_degrees(here), height_m, ahead_facing)
-        across = [take_off, *across, MissionItem(dialect.MAV_CMD_NAV_LAND, *_degrees(end), 0.0, ahead_facing)]
-    return dataclasses.replace(scenario, field=field), [MissionItem(dialect.MAV_CMD_NAV_WAYPOINT), *across]
-
-
-def _degrees(place: complex) -> tuple[float, float]:
-    latitude_deg, longitude_deg, _ = map(float, pymap3d.ned2geodetic(place.real, place.imag, 0.0, *HOME))
-    return latitude_deg, longitude_deg
 
 
 def _boom_along_m(world: World) -> float:
