@@ -10,10 +10,12 @@ from firmware_bridge.link.mavlink import Codec, dialect, signing_key
 from firmware_bridge.link.mission import MissionItem, upload_mission
 from firmware_bridge.link.transport import open_transport
 from firmware_bridge.outputs import Output, ValveSetup, Window
+from firmware_bridge.receivers import CHOICE_PARAMETERS
 from firmware_bridge.samples import Attitude, Outputs, Position
 from firmware_bridge.script import lease_script
 from firmware_bridge.valves import lease
 from spotwing.sim.autopilot import MockAutopilot, Wire, pilot
+from spotwing.sim.autopilot.commands import SET_SAFETY_SWITCH
 from tests.firmware_bridge.bench import THREE_VALVES, TappedBench, held_open, hovering, planned
 from tests.firmware_bridge.sitl import HOME, running_sitl
 
@@ -223,6 +225,39 @@ def test_the_script_closes_the_valves_when_the_mode_is_no_longer_allowed(benches
     for index in (0, 2):
         ((_, closed_s),) = bench.spans(index)
         assert closed_s - changed_s < 0.05 + SLACK_S
+    assert "does not allow this mode" in bench.reason()
+
+
+@pytest.mark.parametrize(
+    ("veto", "on", "off"),
+    [
+        ("emergency stop", (dialect.MAV_CMD_DO_AUX_FUNCTION, 31, 2), (dialect.MAV_CMD_DO_AUX_FUNCTION, 31, 0)),
+        ("safety switch", (SET_SAFETY_SWITCH, 0), (SET_SAFETY_SWITCH, 1)),
+    ],
+)
+def test_a_veto_closes_the_valves_and_is_named(benches, veto, on, off):
+    bench = benches(armed=False)
+    bench.start_companion(COPTER, ground_test=True)
+    bench.get_ready()
+    bench.fly(0.3, held_open(0))
+    assert bench.output_tap.open_outputs() == {9} and bench.reason() is None
+    try:
+        bench.output_tap.command(bench.now_s, *on)
+        bench.fly(0.3, held_open(0))
+        assert bench.output_tap.open_outputs() == set() and veto in bench.reason()
+    finally:
+        bench.pilot.command(*off)
+
+
+def test_a_stock_copter_faces_forward_has_channel_8_free_and_tells_of_no_wind(benches):
+    bench = ready(benches)
+    conversation = bench.conversation()
+    with conversation.listening("WIND") as winds:
+        conversation.wait(1.5)
+    assert winds and bench.autopilot.status.wind is None
+    assert [check.passed for check in checks.check_heading(conversation)] == [True]
+    assert [checks.check_switch_channel(conversation, channel).passed for channel in (3, 5, 8)] == [False, False, True]
+    assert conversation.read_parameters(CHOICE_PARAMETERS["ardupilot"]).keys() == set(CHOICE_PARAMETERS["ardupilot"])
 
 
 @pytest.mark.parametrize(("armed", "ground_test"), [(False, False), (True, True)])
@@ -231,7 +266,7 @@ def test_flight_leases_need_an_armed_vehicle_and_ground_tests_a_disarmed_one(ben
     bench.start_companion(COPTER, ground_test)
     bench.get_ready()
     bench.fly(0.4, held_open(0, 1, 2))
-    assert bench.edges == []
+    assert bench.edges == [] and ("is armed" if armed else "is disarmed") in bench.reason()
 
 
 def test_the_script_opens_nothing_once_a_trim_would_leave_it_open(benches):

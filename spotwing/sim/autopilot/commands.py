@@ -10,6 +10,8 @@ from firmware_bridge.valves.lease import PROBE_COMMAND
 from spotwing.sim.autopilot.board import Board
 from spotwing.sim.autopilot.reports import REPORTS
 
+SET_SAFETY_SWITCH = 5300  # MAV_CMD_DO_SET_SAFETY_SWITCH_STATE, which only the newest pymavlink names
+_EMERGENCY_STOP = 31
 _STREAM_NAMES = {message_id(name): name for name in REPORTS}
 _TELEMETRY_BYTES_PER_S = 9300
 _FREE_FUNCTIONS = {0, 1, 22, 23, 28, *range(51, 67)}  # disabled, sprayer, gripper and RC pass-through
@@ -29,6 +31,10 @@ def execute(mock: Board, message: Message) -> int | None:
                 if math.isfinite(value := getattr(message, f"param{slot + 1}")):
                     mock.actuators[slot] = value
             mock.write_actuators()
+        case dialect.MAV_CMD_DO_AUX_FUNCTION if message.param1 == _EMERGENCY_STOP and not mock.px4:
+            mock.emergency_stop = message.param2 == 2
+        case command if command == SET_SAFETY_SWITCH and not mock.px4:
+            mock.safety_switch = message.param1 == 0
         case dialect.MAV_CMD_COMPONENT_ARM_DISARM:
             mock.set_armed(message.param1 == 1)
         case dialect.MAV_CMD_DO_SET_MODE:
