@@ -39,7 +39,7 @@ def headland_passes(
         origins, headings, ways_m = _ways(sides, insets_m, reach_m + pattern.run_up_m, walls[near], room)
         spans_m = ways_m + np.array([1, -1]) * pattern.dry_m
         under = _under(points[band], origins, headings, spans_m, pattern.half_m)
-        gains = under.sum(axis=1)
+        gains = under.sum(axis=1) * (ways_m[:, 1] - ways_m[:, 0] >= pattern.shortest_m)
         while gains.size and gains[best := int(gains.argmax())] * leftover.each_m2 > least_m2_s * 2 * pattern.stop_s:
             origin, heading, (from_m, to_m) = complex(origins[best]), complex(headings[best]), ways_m[best].tolist()
             found = np.flatnonzero(under[best] & left[band])

@@ -40,7 +40,8 @@ class Pass(NamedTuple):
         return (self.last - self.first) / self.length_m
 
     def stops(self, pattern: Pattern) -> list[complex]:
-        before_m, after_m = min(self.before_m, pattern.run_up_m), min(self.after_m, pattern.run_up_m)
+        run_up_m = max(pattern.run_up_m, pattern.shortest_m - self.length_m - min(self.before_m, self.after_m))
+        before_m, after_m = min(self.before_m, run_up_m), min(self.after_m, run_up_m)
         return [self.first - self.heading * before_m, self.last + self.heading * after_m]
 
     def reversed(self) -> "Pass":
@@ -99,7 +100,7 @@ def main_passes(
     covered_m2 = 0.0
     for room, own in zip(rooms, passes, strict=True):
         ways = chords(edges_of(room) / heading, lanes_m)
-        ways = ways[ways[:, 1] - ways[:, 0] > 2 * pattern.dry_m + STEP_M]
+        ways = ways[ways[:, 1] - ways[:, 0] >= pattern.shortest_m]
         lanes, ways_m = split_keys(ways)
         at_speed = (lanes[:, None] * count + np.arange(count)[:, None]) * LINE_M + ways_m[:, None]
         covered = where([left, *sides, (at_speed + np.array([1, -1]) * pattern.dry_m).reshape(-1, 2)])

@@ -16,7 +16,7 @@ RTK_OVERLAP_M = 0.01  # a waypoint's own precision. A wider overlap, short of a 
 PLAIN_OVERLAP_M = 0.5  # what a plain fix wanders by from one pass to the next
 FACING_S = 2.5  # to turn towards a pass, which autopilots begin only once they move along it
 HOLD_S = 1.0  # at each waypoint; without a stop, a copter rounds the corner by metres
-SETTLE_S = 1.5  # at each waypoint, for the autopilot's limit on jerk
+SETTLE_S = 2.0  # at each waypoint, for the autopilot's limit on jerk
 
 
 class Pattern(NamedTuple):
@@ -32,6 +32,11 @@ class Pattern(NamedTuple):
     @property
     def section_edges_m(self) -> Floats:
         return np.linspace(-self.half_m, self.half_m, self.sections + 1)
+
+    @property
+    def shortest_m(self) -> float:
+        """Return the shortest leg on which the vehicle gets up to speed. Autopilots take a shorter one more gently."""
+        return max(self.speed_m_s**2 / self.acceleration_m_s2, 2 * self.dry_m + 0.5)
 
     @property
     def stop_s(self) -> float:

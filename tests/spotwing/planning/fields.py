@@ -56,7 +56,7 @@ def legs(plan):
     return [np.array(leg) for sortie in plan.sorties for leg in itertools.pairwise(waypoints(sortie))]
 
 
-def swept(plan, dry_m=5.6, half_m=1.0):
+def swept(plan, dry_m=7.5, half_m=1.0):
     """Return the ground under the boom, less `dry_m` at each end of each leg."""
     strips = []
     for start, end in legs(plan):

@@ -65,7 +65,7 @@ def test_a_fence_never_has_more_points_than_the_autopilot_stores():
 
 @pytest.mark.sitl
 def test_arducopter_is_at_speed_and_faces_forward_over_all_that_the_plan_counts_as_covered(tmp_path):
-    field, pond = shapely.box(-5, -5, 65, 20), shapely.Point(30, 16).buffer(1)
+    field, pond = shapely.box(-5, -5, 55, 20), shapely.Point(22, 19).buffer(1)
     plan = planned(RIG, [field], [pond])
     write_missions(tmp_path, plan, RIG)
     heard = fly_in_sitl(tmp_path / "mission.waypoints", tmp_path, rate_hz=10)["GLOBAL_POSITION_INT"]

@@ -73,16 +73,16 @@ def test_passes_overlap_by_a_section_only_without_rtk(fix_type, spacing_m):
 
 
 def test_an_overshoot_reaches_the_corners_and_is_never_exceeded():
-    inside, over = (planned(rig_with(overshoot_m=overshoot_m), [BOX], ()) for overshoot_m in (0, 7))
+    inside, over = (planned(rig_with(overshoot_m=overshoot_m), [BOX], ()) for overshoot_m in (0, 9))
     assert inside.covered_share < 0.985 and over.covered_share > 0.99 and over.minutes < inside.minutes
     assert swept(over).contains(shapely.Point(-4, -4)) and not swept(inside).contains(shapely.Point(-4, -4))
-    assert all(BOX.buffer(7).contains(path_of(sortie)) for sortie in over.sorties)
+    assert all(BOX.buffer(9).contains(path_of(sortie)) for sortie in over.sorties)
 
 
 def test_only_the_wanted_part_is_covered_and_with_a_full_run_up():
     wanted = shapely.box(30, 10, 51, 27)
     plan = planned(fields=[BOX], zones=(), wanted=in_degrees(wanted))
-    assert swept(plan, dry_m=8.3).intersection(wanted).area > 0.99 * wanted.area and plan.length_m < 500
+    assert swept(plan, dry_m=11.3).intersection(wanted).area > 0.99 * wanted.area and plan.length_m < 600
 
 
 def test_sorties_fit_the_tank_even_if_one_pass_does_not():

@@ -25,7 +25,7 @@ def fly(plan, folder, stops_at_m, hours_ago=1.0, held_m=(0, 0), seed=0):
         record = TreatedGroundWriter(folder / "flight", folder, writer, ["weed"], Origin(*HOME[:2]), unix_s)
         for start, end in (leg @ (1j, 1) for leg in legs(plan)):
             length_m, heading = abs(end - start), (end - start) / abs(end - start)
-            for along_m in np.arange(5.5, length_m - 5.5, 0.5):
+            for along_m in np.arange(6.5, length_m - 6.5, 0.5):
                 if flown_m + along_m < stops_at_m and not held_m[0] < flown_m + along_m < held_m[1]:
                     here = start + heading * along_m
                     strips.append([here, here + 0.51 * heading])
@@ -48,7 +48,7 @@ def test_a_plan_goes_on_where_the_tank_ran_dry_and_flies_a_long_hold_again(tmp_p
     flown = fly(whole, tmp_path, stops_at_m=1500, held_m=(320, 430))
     rest = resumed(tmp_path, fix_type, resume=True)
     assert whole.length_m - 1500 < rest.length_m < whole.length_m - 900
-    assert BOX.buffer(-9).difference(swept(rest, 5.0).union(flown).buffer(0.02)).area < 2
+    assert BOX.buffer(-11).difference(swept(rest).union(flown).buffer(0.02)).area < 2
     assert "--no-resume" in rest.notes[0] and resumed(tmp_path, fix_type).length_m == whole.length_m
 
 
