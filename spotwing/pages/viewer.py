@@ -3,7 +3,7 @@
 Places are north + 1j * east in metres, and shapes have x east and y north. Layers are drawn in the order added.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -110,7 +110,7 @@ class Scene:
             "bounds": np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)].tolist(),
             "layers": self.layers,
         }
-        text = msgspec.json.encode(scene).decode().replace("<", "\\u003c")  # or a user's text could end the script
+        text = msgspec.json.encode(scene, enc_hook=float).decode().replace("<", "\\u003c")  # or a user's text could end the script
         return Markup(f'<figure class="viewer"><script type="application/json">{text}</script></figure>')
 
     def _add(self, kind: str, name: str, bounds: Sequence[float] | None, **layer: Any) -> None:
@@ -119,13 +119,14 @@ class Scene:
             self._bounds.append(bounds)
 
 
-def write_page(path: Path, template: str, **facts: Any) -> None:
+def write_page(path: Path, template: str, filters: Mapping[str, Callable[..., Any]] = {}, **facts: Any) -> None:
     """Fill in a template of this package, which extends base.html."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([Path(__file__).parent, FOLDER]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.filters.update(filters)
     page = environment.get_template(template).render(facts, viewer=Scene.html, scripts=SCRIPTS)
     with replacing(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -96,8 +96,3 @@ def _plan_item(index: int, item: MissionItem) -> dict[str, Any]:
     if item.frame in ALTITUDE_MODES:
         fields |= {"Altitude": item.altitude_m, "AltitudeMode": ALTITUDE_MODES[item.frame], "AMSLAltAboveTerrain": None}
     return fields | {"params": _parameters(item), "autoContinue": True}
-
-
-def write_mission(stem: Path, items: list[MissionItem], rig: Rig) -> None:
-    stem.with_suffix(".waypoints").write_text(_table(items))
-    stem.with_suffix(".plan").write_bytes(msgspec.json.encode(_document(Sortie(items, [], None, None), rig)))  # type: ignore[arg-type]

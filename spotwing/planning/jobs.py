@@ -40,6 +40,7 @@ class Job(NamedTuple):
     keep_out: BaseGeometry  # the zones, with their buffers
     sprayable: BaseGeometry
     demand: Demand
+    wanted: BaseGeometry | None = None  # if only a part is to be covered
 
     def rooms(self, overshoot_m: float) -> list[shapely.Polygon]:
         """Return the separate areas in which the vehicle may move."""
@@ -78,17 +79,15 @@ def field_job(rig: Rig, site: Site, wanted: BaseGeometry | None) -> Job:
         for distance_m in (buffer_m + error_m, max(buffer_m + min(error_m, OUTSIDE_BUFFER_M), error_m))
     )
     sprayable = fields.buffer(-error_m).difference(barred)
-    if wanted is not None:
-        sprayable = sprayable.intersection(frame.shape_in_metres(wanted))
-    return Job(frame, fields, error_m, keep_out, _areas(sprayable), demand)
+    return Job(frame, fields, error_m, keep_out, areas(sprayable), demand, wanted and frame.shape_in_metres(wanted))
 
 
-def prescription_job(orders: "PrescriptionGrid", zones: Zones, rig: Rig) -> Job:
-    treats = [class_bits(product.classes, orders.classes) << STATE_BITS for product in rig.products]
-    codes, window = np.pad(orders.codes, 1), orders.window
+def prescription_job(prescription: "PrescriptionGrid", zones: Zones, rig: Rig) -> Job:
+    treats = [class_bits(product.classes, prescription.classes) << STATE_BITS for product in rig.products]
+    codes, window = np.pad(prescription.codes, 1), prescription.window
 
     def products_at(points: Points) -> Flags:
-        rows, columns = cells_of(points, orders.cell_m)
+        rows, columns = cells_of(points, prescription.cell_m)
         found = codes[
             (rows - window.row + 1).clip(0, window.height + 1), (columns - window.column + 1).clip(0, window.width + 1)
         ]
@@ -98,9 +97,9 @@ def prescription_job(orders: "PrescriptionGrid", zones: Zones, rig: Rig) -> Job:
 
     keep_out = zones.no_spray or shapely.Polygon()
     parts = shapely.get_parts(shapely.difference(zones.field, keep_out))
-    mapped = shapely.GeometryCollection(list(parts[shapely.intersects(parts, orders.outline)]))
-    return Job(orders.local_frame, zones.field, 0.0, keep_out, _areas(mapped), Demand(len(treats), products_at))
+    mapped = shapely.GeometryCollection(list(parts[shapely.intersects(parts, prescription.outline)]))
+    return Job(prescription.local_frame, zones.field, 0.0, keep_out, areas(mapped), Demand(len(treats), products_at))
 
 
-def _areas(shape: BaseGeometry | None) -> BaseGeometry:
+def areas(shape: BaseGeometry | None) -> BaseGeometry:
     return shapely.MultiPolygon([part for part in shapely.get_parts(shape) if part.area > 0.01])

@@ -22,7 +22,7 @@ from spotwing.planning.chords import line_through
 from spotwing.planning.fences import Fence, Fences
 from spotwing.planning.headlands import headland_passes
 from spotwing.planning.items import fence_items, mission_items
-from spotwing.planning.jobs import Job, field_job, prescription_job
+from spotwing.planning.jobs import Job, areas, field_job, prescription_job
 from spotwing.planning.passes import Leftover, Pass, longest_side, main_passes
 from spotwing.planning.pattern import Pattern, pattern_of
 from spotwing.planning.resume import unflown
@@ -113,10 +113,10 @@ def plan_field(
 
 
 def plan_prescription(
-    orders: "PrescriptionGrid", zones: Zones, rig: Rig, home: Degrees | None, rate_l_ha: float | None = None
+    prescription: "PrescriptionGrid", zones: Zones, rig: Rig, home: Degrees | None, rate_l_ha: float | None = None
 ) -> FieldPlan:
     """Cover a map's prescription. `zones` says where spray may land, with all margins."""
-    return _plan(prescription_job(orders, zones, rig), rig, home, rate_l_ha, None)
+    return _plan(prescription_job(prescription, zones, rig), rig, home, rate_l_ha, None)
 
 
 def _plan(
@@ -145,9 +145,11 @@ def _cover(
     groups, area_m2, uncovered, tree = [], 0.0, [], shapely.STRtree(rooms)
     for field in shapely.get_parts(job.sprayable):
         shapely.prepare(field)
-        heading = longest_side(field) if heading_deg is None else complex(np.exp(1j * math.radians(heading_deg)))
+        if not (wanted := field if job.wanted is None else areas(field.intersection(job.wanted))):
+            continue
+        heading = longest_side(wanted) if heading_deg is None else complex(np.exp(1j * math.radians(heading_deg)))
         near = sorted(tree.query(field, "intersects").tolist())
-        mains, field_m2, leftover = main_passes(field, [rooms[index] for index in near], heading, pattern, job.demand)
+        mains, field_m2, leftover = main_passes(field, wanted, [rooms[index] for index in near], heading, pattern, job.demand)
         for index, passes in zip(near, mains, strict=True):
             headlands, leftover = headland_passes(field, rooms[index], leftover, pattern, job.demand)
             groups += [(index, passes), (index, headlands)]
@@ -219,10 +221,3 @@ def _notes(plan: FieldPlan, rig: Rig, home: complex | None) -> Iterator[str]:
         yield "For litres, give each product a flow_l_min or a rate_l_ha; for sorties by tank, also a tank_l."
     if short := sum(bool(sortie.outlines.left_out) for sortie in plan.sorties):
         yield f"In {short} of the geofences there is room only for the nearest zones. The missions avoid them all."
-
-
-def plan_missions(
-    orders: "PrescriptionGrid", zones: Zones, rig: Rig, home: Degrees | None
-) -> tuple[list[Sortie], float]:
-    plan = plan_prescription(orders, zones, rig, home)
-    return plan.sorties, plan.covered_share

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
+from shapely.geometry.base import BaseGeometry
 
 from edge.ground.pose import Floats, Points
 from edge.ground.weed_map import Flags
@@ -66,8 +68,9 @@ class Leftover(NamedTuple):
         return len(self.points) * self.each_m2
 
 
-def longest_side(field: shapely.Polygon) -> complex:
+def longest_side(area: BaseGeometry) -> complex:
     """Return the direction of the longest side, unless the field is plainly longer another way."""
+    field = max(shapely.get_parts(area), key=shapely.area)
     corners = points_of(field.exterior.simplify(0.5))
     with np.errstate(all="ignore"):  # GEOS divides by zero on sides that run due north
         outlines = (corners, points_of(shapely.oriented_envelope(field)))
@@ -78,29 +81,27 @@ def longest_side(field: shapely.Polygon) -> complex:
 
 
 def main_passes(
-    field: shapely.Polygon, rooms: list[shapely.Polygon], heading: complex, pattern: Pattern, demand: Demand
+    field: shapely.Polygon, wanted: BaseGeometry, rooms: list[shapely.Polygon], heading: complex, pattern: Pattern, demand: Demand
 ) -> tuple[list[list[Pass]], float, Leftover]:
-    """Return the passes in each room, the area that needs spray in all of the field, and what they leave of it.
+    """Return the passes in each room, the area that needs spray in the `wanted` part of the field, and what they leave of it.
 
     A section sprays only where both its edges are in the field, and the vehicle is at speed.
     """
-    edges, spacing_m = edges_of(field) / heading, pattern.spacing_m
-    low_m, high_m = edges.imag.min(), edges.imag.max()
-    first_m = min(low_m + STRAY_M + pattern.half_m, (low_m + high_m) / 2)
-    lanes_m = first_m + spacing_m * np.arange(-1, math.ceil((high_m - first_m) / spacing_m) + 1)
+    edges, wanted_edges, spacing_m = edges_of(field) / heading, edges_of(wanted) / heading, pattern.spacing_m
+    lanes_m, flown = _lanes(edges.imag, wanted_edges.imag, pattern)
     # The ground is reckoned along thin rows, each of which belongs to one section of one lane.
     count = 2 * pattern.sections
     offsets_m, row_m = ((np.arange(count) + 0.5) / count - 0.5) * spacing_m, spacing_m / count
     sections = np.searchsorted(pattern.section_edges_m, offsets_m)
     rows_m = (lanes_m[:, None] + offsets_m).ravel()
-    ground = left = chords(edges, rows_m)
+    ground = left = chords(wanted_edges, rows_m)
     sides = [_along_rows(edges, lanes_m, pattern.section_edges_m[sections - side]) for side in (0, 1)]
 
     passes: list[list[Pass]] = [[] for _ in rooms]
     covered_m2 = 0.0
     for room, own in zip(rooms, passes, strict=True):
         ways = chords(edges_of(room) / heading, lanes_m)
-        ways = ways[ways[:, 1] - ways[:, 0] >= pattern.shortest_m]
+        ways = ways[(ways[:, 1] - ways[:, 0] >= pattern.shortest_m) & flown[split_keys(ways[:, 0])[0]]]
         lanes, ways_m = split_keys(ways)
         at_speed = (lanes[:, None] * count + np.arange(count)[:, None]) * LINE_M + ways_m[:, None]
         covered = where([left, *sides, (at_speed + np.array([1, -1]) * pattern.dry_m).reshape(-1, 2)])
@@ -143,6 +144,17 @@ def needed_parts(whole: Pass, pattern: Pattern, demand: Demand) -> Iterator[tupl
         wet_m2 = (opened[..., None] >> np.arange(demand.products) & 1).sum(axis=0) * section_m * step_m
         area_m2 = np.count_nonzero(products[..., start:end]) * step_m * pattern.spacing_m / rights_m.size
         yield whole.part(start * step_m, end * step_m)._replace(wet_m2=wet_m2), float(area_m2)
+
+
+def _lanes(field_m: Floats, wanted_m: Floats, pattern: Pattern) -> tuple[Floats, NDArray[np.bool_]]:
+    """Return lanes across all that is wanted, and which to fly. One that overhangs the field is left to a headland."""
+    inset_m, spacing_m = pattern.half_m + STRAY_M, pattern.spacing_m
+    low_m, high_m = field_m.min() + inset_m, field_m.max() - inset_m
+    count = max(math.ceil(np.ptp(wanted_m) / spacing_m - 0.01), 1)
+    centred_m = (wanted_m.min() + wanted_m.max() - (count - 1) * spacing_m) / 2
+    first_m = max(centred_m, low_m) if low_m < high_m else (low_m + high_m) / 2
+    lanes_m = first_m + spacing_m * np.arange(-1, count + 1)
+    return lanes_m, (lanes_m >= first_m) & (lanes_m <= max(high_m + STRAY_M / 2, first_m))
 
 
 def _along_rows(edges: Points, lanes_m: Floats, offsets_m: Floats) -> Floats:

@@ -91,6 +91,7 @@ def split_into_trips(
         if approach is None:
             start = waiting[0].stops(pattern)[0]
             nearest = complex(points_of(shapely.shortest_line(edge, shapely.Point(start.imag, start.real)))[0])
+            nearest = start if abs(nearest - start) < SHORTEST_PART_M else nearest
             move_m = min(MOVE_HOME_M, 0.05 * supply.endurance_s * pattern.speed_m_s)
             way = way if way and abs(way[0] - start) < abs(nearest - start) + move_m else [nearest, nearest]
         assert way is not None
