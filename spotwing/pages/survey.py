@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from edge.ground.grid import cells_of
+from edge.ground.pose import Points
 from edge.ground.zones.permitted import Zones
 from spotwing.maps.exports.layers import COLOURS, STATE_MASK, state_name
 from spotwing.maps.ground import CellState, GroundMap
-from spotwing.maps.prescription import ORDERS, WEED, PrescriptionGrid
+from spotwing.maps.prescription import WEED, ZONE_STATES, PrescriptionGrid
 from spotwing.pages.mosaic import Mosaic
 from spotwing.pages.viewer import Marker, Scene, write_page
 
@@ -20,7 +21,7 @@ MOST_MARKERS = 20_000
 def write_map_page(
     path: Path,
     ground: GroundMap,
-    orders: PrescriptionGrid,
+    prescription: PrescriptionGrid | None,
     zones: Zones,
     lines: Iterable[tuple[str, str]],
     mosaic: Mosaic | None,
@@ -28,8 +29,9 @@ def write_map_page(
 ) -> None:
     scene, pictured = Scene(ground.local_frame), bool(mosaic and mosaic.tiles)
     scene.picture("Picture", mosaic)
-    to_spray = ((tile.row, tile.column, codes & STATE_MASK) for tile, codes in orders.pieces())
-    scene.cells("Prescription", orders.cell_m, to_spray, {WEED: ("to spray", "#8c5ac860")})
+    if prescription is not None:
+        to_spray = ((tile.row, tile.column, codes & STATE_MASK) for tile, codes in prescription.pieces())
+        scene.cells("Prescription", prescription.cell_m, to_spray, {WEED: ("to spray", "#8c5ac860")})
     key = {}
     for state in (state for state in CellState if state and (ground.products or state <= CellState.MISSED)):
         label = state_name(state, ground)
@@ -39,12 +41,12 @@ def write_map_page(
     states = ((tile.row, tile.column, ground.states(tile)) for tile in ground.tiles())
     scene.cells("Found", ground.cell_m, states, key)
     scene.zones(zones)
-    markers, left_out = _weed_markers(ground, orders)
+    markers, left_out = _weed_markers(ground, prescription)
     scene.markers("Weeds", "#d7263d", markers)
     write_page(path, "survey.html", name=name, scene=scene, lines=lines, pictured=pictured, left_out=left_out)
 
 
-def _weed_markers(ground: GroundMap, orders: PrescriptionGrid) -> tuple[list[Marker], int]:
+def _weed_markers(ground: GroundMap, prescription: PrescriptionGrid | None) -> tuple[list[Marker], int]:
     """Return a marker on a weed in each square, for the squares with most weed, and how many more there are."""
     side, found = max(round(PATCH_M / ground.cell_m), 1), [np.zeros((4, 0), np.int64)]
     for tile in ground.tiles():
@@ -59,11 +61,15 @@ def _weed_markers(ground: GroundMap, orders: PrescriptionGrid) -> tuple[list[Mar
     patches = np.hstack(found)
     rows, columns, counts, classes = patches[:, np.argsort(-patches[2])[:MOST_MARKERS]]
     places = (rows + 0.5 + 1j * (columns + 0.5)) * ground.cell_m
-    rows, columns = cells_of(places, orders.cell_m)
-    states = orders.codes[rows - orders.window.row, columns - orders.window.column] & STATE_MASK
+    states = ["none was written"] * len(places) if prescription is None else _prescribed(places, prescription)
     markers = []
-    for place, count, bits, state in zip(*(each.tolist() for each in (places, counts, classes, states)), strict=True):
+    for place, count, bits, state in zip(places.tolist(), counts.tolist(), classes.tolist(), states, strict=True):
         title = ", ".join(name for bit, name in enumerate(ground.classes) if bits >> bit & 1)
-        order_text = "spray" if state == WEED else f"leave: {ORDERS[state].value}"
-        markers.append(Marker(place, title, {"Area": f"{count * ground.cell_m**2:.2g} m²", "Prescription": order_text}))
+        markers.append(Marker(place, title, {"Area": f"{count * ground.cell_m**2:.2g} m²", "Prescription": state}))
     return markers, patches.shape[1] - len(markers)
+
+
+def _prescribed(places: Points, prescription: PrescriptionGrid) -> list[str]:
+    rows, columns = cells_of(places, prescription.cell_m)
+    states = prescription.codes[rows - prescription.window.row, columns - prescription.window.column] & STATE_MASK
+    return ["spray" if state == WEED else f"leave: {ZONE_STATES[state].value}" for state in states.tolist()]

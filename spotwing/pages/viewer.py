@@ -110,7 +110,9 @@ class Scene:
             "bounds": np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)].tolist(),
             "layers": self.layers,
         }
-        text = msgspec.json.encode(scene, enc_hook=float).decode().replace("<", "\\u003c")  # or a user's text could end the script
+        text = (
+            msgspec.json.encode(scene, enc_hook=float).decode().replace("<", "\\u003c")
+        )  # or a user's text could end the script
         return Markup(f'<figure class="viewer"><script type="application/json">{text}</script></figure>')
 
     def _add(self, kind: str, name: str, bounds: Sequence[float] | None, **layer: Any) -> None:

@@ -149,7 +149,9 @@ def _cover(
             continue
         heading = longest_side(wanted) if heading_deg is None else complex(np.exp(1j * math.radians(heading_deg)))
         near = sorted(tree.query(field, "intersects").tolist())
-        mains, field_m2, leftover = main_passes(field, wanted, [rooms[index] for index in near], heading, pattern, job.demand)
+        mains, field_m2, leftover = main_passes(
+            field, wanted, [rooms[index] for index in near], heading, pattern, job.demand
+        )
         for index, passes in zip(near, mains, strict=True):
             headlands, leftover = headland_passes(field, rooms[index], leftover, pattern, job.demand)
             groups += [(index, passes), (index, headlands)]

@@ -81,7 +81,12 @@ def longest_side(area: BaseGeometry) -> complex:
 
 
 def main_passes(
-    field: shapely.Polygon, wanted: BaseGeometry, rooms: list[shapely.Polygon], heading: complex, pattern: Pattern, demand: Demand
+    field: shapely.Polygon,
+    wanted: BaseGeometry,
+    rooms: list[shapely.Polygon],
+    heading: complex,
+    pattern: Pattern,
+    demand: Demand,
 ) -> tuple[list[list[Pass]], float, Leftover]:
     """Return the passes in each room, the area that needs spray in the `wanted` part of the field, and what they leave of it.
 

@@ -82,7 +82,16 @@ def test_an_overshoot_reaches_the_corners_and_is_never_exceeded():
 def test_only_the_wanted_part_is_covered_and_with_a_full_run_up():
     wanted = shapely.box(30, 10, 51, 27)
     plan = planned(fields=[BOX], zones=(), wanted=in_degrees(wanted))
-    assert swept(plan, dry_m=11.3).intersection(wanted).area > 0.99 * wanted.area and plan.length_m < 600
+    assert (
+        swept(plan, dry_m=11.3).intersection(wanted).area > 0.99 * wanted.area and len(plan.sorties[0].trip.passes) == 9
+    )
+
+
+@pytest.mark.parametrize("width_m", [25.2, 26.0, 26.9])
+def test_no_pass_repeats_another_along_the_far_side(width_m):
+    plan = planned(rig_with(endurance_min=60), [shapely.box(-5, -5, 95, width_m - 5)], ())
+    long_passes = [each for each in plan.sorties[0].trip.passes if each.length_m > 60]
+    assert len(long_passes) == np.ceil((width_m - 2 * 0.38) / 1.99)
 
 
 def test_sorties_fit_the_tank_even_if_one_pass_does_not():
