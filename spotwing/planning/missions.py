@@ -98,9 +98,9 @@ def plan_field(
             raise InputError(f"{rig.field.prescription}: has nothing to spray that the boom can reach in the field.")
         raise InputError(
             f"{rig.field.boundary or 'field.boundary'}: is too narrow or too short for a pass. One needs a strip "
-            f"{2 * (plan.pattern.half_m + job.margin_m):.1f} m wide and {plan.pattern.shortest_m + 2 * job.margin_m + 1:.0f} m "
-            "long, to get up to speed and brake. Lower vehicle.speed_m_s, allow an overshoot, or with RTK set "
-            "limits.fix_type to 6."
+            f"{2 * (plan.pattern.half_m + job.margin_m):.1f} m wide, and "
+            f"{plan.pattern.shortest_m + 2 * job.margin_m + 1:.0f} m long to get up to speed and brake. "
+            "Lower vehicle.speed_m_s, allow an overshoot, or with RTK set limits.fix_type to 6."
         )
     if rig.limits.fix_type < RTK_FLOAT:
         plan.notes.append(

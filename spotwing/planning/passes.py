@@ -88,7 +88,7 @@ def main_passes(
     pattern: Pattern,
     demand: Demand,
 ) -> tuple[list[list[Pass]], float, Leftover]:
-    """Return the passes in each room, the area that needs spray in the `wanted` part of the field, and what they leave of it.
+    """Return the passes in each room, the `wanted` area that needs spray, and what they leave of it.
 
     A section sprays only where both its edges are in the field, and the vehicle is at speed.
     """
