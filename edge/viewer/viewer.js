@@ -35,7 +35,7 @@ class MapViewer {
 
   keyOf(layer) {
     const swatch = (style) => {
-      const made = element("i", { className: layer.kind });
+      const made = element("i", { className: `of-${layer.kind}` });
       Object.assign(made.style, style);
       return made;
     };
