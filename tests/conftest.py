@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-os.environ.setdefault("SPOTWING_PROVIDER", "cpu")  # or each new graph would be timed on every engine
+os.environ.setdefault("SPOTWING_NO_TIMING", "1")  # or each new graph would be timed on every engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

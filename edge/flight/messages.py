@@ -22,6 +22,8 @@ class MapUpdate(NamedTuple):
     marks: list[Marks]
     hold: Hold | None
     top_speed_m_s: float | None  # that vision can keep up with
+    errors_m: tuple[float, float] = (0.0, 0.0)  # that alignment leaves, along and across the track
+    unaligned: bool = False  # the ground has no texture to align by
 
 
 class VisionReport(NamedTuple):

@@ -27,6 +27,9 @@ class Pose(NamedTuple):
     north_m_s: float = 0.0
     east_m_s: float = 0.0
     yaw_rad_s: float = 0.0
+    above_home_m: float = 0.0
+    wind_north_m_s: float = 0.0  # where the air moves to; zero unless a wind is known
+    wind_east_m_s: float = 0.0
 
     @property
     def place(self) -> complex:
@@ -35,6 +38,10 @@ class Pose(NamedTuple):
     @property
     def velocity(self) -> complex:
         return complex(self.north_m_s, self.east_m_s)
+
+    @property
+    def wind(self) -> complex:
+        return complex(self.wind_north_m_s, self.wind_east_m_s)
 
     @property
     def heading(self) -> complex:

@@ -1,4 +1,4 @@
-"""Between a frame's pixels and level ground."""
+"""Between a frame's pixels and a plane of ground."""
 
 import functools
 import math
@@ -21,18 +21,31 @@ widest_ray = functools.lru_cache(maxsize=8)(Lens.widest_ray)
 class View:
     """One exposure. `pose` is that of the middle row; a rolling shutter's other rows move on from it.
 
-    `edges` are the poses of the top and bottom rows, where they are known. Whatever has no image gives NaN.
+    `edges` are the poses of the top and bottom rows, where they are known. `slope` is the ground's rise for a metre
+    north, plus 1j times that for a metre east. Whatever has no image gives NaN.
     """
 
-    def __init__(self, lens: Lens, mount: Mount, pose: Pose, edges: tuple[Pose, Pose] | None = None) -> None:
+    def __init__(
+        self, lens: Lens, mount: Mount, pose: Pose, edges: tuple[Pose, Pose] | None = None, slope: complex = 0j
+    ) -> None:
         self.lens = lens
-        self.pose = pose
-        self._frame = _camera_frame(mount, pose)
+        self.pose, self.slope = pose, slope
+        self.frame = _camera_frame(mount, pose)
         self._change: Floats | None = None
         if lens.readout_ms:
             half_s = lens.readout_ms / 2000
             top, bottom = edges or (carried_on(pose, pose.time_s - half_s), carried_on(pose, pose.time_s + half_s))
             self._change = _camera_frame(mount, bottom) - _camera_frame(mount, top)
+            self._change[2, 3] -= ((bottom.place - top.place) * slope.conjugate()).real * bool(edges)
+
+    @property
+    def height_m(self) -> float:
+        """Of the camera."""
+        return float(-self.frame[2, 3])
+
+    def rise_m(self, points: Points) -> Floats:
+        """Return how far the ground there lies above that under the vehicle."""
+        return ((points - self.pose.place) * self.slope.conjugate()).real
 
     def gsd_mm(self, within: Rectangle) -> float:
         """Return the side of a square as large as the ground in the rectangle's middle pixel."""
@@ -44,25 +57,31 @@ class View:
         x, y = self.lens.to_rays(columns, rows)
         frame = self._frame_at(rows)
         north, east, down = (axis[0] * x + axis[1] * y + axis[2] for axis in frame)
-        hits = (down > SHALLOWEST_RAY * np.sqrt(x * x + y * y + 1)) & (frame[2, 3] < 0)
-        reach = -frame[2, 3] / np.where(hits, down, np.nan)
+        above_m = -frame[2, 3]
+        if self.slope:
+            down = down + self.slope.real * north + self.slope.imag * east
+            above_m = above_m - self.rise_m(frame[0, 3] + 1j * frame[1, 3])
+        hits = (down > SHALLOWEST_RAY * np.sqrt(x * x + y * y + 1)) & (above_m > 0)
+        reach = above_m / np.where(hits, down, np.nan)
         return frame[0, 3] + reach * north + 1j * (frame[1, 3] + reach * east)
 
     def to_pixels(self, points: Points) -> tuple[Floats, Floats]:
         """Return columns and rows, which may lie outside the picture."""
-        columns, rows = self._project(points, self._frame)
+        columns, rows = self._project(points, self.frame)
         for _ in range(0 if self._change is None else ROW_ROUNDS):
             columns, rows = self._project(points, self._frame_at(rows))
         return columns, rows
 
     def _frame_at(self, rows: Floats) -> Floats:
         if self._change is None:
-            return self._frame
+            return self.frame
         each = (..., *[None] * rows.ndim)
-        return self._frame[each] + self._change[each] * (rows / self.lens.height_px - 0.5)
+        return self.frame[each] + self._change[each] * (rows / self.lens.height_px - 0.5)
 
     def _project(self, points: Points, frame: Floats) -> tuple[Floats, Floats]:
         north, east, down = points.real - frame[0, 3], points.imag - frame[1, 3], -frame[2, 3]
+        if self.slope:
+            down = down - self.rise_m(points)
         x, y, z = (frame[0, axis] * north + frame[1, axis] * east + frame[2, axis] * down for axis in range(3))
         imaged = (z > 0) & (x * x + y * y <= 1.2 * widest_ray(self.lens) * z * z)
         depth = np.where(imaged, z, np.nan)

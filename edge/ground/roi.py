@@ -13,6 +13,7 @@ STEP_M = 0.1  # between the points of the corridor that are checked
 PAD_M = 0.13  # around them; wider than a step, so that sway does not leave slivers for the next frame
 CREEP_M_S = 1.0  # a slower vehicle looks as far ahead as if it had this speed
 LONGEST_M = 20.0
+GUST_SHARE = 0.5  # of the drift, by which it may change before the boom arrives
 SECOND_LOOK_M = 0.5  # the side of the ground that one second look takes in
 BLOCK_PX = 512
 POINTS_PER_BLOCK = 8
@@ -25,6 +26,7 @@ class Corridor(NamedTuple):
     left_m: float
     right_m: float
     drift: complex
+    drift_s: float  # of the wind
     steered: bool
     nearest_s: float  # ground that arrives sooner cannot be sprayed any more
     farthest_s: float  # ground that arrives later can wait for another frame
@@ -46,9 +48,11 @@ def corridor_needs(view: View, corridor: Corridor, weeds: WeedMap, since_s: floa
     # A camera mounted well ahead of the boom must look at what it has, however early.
     farthest_m = min(max(speed * corridor.farthest_s, ahead[-1] + speed * corridor.farthest_s / 2), LONGEST_M)
     along_m = np.arange(abs(view.pose.velocity) * corridor.nearest_s - 3 * STEP_M, farthest_m, STEP_M)
-    across_m = np.linspace(corridor.left_m, corridor.right_m, 2 + int((corridor.right_m - corridor.left_m) / STEP_M))
+    gust_m = GUST_SHARE * corridor.drift_s * abs(pose.wind)
+    left_m, right_m = corridor.left_m - gust_m, corridor.right_m + gust_m
+    across_m = np.linspace(left_m, right_m, 2 + int((right_m - left_m) / STEP_M))
     points = path_of(corridor.forward_m + 1j * across_m, pose, pose.time_s + along_m / speed, corridor.steered)
-    points += corridor.drift
+    points += corridor.drift + corridor.drift_s * pose.wind
     columns, rows = view.to_pixels(points)
     # Points on the picture's very edge belong to cells that are outside it, and could never be marked.
     edge_px = view.lens.focal_px * weeds.cell_m / pose.above_ground_m

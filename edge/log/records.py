@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from edge.ground.alignment.correction import CameraEstimate, Correction
 from edge.ground.pose import Pose
 from edge.ground.projection import Rectangle
 from edge.spray.interlocks import Conditions, Hold, Sight
@@ -124,3 +125,5 @@ class Look(Record, frozen=True):
     hold: Hold | None
     model_ms: float
     cells: bytes | None = None  # what it put on the ground, as edge.log.cells.RUN
+    correction: Correction | None = None  # that it was placed with; the poses above have its time and height
+    estimate: CameraEstimate | None = None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.ground.alignment.wind import USUAL_DRAG
 from edge.ground.pose import Pose
 from edge.ground.projection import Rectangle, View
 from edge.ground.roi import Corridor, corridor_needs
@@ -15,7 +16,7 @@ from edge.spray.planner import KEEP_OFF_M
 TICK_S = 0.02
 COMMAND_S = 2 * TICK_S  # a finding may wait for a tick, and the lease then crosses the link
 DELIVERY_S = 0.02  # assumed from exposure to the frame's arrival, on top of the rig's camera delay
-PITCH_PER_M_S = 0.041  # tan(nose-down pitch) of a typical multirotor in still air
+PITCH_PER_M_S = USUAL_DRAG  # tan(nose-down pitch) of a typical multirotor in still air
 SWAY_M = 0.05
 
 
@@ -28,7 +29,9 @@ class Geometry(NamedTuple):
 
 def cruising(rig: Rig, speed_m_s: float) -> Pose:
     pitch_rad = 0.0 if rig.steered else -math.atan(PITCH_PER_M_S * speed_m_s)
-    return Pose(0.0, 0.0, 0.0, rig.vehicle.height_m, pitch_rad=pitch_rad, north_m_s=speed_m_s)
+    return Pose(
+        0.0, 0.0, 0.0, rig.vehicle.height_m, pitch_rad=pitch_rad, north_m_s=speed_m_s, above_home_m=rig.vehicle.height_m
+    )
 
 
 def geometry_at(rig: Rig, speed_m_s: float) -> Geometry:
@@ -74,6 +77,7 @@ def corridor_of(rig: Rig, latency_s: float, cycle_s: float) -> Corridor:
         boom.left_m - margin_m,
         boom.right_m + margin_m,
         complex(boom.drift_north_m, boom.drift_east_m),
+        boom.drift_s,
         rig.steered,
         nearest_s=lead_s(rig, latency_s) - COMMAND_S,
         farthest_s=lead_s(rig, latency_s) + reach_s + 3 * cycle_s,  # so that two dropped frames cost no ground

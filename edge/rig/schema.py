@@ -46,7 +46,7 @@ class Planning(Table, frozen=True):
     heading_deg: Annotated[float, Meta(ge=-360, le=360)] | None = None  # of the rows; None follows the longest side
     overlap_m: Annotated[float, Meta(ge=0, le=50)] | None = None  # of neighbouring passes; None follows limits.fix_type
     sprayed_share: Share = 1.0  # of the field, as far as the tank is concerned
-    acceleration_m_s2: Annotated[float, Meta(ge=0.1, le=10)] = 1.5  # on average from rest; autopilots also limit jerk
+    acceleration_m_s2: Annotated[float, Meta(ge=0.1, le=10)] = 1.1  # on average, as stock ArduCopter after a turn
     turn_radius_m: Annotated[float, Meta(ge=0, le=20)] = 1.0  # a rover's; 0 if it turns on the spot
 
 

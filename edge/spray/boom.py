@@ -25,7 +25,7 @@ class Boom(Table, frozen=True):
     down_m: Offset = 0.0
     carry_s: Annotated[float, Meta(ge=0, le=2)] = 0.06  # spray lands this much ground travel ahead
     drift_s: Annotated[float, Meta(ge=0, le=2)] = 0.15  # spray drifts by this much of the wind
-    drift_north_m: Offset = 0.0  # where the wind takes it
+    drift_north_m: Offset = 0.0  # a fixed drift, in place of the estimated wind's
     drift_east_m: Offset = 0.0
 
     @property
@@ -88,4 +88,5 @@ class Aim(Table, frozen=True):
     cell_m: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.05
     trust_s: Annotated[float, Meta(ge=2, le=120)] = 6.0  # how long a sighting holds; the fix wanders meanwhile
     treat_again_h: Annotated[float, Meta(ge=1, le=2160)] = 24.0  # how long wetted ground stays barred
+    align: bool = True  # correct the camera's values, the height and the slope from overlapping frames
     look: Literal["boom", "swath", "frames"] = "boom"  # the boom's path; all new ground; every frame whole

@@ -10,7 +10,6 @@ FIRM_S = 0.02  # a command needs about this long to reach the autopilot, so near
 class Burst(NamedTuple):
     open_s: float
     close_s: float
-    due_s: float  # when the plan wanted it open; earlier than `open_s` if the weed was found late
 
 
 def next_burst(burst: Burst | None, closed_s: float, course: Course, now_s: float, pulse_s: float) -> Burst | None:
@@ -21,7 +20,9 @@ def next_burst(burst: Burst | None, closed_s: float, course: Course, now_s: floa
     firm_s = now_s + FIRM_S
     if burst is not None and burst.open_s <= firm_s:
         if burst.close_s <= firm_s:
-            return burst
+            # It can no longer end sooner, but it may go on: if that news comes late, the gap is too short to matter.
+            ends_s = (end for start, end in course.runs if start <= burst.close_s < end - FIRM_S)
+            return burst._replace(close_s=next(ends_s, burst.close_s))
         # Pose noise shifts runs from tick to tick, and a weed at a section's very edge comes and goes. A burst that
         # has begun follows its run while there is one, and otherwise ends as it was going to.
         ends_s = (end for start, end in course.runs if start <= firm_s + FIRM_S and end > firm_s - FIRM_S / 2)
@@ -29,9 +30,14 @@ def next_burst(burst: Burst | None, closed_s: float, course: Course, now_s: floa
         free_s = max(course.free_until(firm_s), course.free_until(firm_s + FIRM_S / 2))
         return burst._replace(close_s=max(min(close_s, free_s), firm_s - FIRM_S / 2))
     for start, end in course.runs:
-        due_s = max(start, closed_s + pulse_s)
-        open_s = max(due_s, firm_s if burst is None else now_s + FIRM_S / 2)
-        close_s = max(end, open_s + pulse_s)
-        if end > open_s and close_s <= course.free_until(open_s) + 1e-9:
-            return Burst(open_s, close_s, due_s)
+        open_s = max(start, closed_s + pulse_s, firm_s if burst is None else now_s + FIRM_S / 2)
+        close_s, free_s = max(end, open_s + pulse_s), course.free_until(open_s)
+        if end > open_s and close_s <= free_s + 1e-9:
+            # A slow link cuts the start of a burst on short notice, and the valve ignores what is then too short.
+            spare_s = (
+                FIRM_S / 2
+                if open_s <= firm_s and (burst is None or burst.close_s - burst.open_s > pulse_s + 1e-3)
+                else 0.0
+            )
+            return Burst(open_s, max(close_s, min(open_s + pulse_s + spare_s, free_s)))
     return None

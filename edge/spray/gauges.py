@@ -60,13 +60,13 @@ class TankGauge:
 
     @property
     def empty(self) -> bool:
-        return any(left_l is not None and left_l <= 0 for left_l in self._left_l)
+        return any(left_l is not None and left_l <= 0 for left_l in self.left_l)
 
     def refill(self) -> None:
-        self._left_l = [product.tank_l for product in self._products]
+        self.left_l = [product.tank_l for product in self._products]
 
     def drain(self, open_products: Iterable[int], seconds: float) -> None:
         for index in open_products:
-            left_l, flow_l_min = self._left_l[index], self._products[index].flow_l_min
+            left_l, flow_l_min = self.left_l[index], self._products[index].flow_l_min
             if left_l is not None and flow_l_min is not None:
-                self._left_l[index] = left_l - flow_l_min * seconds / 60
+                self.left_l[index] = left_l - flow_l_min * seconds / 60

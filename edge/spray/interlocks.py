@@ -2,13 +2,14 @@
 
 import cmath
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 from msgspec.structs import asdict
 
+from edge.ground.alignment.wind import Wind
 from edge.ground.fix import margin_m
 from edge.ground.pose import Pose
 from edge.settings import Height, Name, Share, Speed, Table
@@ -34,6 +35,7 @@ class Limits(Table, frozen=True):
     tilt_deg: Annotated[float, Meta(gt=0, le=45)] = 30.0
     fix_type: Annotated[int, Meta(ge=3, le=6)] = 3  # as in GPS_RAW_INT: 3 is 3D, 5 RTK float, 6 RTK fixed
     position_error_m: Annotated[float, Meta(gt=0, le=10)] = 1.0  # as the receiver reports it
+    wind_m_s: Speed = 4.5  # as many labels ask: 10 miles an hour
     sprayed_share: Share = 0.9  # of the last 20 m; more suggests the wrong model
     pose_age_ms: Annotated[float, Meta(ge=50, le=500)] = 150.0
     vision_age_ms: Annotated[float, Meta(ge=50, le=5000)] = 500.0
@@ -53,6 +55,8 @@ class Conditions(NamedTuple):
     logging: bool = False
     margin_m: float = 0.0  # kept dry inside the boundary and around zones
     treated_known: bool = True  # version 1 had no such field, and read its record at once
+    wind_m_s: float = 0.0  # the mean
+    drift_errors_m: tuple[float, float] = (0.0, 0.0)  # standard deviations, along and across the track
 
 
 class Readings(NamedTuple):
@@ -77,8 +81,12 @@ class Readings(NamedTuple):
     log_problem: str = ""
     camera_problem: str = ""
     treated_problem: str = ""
+    rangefinder_heard: bool = False  # on the ground, many report but have no reading
+    wind: Wind = Wind()
+    drift_s: float = 0.0
 
     def conditions(self, limits: Limits) -> Conditions:
+        drift_errors_m = (self.drift_s * self.wind.along_m_s, self.drift_s * self.wind.across_m_s)
         return Conditions(
             linked=self.silent_s <= min(SILENT_SHARE * limits.pose_age_ms / 1000, LONGEST_SILENCE_S)
             and self.heartbeat_age_s <= HEARTBEAT_AGE_S
@@ -95,7 +103,9 @@ class Readings(NamedTuple):
             and self.has_time,
             tank_empty=self.tank_share is not None and not self.tank_share >= EMPTY_BELOW,
             logging=not self.log_problem,
-            margin_m=margin_m(self.fix_type, self.accuracy_m),
+            margin_m=margin_m(self.fix_type, self.accuracy_m) + 2 * max(drift_errors_m),
+            wind_m_s=self.wind.mean_m_s,
+            drift_errors_m=drift_errors_m,
             treated_known=not self.treated_problem,
         )
 
@@ -106,6 +116,8 @@ class Sight(NamedTuple):
     heard_s: float = -math.inf  # its last message of any kind
     exposed_s: float = -math.inf  # the last frame that it finished
     hold: "Hold | None" = None  # what was wrong with that frame
+    errors_m: tuple[float, float] = (0.0, 0.0)  # standard deviations of its places, along and across the track
+    unaligned: bool = False  # the ground has no texture, so its height is the vehicle's own reading
 
 
 class Situation(NamedTuple):
@@ -121,6 +133,7 @@ class Situation(NamedTuple):
     dose: float = math.inf  # of the fastest section
     output_problem: str = ""
     tank_used_up: bool = False
+    tanks_l: Sequence[float | None] = ()  # what is left of each product whose flow and tank the rig gives
     in_field: bool = True  # any nozzle
     permitted: bool = True
     sprayed_share: float = 0.0
@@ -224,6 +237,9 @@ class Hold(Enum):
     TILT = "tilt", Interlock(
         "tilt", lambda s: math.degrees(s.pose.tilt_rad) <= s.limits.tilt_deg,
         lambda s: _amount(math.degrees(s.pose.tilt_rad), "°", 0), "{tilt_deg:g}°", "Fly slower, or wait for less wind.")
+    WIND = "too much wind", Interlock(
+        "wind", lambda s: s.conditions.wind_m_s <= s.limits.wind_m_s, lambda s: _amount(s.conditions.wind_m_s, " m/s"),
+        "{wind_m_s:g} m/s", "Wait for less wind.")
     SPEED = "speed", Interlock(
         "speed", lambda s: s.limits.slowest_m_s <= abs(s.pose.velocity) <= s.limits.fastest_m_s,
         lambda s: _amount(abs(s.pose.velocity), " m/s"), "{slowest_m_s:g} to {fastest_m_s:g} m/s",
@@ -253,6 +269,10 @@ class Hold(Enum):
     SCALE = "height wrong for the model", Interlock(
         "ground scale", lambda s: _frame_hold(s) is not Hold.SCALE, lambda s: s.readings.camera_problem,
         advice="Fly at vehicle.height_m. `spotwing inspect` shows the model's range.")
+    ALIGNMENT = "camera and telemetry disagree", Interlock(
+        "alignment", lambda s: _frame_hold(s) is not Hold.ALIGNMENT,
+        lambda s: "no texture to align by" if s.sight and s.sight.unaligned else "",
+        advice="Check that the camera points as [mount] says. Over water or plants that thrash, set aim.align = false.")
     OUTSIDE = "outside the field", Interlock(
         "boundary", lambda s: s.in_field, lambda s: "", advice="If this is the field, check field.boundary.",
         routine=True)

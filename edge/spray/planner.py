@@ -19,6 +19,8 @@ from edge.spray.spans import Course, course_of, joined, spans_where, widened
 KEEP_OFF_M = 0.05  # left dry before and after barred ground, for errors of timing
 PULSE_SLACK_S = 0.006  # the autopilot's script polls every 5 ms, so a pulse can come out that much shorter
 LONGEST_REACH_S = 3.0
+OUTWARDS = np.array([-1.0, 1.0])
+MOST_WIDENING_M = (0.3, 0.15)  # along and across the track, for an aim that is in doubt
 
 
 class Planner:
@@ -40,14 +42,14 @@ class Planner:
 
         strips = np.array([(section.left_m, section.right_m) for section in boom.sections])
         self.middles_m = strips.mean(axis=1)
-        outwards = np.array([-1.0, 1.0])
-        needed = strips + outwards * aim.across_m
-        guarded = strips + outwards * np.array([[buffer_m or 0.0] for buffer_m in self._buffers_m])
-        dosed = strips - outwards * np.minimum(OVERLAP_M, np.diff(strips) / 2)
-        self._lanes_m = _lanes(np.concatenate([strips, needed, guarded, dosed]), 0.9 * aim.cell_m)
-        self._wet, self._needed, self._guarded, self._dosed = (
-            self._lane_ranges(ranges) for ranges in (strips, needed, guarded, dosed)
-        )
+        needed = strips + OUTWARDS * aim.across_m
+        guarded = strips + OUTWARDS * np.array([[buffer_m or 0.0] for buffer_m in self._buffers_m])
+        dosed = strips - OUTWARDS * np.minimum(OVERLAP_M, np.diff(strips) / 2)
+        edges_m = np.concatenate([strips, needed, guarded, dosed]).ravel()
+        widest_m = np.array([edges_m.min(), edges_m.max()]) + OUTWARDS * MOST_WIDENING_M[1]
+        self._lanes_m = _lanes(np.concatenate([edges_m, widest_m]), 0.9 * aim.cell_m)
+        self._wet, self._dosed = self._lane_ranges(strips), self._lane_ranges(dosed)
+        self._needed_m, self._guarded_m = needed, guarded
         self._lane_bits = [(1 << int(end)) - (1 << int(start)) for start, end in self._wet.reshape(-1, 2)]
         self._boom_lanes = np.flatnonzero(((self._lanes_m >= strips[:, :1]) & (self._lanes_m <= strips[:, 1:])).any(0))
         self._reach_m = max(aim.along_m, KEEP_OFF_M, *(buffer_m or 0.0 for buffer_m in self._buffers_m))
@@ -70,7 +72,7 @@ class Planner:
             forward_m, right_m, _ = rotation(pose.roll_rad, pose.pitch_rad, 0.0) @ (boom.forward_m, 0.0, boom.down_m)
             offsets = forward_m + 1j * (right_m + rights_m)
         path = path_of(offsets, pose, times_s + (self._lag_s + boom.carry_s), self._steered)
-        return path + complex(boom.drift_north_m, boom.drift_east_m)
+        return path + complex(boom.drift_north_m, boom.drift_east_m) + boom.drift_s * pose.wind
 
     def plan(
         self,
@@ -81,8 +83,13 @@ class Planner:
         margin_m: float,
         dose: DoseMap,
         busy: Sequence[bool],
+        wider_m: tuple[float, float],
     ) -> Plan:
-        """Return each section's course. It is left empty for one that is not `busy` and has no weed ahead."""
+        """Return each section's course. It is left empty for one that is not `busy` and has no weed ahead.
+
+        The margins around weeds and crop grow by `wider_m`, along and across the track.
+        """
+        along_m, across_m = map(min, wider_m, MOST_WIDENING_M)
         # In a turn each nozzle has its own speed, and the inner one may even go backwards.
         speeds = (pose.velocity / pose.heading).real - pose.yaw_rad_s * self.middles_m
         speeds_m_s = speeds.tolist()
@@ -91,7 +98,7 @@ class Planner:
         if not moving:
             return Plan(pose, now_s, courses)
         step_s = 0.4 * self._aim.cell_m / max(*moving, abs(pose.velocity))
-        reach_s = min(self._reach_m / min(moving), LONGEST_REACH_S) + self.pulse_s
+        reach_s = min((self._reach_m + along_m) / min(moving), LONGEST_REACH_S) + self.pulse_s
         now_at = math.ceil(reach_s / step_s)
         times_s = now_s + step_s * np.arange(-now_at, now_at + math.ceil(self._ahead_s / step_s) + 1)
         points = self.landing(self._lanes_m, pose, times_s)
@@ -101,7 +108,7 @@ class Planner:
         plan = Plan(
             pose, now_s, courses, step_s, *((under & flag == 0).mean(axis=1).tolist() for flag in (LOOKED, SEEN))
         )
-        needs = _any(flags, self._needed) & self._product_flags != 0
+        needs = _any(flags, self._lane_ranges(self._needed_m + OUTWARDS * across_m)) & self._product_flags != 0
         if not needs.any() and not any(busy):
             return plan
 
@@ -113,12 +120,13 @@ class Planner:
         # Ground behind the nozzle is left out: it holds this very spray.
         doses = _any(dose.products_at(points[now_at:]), self._dosed)
         bars[Cause.ALREADY_TREATED][now_at:] = doses & self._barring_doses != 0
-        bars[Cause.CROP_BUFFER] = _any(flags, self._guarded) & CROP != 0
+        bars[Cause.CROP_BUFFER] = _any(flags, self._lane_ranges(self._guarded_m + OUTWARDS * across_m)) & CROP != 0
         first_s, last_s = float(times_s[0]), float(times_s[-1])
         spans = spans_where(np.hstack([needs, *bars.values()]), first_s, step_s)
         count = len(courses)
         for section in self._order:
             speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
+            buffer_m = buffer_m if buffer_m is None else buffer_m + along_m
             if (spans[section] or busy[section]) and speed >= self._slowest_m_s:
                 found = dict(zip(bars, spans[count + section :: count], strict=True))
                 found[Cause.OTHER_PRODUCT] = [run for rival in self._rivals[section] for run in courses[rival].runs]
@@ -129,7 +137,9 @@ class Planner:
                     for span in widened(barred, off_m / speed)
                 ]
                 unknown = widened([(-math.inf, first_s), (last_s, math.inf)], max(KEEP_OFF_M, buffer_m or 0.0) / speed)
-                wanted = joined(widened(spans[section], self._aim.along_m / speed, self.pulse_s), self.pulse_s)
+                wanted = joined(
+                    widened(spans[section], (self._aim.along_m + along_m) / speed, self.pulse_s), self.pulse_s
+                )
                 course = course_of(wanted, [*unknown, *(bar[:2] for bar in named)], self.pulse_s)
                 courses[section] = course._replace(bars=named)
         return plan

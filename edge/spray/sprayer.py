@@ -23,6 +23,8 @@ from edge.spray.spans import Course, Span
 NOTICE_S = 0.08  # how long before its opening a burst is announced
 BEHIND_M = 0.25  # how far the boom is past a stroke before the stroke bars ground
 STROKE_S = 0.1  # a long burst is recorded in strokes of at least this, ahead of time
+# Standard deviations of the aim that are added to its margins. Across the track, a margin opens a whole section more.
+WIDENING = (1.0, 0.5)
 TOO_SLOW = Course(bars=[(-math.inf, math.inf, CODES[Cause.TOO_SLOW])])
 
 Place = tuple[float, float]  # north and east
@@ -140,7 +142,14 @@ class Sprayer:
         dose: float,
     ) -> tuple[Hold | None, Plan | None]:
         """Return any hold, and the plan if it came to one. The dearer facts are found only while nothing holds."""
-        facts = (self._steered, self._working_m_s, dose, self._outputs.problem(now_s), self._tanks.empty)
+        facts = (
+            self._steered,
+            self._working_m_s,
+            dose,
+            self._outputs.problem(now_s),
+            self._tanks.empty,
+            self._tanks.left_l,
+        )
         situation = Situation(now_s, self._limits, conditions, pose, sight, *facts)
         hold, plan, margin_m = first_hold(situation), None, conditions.margin_m
         if hold is None and not self.zones.clear_within(pose.place, self._boom_reach_m + margin_m):
@@ -150,18 +159,28 @@ class Sprayer:
                 outside = not self.zones.near_no_spray(nozzles, margin_m)
                 hold = first_hold(situation := situation._replace(in_field=not outside, permitted=False))
         if hold is None:
-            plan = self._plan(now_s, pose, ground, margin_m)
+            plan = self._plan(situation, ground)
             wanted = 0.0 if sight is None else self._planner.wanted_share(plan, now_s)
             self._share.add(abs(pose.velocity) * elapsed_s, wanted)
             hold = first_hold(situation := situation._replace(sprayed_share=self._share.share), [Hold.SHARE])
         self.situation = situation
         return hold, plan
 
-    def _plan(self, now_s: float, pose: Pose, ground: Ground, margin_m: float) -> Plan:
+    def _plan(self, situation: Situation, ground: Ground) -> Plan:
+        now_s, pose, conditions, margin_m = (
+            situation.now_s,
+            situation.pose,
+            situation.conditions,
+            situation.conditions.margin_m,
+        )
         plan = self._kept and self._kept.carried_over(pose, now_s, self._boom_reach_m)
         if plan is None or margin_m > self.situation.conditions.margin_m + STRAY_M:
             busy = [valve.burst is not None for valve in self._valves]
-            plan = self._kept = self._planner.plan(pose, now_s, ground, self.zones, margin_m, self.dose, busy)
+            errors_m = map(math.hypot, conditions.drift_errors_m, (situation.sight or Sight()).errors_m)
+            along_m, across_m = (share * error_m for share, error_m in zip(WIDENING, errors_m, strict=True))
+            plan = self._kept = self._planner.plan(
+                pose, now_s, ground, self.zones, margin_m, self.dose, busy, (along_m, across_m)
+            )
         return plan
 
     def _windows(self, now_s: float, courses: Sequence[Course], sight: Sight | None) -> list[Span | None]:
@@ -206,13 +225,13 @@ class Sprayer:
         active = [(section, valve, valve.burst) for section, valve in enumerate(self._valves) if valve.burst]
         if not active:
             return NO_STROKES
-        times_s = [(burst.due_s, max(burst.open_s, valve.recorded_s), burst.close_s) for _, valve, burst in active]
+        times_s = [(burst.open_s, max(burst.open_s, valve.recorded_s), burst.close_s) for _, valve, burst in active]
         places = self._planner.landing(self._planner.middles_m, pose, np.ravel(times_s)).tolist()
         strokes = []
         for index, (section, valve, burst) in enumerate(active):
-            due, unrecorded, end = (place[section] for place in places[3 * index : 3 * index + 3])
+            start, unrecorded, end = (place[section] for place in places[3 * index : 3 * index + 3])
             if burst.open_s > now_s:
-                valve.start = due
+                valve.start = start
             if burst.close_s > now_s:
                 valve.end = end
             if valve.recorded_s < min(burst.close_s - FIRM_S / 2, now_s + STROKE_S):

@@ -17,7 +17,7 @@ from edge.errors import InputError
 from edge.ground.optics import Lens
 from edge.rig.schema import Rig
 from edge.vision.evidence import Region
-from spotwing.calibration.targets import find_board
+from spotwing.calibration.chessboard import find_board
 
 FEWEST_VIEWS = 8
 MOST_VIEWS = 60

@@ -16,6 +16,7 @@ COMMANDS = {
     "eval": ("models.eval", "Measure a model's accuracy on labelled photos."),
     "inspect": ("models.inspect", "Show a model's classes, scale, size, data credit and accuracy."),
     "init": ("vehicle.init", "Write a rig file, and the autopilot's parameters and script."),
+    "plan": ("field.plan", "Plan missions that cover a field, sortie by sortie."),
     "doctor": ("vehicle.doctor", "Check the rig, autopilot, camera and model before a flight."),
     "calibrate": ("vehicle.calibrate", "Measure the lens, the mount and the delays."),
     "valves": ("vehicle.valves", "Prime or flush the valves on the ground."),

@@ -68,7 +68,14 @@ def presets(weeds: Sequence[str], selective: bool = False) -> dict[str, Preset]:
         "products": (replace(product, outputs=px4_outputs),),
         "valves": Valves(driver="px4-actuator", max_on_ms=300.0),
     }
-    sitl_px4 = replace(sitl, link=Link("udp:127.0.0.1:14540"), vehicle=Vehicle(height_from="home"), **px4)
+    # Its airframe has much drag, and leans 17 degrees at this speed.
+    sitl_px4 = replace(
+        sitl,
+        link=Link("udp:127.0.0.1:14540"),
+        vehicle=Vehicle(height_from="home", speed_m_s=3.0),
+        mount=Mount(pitch_deg=17.0),
+        **px4,
+    )
     hq_lens = Lens(2028, 1520, focal_px=1935.0, readout_ms=23.0)  # 6 mm over 3.1 µm
     return {
         "reference": Preset("The reference rig that `spotwing sim` flies, with one tank", reference),

@@ -53,8 +53,7 @@ def fly(
         _come_first()
         gc.freeze()  # what start-up built is never scanned again, so no collection takes a tick
 
-        # Only leases carry their own times. The other drivers switch on a tick, so theirs must stay even.
-        ratekeeper = Ratekeeper(vision.wait if vision and rig.valve_setup().kind.scripted else None)
+        ratekeeper = Ratekeeper(time.monotonic(), even=not rig.valve_setup().kind.scripted)
         while not stop.is_set():
             now_s = time.monotonic()
             cue = control.step(now_s, vision.reports(now_s) if vision else [], now_s - ratekeeper.due_s)
@@ -64,7 +63,8 @@ def fly(
             watchdog.feed(now_s, state[0])
             if page and control.tick:
                 page.post(control.tick, state[0])
-            ratekeeper.rest(now_s)
+            ratekeeper.ticked(now_s)
+            ratekeeper.rest(vision.wait if vision else None)
 
 
 def _open_page(rig: Rig, folder: Path, wet: bool, say: Callable[[str], None]) -> StatusPage | None:

@@ -1,17 +1,21 @@
 """Turns the autopilot's telemetry into poses and the interlocks' readings."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
 
+from edge.ground.alignment.wind import GUSTINESS, Wind, WindEstimator
 from edge.ground.origin import Origin
 from edge.ground.pose import Pose, Series, carried_on
 from edge.rig.schema import Rig, Vehicle
+from edge.spray.boom import Boom
 from edge.spray.interlocks import Readings
 from firmware_bridge.samples import Attitude, Gps, Position, Range, Sample, Status
 
 RANGE_AGE_S = 0.25
 RC_AGE_S = 1.0
-TANK_AGE_S = 2.0
+TANK_AGE_S = WIND_AGE_S = 2.0
+AIRBORNE_M = 1.0
 NO_GPS = Gps(-math.inf, 0, 0, None)
 JUMP_M = 0.3  # between where the vehicle was heading and where it is next said to be
 JUMP_RAD = 0.1
@@ -24,15 +28,17 @@ class Navigator:
     `epoch` rises when the estimate jumps or was lost, since earlier findings are then no longer where they seemed.
     """
 
-    def __init__(self, vehicle: Vehicle) -> None:
+    def __init__(self, vehicle: Vehicle, boom: Boom) -> None:
         self.origin: Origin | None = None
         self.pose: Pose | None = None
         self.epoch = 0
-        self._vehicle = vehicle
+        self.wind, self._lean = Wind(), WindEstimator()
+        self._vehicle, self._aims_off = vehicle, not (boom.drift_north_m or boom.drift_east_m)
+        self._ranges_m: deque[float] = deque(maxlen=3)
         self._attitudes, self._positions = Series(angle_at=3), Series()
         self._height = (-math.inf, math.nan)
 
-    def hear(self, samples: Iterable[Sample]) -> list[Pose]:
+    def hear(self, samples: Iterable[Sample], status: Status) -> list[Pose]:
         """Return the new poses of the present epoch."""
         poses: list[Pose] = []
         for sample in samples:
@@ -41,7 +47,7 @@ class Navigator:
                 if self.pose is not None and _jumped(self.pose, pose):
                     self.epoch += 1
                     poses.clear()
-                self.pose = pose
+                self.pose = pose = self._in_wind(pose, status)
                 poses.append(pose)
         return poses
 
@@ -56,7 +62,26 @@ class Navigator:
                 (sample.time_s, north_m, east_m, sample.above_home_m, sample.north_m_s, sample.east_m_s)
             )
         elif isinstance(sample, Range) and (attitude := self._attitudes.newest) is not None:
-            self._height = (sample.time_s, sample.slant_m * math.cos(attitude[1]) * math.cos(attitude[2]))
+            if sample.time_s - self._height[0] > RANGE_AGE_S:
+                self._ranges_m.clear()
+            self._ranges_m.append(sample.slant_m * math.cos(attitude[1]) * math.cos(attitude[2]))
+            self._height = (
+                sample.time_s,
+                sorted(self._ranges_m)[len(self._ranges_m) // 2],
+            )  # no lone spike gets through
+
+    def _in_wind(self, pose: Pose, status: Status) -> Pose:
+        """The autopilot's own estimate comes first, though few have one."""
+        if (told := status.wind) is not None and pose.time_s - told.time_s <= WIND_AGE_S:
+            now = complex(told.north_m_s, told.east_m_s)
+            self.wind = Wind(now, abs(now), *[GUSTINESS * abs(now)] * 2)
+        elif self._vehicle.kind == "copter" and status.armed and pose.above_ground_m > AIRBORNE_M:
+            self._lean.add(pose)
+            self.wind = self._lean.wind
+        else:
+            self.wind = Wind()
+        now = self.wind.now
+        return pose._replace(wind_north_m_s=now.real, wind_east_m_s=now.imag) if now and self._aims_off else pose
 
     def _newest(self) -> Pose | None:
         attitude, position = self._attitudes.newest, self._positions.newest
@@ -76,7 +101,7 @@ class Navigator:
             "home": above_home_m,
             "fixed": self._vehicle.height_m,
         }[self._vehicle.height_from]
-        return Pose(time_s, north_m, east_m, height_m, roll, pitch, yaw, north_m_s, east_m_s, yaw_rate)
+        return Pose(time_s, north_m, east_m, height_m, roll, pitch, yaw, north_m_s, east_m_s, yaw_rate, above_home_m)
 
 
 def _jumped(last: Pose, pose: Pose) -> bool:
@@ -104,6 +129,7 @@ def readings_of(status: Status, rig: Rig, now_s: float) -> Readings:
         accuracy_m=gps.accuracy_m,
         estimator_ok=status.estimator_ok,
         has_time=status.unix_offset_s is not None,
+        drift_s=rig.boom.drift_s,
         tank_share=rig.vehicle.tank_battery
         and (tank.share if tank and now_s - tank.time_s <= TANK_AGE_S else math.nan),
     )

@@ -12,19 +12,26 @@ STEADY_S = 2.5 * TICK_S  # of even ticks after an early one, since each tick may
 class Ratekeeper:
     """Ticks 50 times a second. News brings a tick forward, and the next ones follow on from it.
 
-    `wait_for_news` waits at most so many seconds, and returns whether there is any.
+    Only leases carry their own times. The other drivers switch on a tick, so theirs must stay `even`.
     """
 
-    def __init__(self, wait_for_news: Callable[[float], bool] | None) -> None:
-        self.due_s = time.monotonic()
-        self._wait_for_news, self._early_s = wait_for_news, -math.inf
+    def __init__(self, now_s: float, *, even: bool) -> None:
+        self.due_s, self.listening = now_s, False
+        self._early_s = math.inf if even else -math.inf
 
-    def rest(self, ticked_s: float) -> None:
+    def ticked(self, now_s: float) -> None:
         # After a stall, go on from now: a burst of late ticks would decide nothing new.
-        self.due_s = max(self.due_s + TICK_S, ticked_s + TICK_S / 2)
-        listening = self._wait_for_news if ticked_s >= self._early_s + STEADY_S else None
-        if listening and listening(self._left_s()):
-            self.due_s = self._early_s = min(self.due_s, time.monotonic())
+        self.due_s = max(self.due_s + TICK_S, now_s + TICK_S / 2)
+        self.listening = now_s >= self._early_s + STEADY_S
+
+    def news(self, now_s: float) -> None:
+        if self.listening:
+            self.due_s = self._early_s = min(self.due_s, now_s)
+
+    def rest(self, wait_for_news: Callable[[float], bool] | None) -> None:
+        """Sleep on the real clock. `wait_for_news` waits at most so many seconds, and returns whether there is any."""
+        if self.listening and wait_for_news and wait_for_news(self._left_s()):
+            self.news(time.monotonic())
         else:
             time.sleep(self._left_s())
 

@@ -46,7 +46,7 @@ class Control:
             transport, rig.valve_setup(signing_key), tank_battery=rig.vehicle.tank_battery, record=self._record
         )
         self.driver = open_driver(self.autopilot)
-        self._navigator, self._decider = Navigator(rig.vehicle), Decider(rig)
+        self._navigator, self._decider = Navigator(rig.vehicle, rig.boom), Decider(rig)
         self._anchorage = Anchorage(rig, site, self._decider, self._log, writer if wet else None)
         self._notices = PilotNotices(self.autopilot, wet, rig.vehicle.speed_m_s)
         self._report, self._sight = VisionReport(None), None if site.prescription else Sight()
@@ -57,17 +57,20 @@ class Control:
         samples = self.autopilot.poll(now_s)
         readings = readings_of(self.autopilot.status, self._rig, now_s)
         self._keep_bearings(now_s, samples, readings.conditions(self._rig.limits).good_fix)
-        poses = self._navigator.hear(samples)
+        poses = self._navigator.hear(samples, self.autopilot.status)
         findings = [report.finding for report in reports if report.finding is not None]
         if reports and self._sight is not None:
             self._report, self._sight = reports[-1], self._sight._replace(heard_s=now_s)
             for finding in findings:
-                self._sight, self._top_speed_m_s = Sight(now_s, finding.exposed_s, finding.hold), finding.top_speed_m_s
+                self._sight = Sight(now_s, finding.exposed_s, finding.hold, finding.errors_m, finding.unaligned)
+                self._top_speed_m_s = finding.top_speed_m_s
 
         readings = readings._replace(
             valve_problem=(self._wet and self.driver.reason_not_ready(now_s)) or "",
             log_problem=self._writer.problem(now_s) or ("" if self._report.logging else "vision's log fails"),
             camera_problem=self._report.problem,
+            rangefinder_heard=self.autopilot.streams.measured_hz.get("DISTANCE_SENSOR", 0.0) > 0,
+            wind=self._navigator.wind,
             treated_problem=self._anchorage.problem,
         )
         self._readings, conditions = readings, readings.conditions(self._rig.limits)

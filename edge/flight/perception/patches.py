@@ -34,7 +34,7 @@ def view_of(look: Look, rig: Rig, shift: complex = 0j) -> View:
     """Return how a logged frame lay on the ground, moved by `shift`. The look must have a pose."""
     assert look.pose is not None
     edges = look.edges and (look.edges[0].moved(shift), look.edges[1].moved(shift))
-    return View(rig.lens, rig.mount, look.pose.moved(shift), edges)
+    return (look.correction.view if look.correction else View)(rig.lens, rig.mount, look.pose.moved(shift), edges)
 
 
 def look_sightings(look: Look, rig: Rig) -> Iterable[PlacedScores]:

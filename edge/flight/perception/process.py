@@ -16,10 +16,10 @@ from edge.errors import InputError
 from edge.files import MB
 from edge.flight.channel import Channel
 from edge.flight.messages import VisionReport
+from edge.flight.perception.capture.pictures import PictureKeeper
 from edge.flight.perception.patches import targets_of
 from edge.flight.perception.step import Vision, Watcher
 from edge.flight.supervisor import VisionJob
-from edge.log.reader import FlightLog
 from edge.log.records import Look
 from edge.log.writer import LogWriter, next_vision_path
 from edge.rig.geometry import largest_look
@@ -33,7 +33,7 @@ FRAME_WAIT_S = 0.05
 CONTROL_MB = 72  # the other process, with an hour of treated ground
 PAGE_MB = 16  # while someone watches
 FRAME_BUFFERS = 2
-SAVING_BYTES_PER_PIXEL = 9  # a frame being saved, another being labelled, and its mask twice
+PICTURES_MB = 10
 NICENESS = 5  # so that the valve loop comes first, also where it may not ask for real-time priority
 
 
@@ -54,6 +54,8 @@ def main() -> None:
     writer = LogWriter()
     journal = writer.open(next_vision_path(job.folder))
     targets, watchers = targets_of(job.rig, job.note), _watchers(job, model)
+    if keeper := PictureKeeper(job.rig, job.folder) if job.rig.log.pictures_mb else None:
+        watchers.insert(0, keeper)
     finished: list[tuple[Frame, Look]] = []
     vision = Vision(job.rig, model, targets, source, journal, time.monotonic, [lambda *pair: finished.append(pair)])
     writer.start()
@@ -62,6 +64,8 @@ def main() -> None:
         channel.send(VisionReport(None, source.problem))
         _serve(vision, source, channel, finished, watchers)
     finally:
+        if keeper:
+            keeper.close()
         source.close()
         writer.close()
 
@@ -102,8 +106,8 @@ def warm_model(job: VisionJob) -> Model:
     model = load_model(checked_bundle(job), Resources(job.threads, job.memory_mb, job.provider))
     lens, gsd_mm = job.rig.lens, model.manifest.gsd_mm or 2.0
     saving, megapixels = job.rig.log.frames_mb > 0, lens.width_px * lens.height_px / MB
-    others_mb = CONTROL_MB + PAGE_MB * (job.page is not None)
-    fit_budget(model, others_mb + (3 * FRAME_BUFFERS + SAVING_BYTES_PER_PIXEL * saving) * megapixels, scans=1 + saving)
+    others_mb = CONTROL_MB + PAGE_MB * (job.page is not None) + PICTURES_MB * bool(job.rig.log.pictures_mb)
+    fit_budget(model, others_mb + 3 * (FRAME_BUFFERS + saving) * megapixels)
     black = np.zeros((lens.height_px, lens.width_px, 3), np.uint8)  # never written to, so it takes no memory
     model.look(black, [Region(*map(int, largest_look(job.rig)))], gsd_mm)
     model.look(black, [Region(0, 0, 64, 64)], gsd_mm / 2)  # resampled
@@ -119,10 +123,7 @@ def _watchers(job: VisionJob, model: Model) -> list[Watcher]:
     if job.rig.log.frames_mb:
         from edge.flight.perception.capture.recorder import Recorder
 
-        drafting = isinstance(model, Model) and not FlightLog(job.folder).header.wet
-        if drafting and job.threads > 1:  # a draft's tiles must not queue ahead of the flight's
-            model = load_model(checked_bundle(job), Resources(provider=job.provider))
-        watchers.append(Recorder(job.rig, job.folder, model if drafting else None))
+        watchers.append(Recorder(job.rig, job.folder))
     return watchers
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edge.camera.frames import Frame, FrameSource
 from edge.flight.messages import MapUpdate, PoseUpdate, VisionReport
+from edge.flight.perception.aligner import Aligner
 from edge.flight.perception.frozen_camera import FreezeCheck
 from edge.flight.perception.patches import look_sightings, patches_of
 from edge.ground.pose import PoseHistory
@@ -72,6 +73,8 @@ class Vision:
     ) -> None:
         self._rig, self._model, self._targets, self._source = rig, model, targets, source
         self._journal, self._clock, self._watchers = journal, clock, watchers
+        self._aligner = Aligner(rig)
+        self._unaligned: Frame | None = None
         self._start_epoch(0)
         self._pending: _Pending | None = None
         self._problem = ""
@@ -96,8 +99,12 @@ class Vision:
         finding = None
         if self._pending is not None:
             finding = self._finish(self._pending, now_s)
-        elif (frame := self._source.newest(now_s)) is not None:
-            self._pending = self._look(frame, now_s)
+        else:
+            if self._unaligned is not None:  # only now, so that it holds no finding back
+                self._aligner.step(self._unaligned, self._poses)
+                self._unaligned = None
+            if (frame := self._source.newest(now_s)) is not None:
+                self._pending = self._look(frame, now_s)
         if finding is None and (self.waiting or now_s - self._reported_s < IDLE_REPORT_S):
             return None
         self._reported_s = now_s
@@ -105,16 +112,18 @@ class Vision:
 
     def _start_epoch(self, epoch: int) -> None:
         self._epoch, self._poses = epoch, PoseHistory()
+        self._aligner.start_again()
         self._weeds = WeedMap(self._rig.aim.cell_m, self._rig.aim.trust_s)
 
     def _look(self, frame: Frame, now_s: float) -> _Pending:
         rig, started_s = self._rig, self._clock()
         exposed_s = frame.stamp_s - rig.camera.delay_ms / 1000
         nothing = _Pending(frame, exposed_s, self._epoch, [], None, None, 0.0)
-        pose = self._poses.at(exposed_s, CHOOSE_AHEAD_S)
+        pose = self._aligner.pose(self._poses, frame.stamp_s, CHOOSE_AHEAD_S)
         if pose is None or not pose.above_ground_m > max(rig.mount.down_m, 0.0):
             return nothing
-        view = View(rig.lens, rig.mount, pose)
+        correction = self._aligner.correction
+        view = (correction.view if correction else View)(rig.lens, rig.mount, pose)
         asked, ahead_m = self._choose(view, exposed_s - rig.aim.trust_s / 2)
         size = (rig.lens.width_px, rig.lens.height_px)
         scales_mm = [view.gsd_mm(rectangle) for rectangle in asked or [(0, 0, *size)]]
@@ -152,11 +161,15 @@ class Vision:
 
     def _finish(self, pending: _Pending, now_s: float) -> MapUpdate | None:
         rig, exposed_s = self._rig, pending.exposed_s
-        half_s = rig.lens.readout_ms / 2000
-        top, pose, bottom = (self._poses.at(exposed_s + later_s, PLACE_AHEAD_S) for later_s in (-half_s, 0.0, half_s))
+        aligner, stamp_s = self._aligner, pending.frame.stamp_s
+        half_s = (aligner.correction or rig.lens).readout_ms / 2000
+        top, pose, bottom = (
+            aligner.pose(self._poses, stamp_s + at_s, PLACE_AHEAD_S) for at_s in (-half_s, 0.0, half_s)
+        )
         if bottom is None and pending.patches and abs(now_s - exposed_s - half_s) < POSE_WAIT_S:
             return None
-        self._pending = None
+        self._pending, self._unaligned = None, pending.frame if rig.aim.align and pending.hold is None else None
+        hold = pending.hold or (Hold.ALIGNMENT if aligner.contradicted else None)
         edges = (top, bottom) if half_s and top and bottom else None
         look = Look(
             exposed_s=exposed_s,
@@ -166,7 +179,9 @@ class Vision:
             pose=pose if pending.epoch == self._epoch else None,
             edges=edges,
             patches=pending.patches,
-            hold=pending.hold,
+            hold=hold,
+            correction=aligner.correction,
+            estimate=aligner.take_estimate(),
             model_ms=1000 * pending.model_s,
         )
         placed = list(look_sightings(look, rig))
@@ -178,9 +193,11 @@ class Vision:
         for watcher in self._watchers:
             watcher(pending.frame, look)
 
-        self._latency_s += SMOOTHING * (min(max(now_s - exposed_s, 0.0), 1.0) - self._latency_s)
+        self._latency_s += SMOOTHING * (
+            min(max(now_s - (pose.time_s if pose else exposed_s), 0.0), 1.0) - self._latency_s
+        )
         if 0 < exposed_s - self._last_exposed_s < 1.0:
             self._cycle_s += SMOOTHING * (exposed_s - self._last_exposed_s - self._cycle_s)
         self._last_exposed_s = exposed_s
         top_speed = pending.ahead_m and speed_for(rig, pending.ahead_m, self._latency_s, self._cycle_s)
-        return MapUpdate(exposed_s, pending.epoch, marks, pending.hold, top_speed)
+        return MapUpdate(exposed_s, pending.epoch, marks, hold, top_speed, aligner.errors_m, aligner.blind)

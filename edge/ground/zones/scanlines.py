@@ -35,17 +35,6 @@ def crossings(starts: Points, ends: Points, cell_m: float) -> Crossings:
     return Crossings(keys[order], np.where(northwards, -1, 1).astype(np.int8)[edges], edges)
 
 
-def cells_inside(corners: Points, cell_m: float) -> tuple[Indices, Indices]:
-    """Return the rows and columns of the cells whose centres lie in any of the polygons (polygons, corners)."""
-    following = np.roll(corners, -1, axis=1)
-    clockwise = ((corners - corners[:, :1]).conj() * (following - corners[:, :1])).imag.sum(axis=1, keepdims=True) > 0
-    starts, ends = np.where(clockwise, following, corners), np.where(clockwise, corners, following)
-    keys, steps, _ = crossings(starts.ravel(), ends.ravel(), cell_m)
-    inside = np.flatnonzero(steps.cumsum() != 0)
-    rows, columns = np.divmod(counted_on(keys[inside], keys[inside + 1] - keys[inside]) + ROW // 2, ROW)
-    return rows, columns - ROW // 2
-
-
 def counted_on(firsts: Indices, counts: Indices) -> Indices:
     """Return first, first + 1, … for each count, end to end."""
     return np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())

@@ -20,13 +20,12 @@ command = typer.Typer(
 RigFile = Annotated[Path, typer.Option("--rig", metavar="FILE", help="The rig file to write into.")]
 Flight = Annotated[Path, typer.Argument(help="The flight's folder.")]
 DEFAULT_RIG = Path("rig.toml")
-LARGEST_HEIGHT_ERROR = 0.03
 
 
 @command.command()
 def targets(out: Annotated[Path, typer.Option(metavar="FILE")] = Path("targets.pdf")) -> None:
-    """Write the chessboard and the ground markers, to print."""
-    from spotwing.calibration.targets import write_targets
+    """Write the chessboard, to print."""
+    from spotwing.calibration.chessboard import write_targets
 
     write_targets(out)
     say(f"Wrote {out}")
@@ -65,19 +64,15 @@ def lens(
 
 @command.command()
 def mount(flight: Flight, rig: RigFile = DEFAULT_RIG, as_json: AsJson = False) -> None:
-    """Measure the mount's angles and the camera's delay from a dry flight over the markers."""
+    """Take the mount's angles and the camera's delay from any flight with a turn in it."""
     from edge.log.reader import FlightLog
     from edge.rig.file import read_rig
     from spotwing.calibration.mount import fit_mount
-    from spotwing.calibration.sightings import poses_of, saved_looks, sightings_in
 
-    settings, log = read_rig(rig), FlightLog(flight)
-    sightings = sightings_in(log, progress(saved_looks(log), "Finding the markers"), settings.lens, say)
-    fit = fit_mount(settings, sightings, poses_of(log), str(flight))
-    figures = {"sightings": fit.sightings, "scatter_before_m": fit.scatter_before_m, "scatter_m": fit.scatter_m}
-    _write(rig, fit.values, fit.errors, figures, as_json)
-    if abs(fit.height_error) > LARGEST_HEIGHT_ERROR:
-        say(f"The height reads {fit.height_error:+.0%} off. Check the rangefinder, mount.down_m and lens.focal_px.")
+    fit = fit_mount(read_rig(rig), FlightLog(flight))
+    _write(rig, fit.values, fit.errors, {"frames": fit.frames}, as_json)
+    if fit.focal_share:
+        say(f"The focal length seems {fit.focal_share:+.1%} off. Run `spotwing calibrate lens`.")
 
 
 @command.command()

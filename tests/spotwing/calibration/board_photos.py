@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from spotwing.calibration.targets import chessboard
+from spotwing.calibration.chessboard import chessboard
 
 SIZE = (640, 480)
 # In OpenCV's convention, which counts from the middle of the first pixel.

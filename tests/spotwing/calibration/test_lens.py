@@ -7,9 +7,9 @@ import pytest
 from edge.errors import InputError
 from edge.rig.file import read_rig
 from spotwing.calibration import lens as lens_module
+from spotwing.calibration.chessboard import BOARD
 from spotwing.calibration.lens import BoardViews, fit_lens
 from spotwing.calibration.rig_edits import edit_rig
-from spotwing.calibration.targets import BOARD
 from tests.spotwing.calibration.board_photos import MATRIX, SIZE, TERMS, placings, write_board_photos
 from tests.spotwing.setup.calling import spotwing
 
@@ -82,7 +82,7 @@ def test_a_folder_with_no_board_leaves_the_rig_alone(rig):
     assert rig.read_bytes() == before
 
 
-def test_the_targets_are_four_pages_and_replace_nothing(tmp_path):
+def test_the_chessboard_is_one_page_and_replaces_nothing(tmp_path):
     assert spotwing("calibrate", "targets", "--out", tmp_path / "t.pdf").status == 0
-    assert b"/Count 4" in (tmp_path / "t.pdf").read_bytes()
+    assert b"/Count 1" in (tmp_path / "t.pdf").read_bytes()
     assert "exists" in spotwing("calibrate", "targets", "--out", tmp_path / "t.pdf").err

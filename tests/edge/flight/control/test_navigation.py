@@ -27,7 +27,7 @@ READY = Status(
 
 
 def navigator(height_from="rangefinder"):
-    made = Navigator(Vehicle(height_from=height_from))
+    made = Navigator(Vehicle(height_from=height_from), reference_rig().boom)
     made.origin = Origin(0.0, 10.0)
     return made
 
@@ -38,22 +38,22 @@ def samples(time_s, north_m, pitch_rad=0.0):
 
 
 def test_height_is_the_rangefinders_with_its_slant_taken_out_not_the_height_above_home():
-    (pose,) = navigator().hear(samples(1.0, 3.0, math.radians(-11.6)))
+    (pose,) = navigator().hear(samples(1.0, 3.0, math.radians(-11.6)), READY)
     assert (pose.north_m, pose.above_ground_m) == pytest.approx((3.0, 3.99), abs=0.005)
 
 
 def test_a_silent_rangefinder_gives_no_height():
     flying = navigator()
-    flying.hear(samples(1.0, 0.0))
-    (pose,) = flying.hear(samples(1.3, 1.5)[::2])
+    flying.hear(samples(1.0, 0.0), READY)
+    (pose,) = flying.hear(samples(1.3, 1.5)[::2], READY)
     assert math.isnan(pose.above_ground_m)
 
 
 def test_a_jump_of_the_estimate_starts_a_new_epoch():
     flying = navigator()
-    flying.hear(samples(1.0, 0.0) + samples(1.02, 0.1))
+    flying.hear(samples(1.0, 0.0) + samples(1.02, 0.1), READY)
     assert flying.epoch == 0
-    poses = flying.hear(samples(1.04, 0.2) + samples(1.06, 1.3))
+    poses = flying.hear(samples(1.04, 0.2) + samples(1.06, 1.3), READY)
     assert flying.epoch == 1
     assert [pose.time_s for pose in poses] == [1.06]
 

@@ -23,12 +23,13 @@ def ticks_with(news_s, monkeypatch, stall_at=None):
         clock.now_s = max(min(waiting[0], clock.now_s + seconds), clock.now_s)
         return waiting[0] <= clock.now_s
 
-    beat, ticks = ratekeeper.Ratekeeper(wait_for_news), []
+    beat, ticks = ratekeeper.Ratekeeper(0.0, even=False), []
     while clock.now_s < 2:
         ticks.append(clock.now_s)
         waiting[:] = [time_s for time_s in waiting if time_s > clock.now_s]
         clock.sleep(0.3 if len(ticks) == stall_at else 0.001)
-        beat.rest(ticks[-1])
+        beat.ticked(ticks[-1])
+        beat.rest(wait_for_news)
     return np.array(ticks)
 
 
