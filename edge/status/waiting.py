@@ -11,10 +11,10 @@ NICENESS = 10  # below vision's 5
 def main() -> None:
     os.nice(NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group
-    listener, states, previews = map(int, sys.argv[1:4])
+    listener, states, previews, journal = map(int, sys.argv[1:5])
     while listener not in select.select([listener, states], [], [])[0]:
         if not os.read(states, 1):
             return
     from edge.status.server import serve
 
-    serve(listener, states, previews, sys.argv[4])
+    serve(listener, states, previews, journal, sys.argv[5])

@@ -12,6 +12,11 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+function boundsOf(xy) {
+  const axes = [0, 1].map((axis) => xy.filter((_, at) => at % 2 === axis));
+  return [Math.min, Math.max].flatMap((pick) => axes.map((values) => values.reduce((a, b) => pick(a, b))));
+}
+
 class MapViewer {
   constructor(figure, scene) {
     Object.assign(this, { scene, view: { x: 0, y: 0, scale: 1, group: null }, moved: false, pointers: new Map() });
@@ -117,9 +122,8 @@ class MapViewer {
   select(group) {
     const grouped = group == null ? [] : this.scene.layers.filter((layer) => layer.groups);
     const xy = grouped.flatMap((layer) => pathsOf(layer, group).flat());
-    const [xs, ys] = [0, 1].map((axis) => xy.filter((_, at) => at % 2 === axis));
     [this.view.group, this.moved] = [group, group != null];
-    this.fit(xy.length ? [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)] : this.scene.bounds);
+    this.fit(xy.length ? boundsOf(xy) : this.scene.bounds);
   }
 
   show(x, y) {

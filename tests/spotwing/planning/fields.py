@@ -21,7 +21,7 @@ def rig_with(fix_type=6, products=None, **plan):
     return replace(
         rig,
         limits=replace(rig.limits, fix_type=fix_type),
-        plan=replace(rig.plan, acceleration_m_s2=1.1, **plan),
+        plan=replace(rig.plan, **plan),
         products=(replace(rig.products[0], **products or {}),),
     )
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import shapely
-from msgspec.structs import replace
 
 from edge.ground.local_frame import LocalFrame
 from edge.ground.zones.permitted import Zones
@@ -29,7 +28,7 @@ def test_the_boom_goes_over_every_patch_at_speed_and_the_vehicle_stays_in_the_fi
     spots = np.random.default_rng(seed).uniform((0, 0), (90, 55), (20, 2))
     spots = spots[shapely.contains_xy(FIELD.difference(POND.buffer(3)).buffer(-3), *spots.T)]
     spots = spots[shapely.distance(shapely.points(spots), shapely.multipoints(FIELD.exterior.coords)) > 14]
-    plan = plan_prescription(orders_for(spots), ZONES, replace(reference_rig(), plan=rig_with().plan), HOME[:2])
+    plan = plan_prescription(orders_for(spots), ZONES, reference_rig(), HOME[:2])
     (path,) = map(path_of, plan.sorties)
     assert plan.covered_share > 0.99 and shapely.distance(shapely.points(spots), swept(plan)).max() < 0.05
     assert FIELD.buffer(-1).contains(path) and path.distance(POND) > 4
