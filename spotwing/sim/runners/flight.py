@@ -133,9 +133,10 @@ def run_until(
 
 def score_apart(world: World, flight: "ProcessFlight", injector: Injector | None, end_s: float) -> Outcome:
     outcome, usage = score(world, injector, end_s, flight.zero_s), flight.usage
+    places = [world.scenario.track(time_s).place for time_s in np.linspace(0, end_s, 2 + int(end_s)).tolist()]
     outcome.figures["peak_memory_mb"] = max(usage.memory_mb)
     outcome.figures["peak_resident_mb"] = usage.resident_mb
-    outcome.figures["processor_ms_per_m"] = 1000 * usage.processor_s / (end_s * world.scenario.rig.vehicle.speed_m_s)
+    outcome.figures["processor_ms_per_m"] = 1000 * usage.processor_s / float(np.abs(np.diff(places)).sum())
     return outcome
 
 

@@ -10,11 +10,8 @@ import numpy as np
 
 from edge.log.reader import FlightLog
 from spotwing.sim.scenario import Scenario
-from spotwing.sim.scoring.ground import step_px
 from spotwing.sim.scoring.wetting import Pulse, landings
 from spotwing.sim.world.truth import to_degrees, to_metres
-
-__all__ = ["step_px"]
 
 SAME_PULSE_S = 0.1  # a real pulse with a longer gap to the planned one is another pulse
 
