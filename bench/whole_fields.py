@@ -1,30 +1,24 @@
-"""Whole fields and wrong rigs in simulation, over seeds 0 to 4: `python -m bench.whole_fields DATA [CASE...]`.
+"""Whole fields in simulation, over seeds 0 to 4: `python -m bench.whole_fields DATA [CASE...]`.
 
-DATA holds the data sets potato-field, potato-uav and soybean.
+DATA holds the data sets potato-field and potato-uav.
 """
 
 import argparse
-import random
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
-from edge.ground.optics import Mount
-from edge.spray.causes import Cause
 from spotwing.cli.console import print_table, say
-from spotwing.setup.reference import reference_rig
 from spotwing.sim.inputs import data_scenario
 from spotwing.sim.runners.session import simulate
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.world.conditions import CONDITIONS
 
 POTATO_GSD_MM = 2.7
-WRONG_DEG, LATE_MS = 3.0, 60.0
-LOWEST = ("weed_hit", "under_boom", "plants_hit")
-HIGHEST = ("area_sprayed", "dosed_twice", "dose_p99", "outside_m2")
+LOWEST = ("weed_hit", "weed_hit_under_boom", "plants_hit")
+HIGHEST = ("area_sprayed", "dosed_twice", "dose_p99", "pass_dose_p99", "outside_m2")
 
 
 def potato_field(conditions: str) -> Callable[[Path, int], Scenario]:
@@ -34,19 +28,11 @@ def potato_field(conditions: str) -> Callable[[Path, int], Scenario]:
     )
 
 
-def wrong_rig(data: Path, seed: int) -> Scenario:
-    """One strip, with the camera off about each axis, each way as the seed has it, and late."""
-    chance, rig = random.Random(seed), reference_rig()
-    mount = Mount("fixed", *(chance.choice((-WRONG_DEG, WRONG_DEG)) for _ in range(3)))
-    true_rig = replace(rig, mount=mount, camera=replace(rig.camera, delay_ms=LATE_MS))
-    return data_scenario(data / "soybean", "soybean", oracle=True, true_rig=true_rig, seed=seed)
-
-
 def potato_model(data: Path, seed: int) -> Scenario:
     return data_scenario(data / "potato-uav", "potato", whole=True, conditions=CONDITIONS["rough"], seed=seed)
 
 
-CASES = {**{name: potato_field(name) for name in CONDITIONS}, "true-rig": wrong_rig, "potato": potato_model}
+CASES = {**{name: potato_field(name) for name in CONDITIONS}, "potato": potato_model}
 
 
 def main() -> None:
@@ -60,7 +46,6 @@ def main() -> None:
         runs, missed = [], Counter[str]()
         for seed in arguments.seeds:
             figures = simulate(CASES[case](arguments.data, seed)).figures
-            figures["under_boom"] = figures["weed_hit"] / (1 - figures["missed"].get(Cause.BETWEEN_PASSES.value, 0))
             runs.append(figures)
             missed.update(figures["missed"])
             causes = (f"{cause} {share:.3f}" for cause, share in list(figures["missed"].items())[:3])

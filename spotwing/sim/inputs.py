@@ -55,8 +55,9 @@ def data_scenario(
     Of `true_rig`, only the lens, the mount and the camera's delay are used.
     """
     manifest = read_manifest(model)
+    samples: list[MaskSample] = []
     if data is None:
-        samples, classes = [], _drawn_classes(rig) if oracle and rig else drawn.CLASSES
+        classes = _drawn_classes(rig) if oracle and rig else drawn.CLASSES
         crop = crop or (classes[1] if oracle else None)
     else:
         samples, classes = _samples(data, split, manifest)

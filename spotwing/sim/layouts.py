@@ -91,7 +91,8 @@ def as_whole_field(
             "Rehearse with the boundary of a part of it."
         )
     wanted = None if field.given_length_px else outline_of(field, COVERED_BEYOND_M, origin)
-    missions = tuple(sortie.items for sortie in plan_field(rig, site, wanted=wanted).sorties)
+    plan = plan_field(rig, site, wanted=wanted)
+    missions = tuple(sortie.items for sortie in plan.sorties)
     frame_m = max(rig.lens.width_px, rig.lens.height_px) * rig.vehicle.height_m / rig.lens.focal_px
     route, refills_s = _route(missions, rig, origin)
     return Scenario(
@@ -107,6 +108,7 @@ def as_whole_field(
         conditions=conditions,
         origin=origin,
         missions=missions,
+        plan=plan,
         wanted=wanted,
         refills_s=refills_s,
     )

@@ -5,6 +5,7 @@ import math
 import random
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -19,6 +20,9 @@ from spotwing.sim.world.conditions import IDEAL, WorldConditions
 from spotwing.sim.world.field import LabelledField
 from spotwing.sim.world.motion import STEP_S, Route, true_track
 from spotwing.sim.world.truth import HOME, Errors, Geodetic, Track, shape_in_degrees, shape_in_metres, straight
+
+if TYPE_CHECKING:
+    from spotwing.planning.missions import FieldPlan
 
 RUN_UP_S = 1.5  # before the field, while the link comes up
 RUN_OUT_S = 0.5
@@ -45,6 +49,7 @@ class Scenario:
     conditions: WorldConditions = IDEAL
     origin: Geodetic = HOME
     missions: tuple[list[MissionItem], ...] = ()  # a whole field's sorties; a strip has none
+    plan: "FieldPlan | None" = None  # that they come from
     wanted: BaseGeometry | None = None  # in degrees: what they were planned to cover, if not all of the site
     refills_s: tuple[tuple[float, float], ...] = ()  # spent disarmed between them
 
@@ -124,7 +129,7 @@ def _round_a_corner(field: LabelledField, rig: Rig, steady_s: float, side: compl
     speed_m_s, height_m, ahead = rig.vehicle.speed_m_s, rig.vehicle.height_m, cmath.rect(1, field.heading_rad)
     run_up_m = Route.run_up_m(speed_m_s, steered=rig.steered)
     corner = -(run_up_m + steady_s * speed_m_s) * ahead
-    across = (2 * run_up_m + CORNER_S * speed_m_s) * side * ahead
+    across = 2 * run_up_m * side * ahead
     route = Route(corner - across, height_m, cmath.phase(across), steered=rig.steered)
     route.wait(RUN_UP_S)
     route.go(corner, height_m, speed_m_s)

@@ -80,6 +80,10 @@ def command(
         wet=not dry,
         source=str(rig or "the reference rig"),
     )
+    if plan := scenario.plan:
+        say(f"The plan: {len(plan.sorties)} sortie(s), {plan.length_m:.0f} m, {plan.minutes:.0f} min.")
+        for note in plan.notes if given else ():
+            say(note)
     resources = Resources(threads, memory_mb, provider)
     with flying_bar() as progress:
         if link:

@@ -20,9 +20,9 @@ from spotwing.sim.runners.virtual import VISION_S, VirtualFlight
 from spotwing.sim.scenario import Scenario
 from spotwing.sim.scoring import scores
 from spotwing.sim.scoring.ground import ScoredGround, step_px
-from spotwing.sim.scoring.misses import missed_shares
+from spotwing.sim.scoring.misses import miss_figures
 from spotwing.sim.scoring.plants import plants_hit
-from spotwing.sim.scoring.wetting import Doses, Pulse, fed, outside_m2, pulses_of, spray_on, sweeps_of
+from spotwing.sim.scoring.wetting import Doses, Pulse, fed, outside_m2, pass_dose_p99, pulses_of, spray_on, sweeps_of
 from spotwing.sim.world.world import World
 
 if TYPE_CHECKING:
@@ -150,10 +150,11 @@ def score(world: World, injector: Injector | None, end_s: float, zero_s: float =
     ground = ScoredGround(scenario, doses)
     errors_m = [error for log in logs for error in scores.placement_errors_m(log, pulses, scenario, zero_s)]
     figures: scores.Figures = ground.shares(twice) | ground.dose_range()
+    figures["pass_dose_p99"] = pass_dose_p99(sweeps, scenario.true_rig)
     figures["plants_hit"], figures["outside_m2"] = plants_hit(ground), outside_m2(sweeps, scenario)
     figures["placement_p95_m"] = scores.percentile(errors_m, 95)
     figures |= scores.timing_figures(logs, scenario, zero_s)
-    figures["missed"] = missed_shares(ground, world, logs, end_s)
+    figures |= miss_figures(ground, world, logs, end_s)
     if injector is None:
         return Outcome(figures, world.logs, pulses, ground, errors_m, None)
     if injector.began_s is None:

@@ -4,6 +4,7 @@ import errno
 import os
 from pathlib import Path
 
+from edge.flight.control.ratekeeper import Ratekeeper
 from edge.flight.control.step import Control
 from edge.flight.messages import VisionReport
 from edge.flight.perception.patches import targets_of
@@ -59,12 +60,13 @@ class VirtualFlight:
             targets, journal = targets_of(scenario.rig, scenario.note), self._disk.open(next_vision_path(folder))
             self._vision = Vision(scenario.rig, self._model, targets, self._camera, journal, clock=lambda: 0.0)
         self._reports: list[VisionReport] = []
-        self._tick_s = self._flush_s = self._vision_free_s = now_s
+        self._flush_s = self._vision_free_s = now_s
+        self._ratekeeper = Ratekeeper(now_s, even=not scenario.rig.valve_setup().kind.scripted)
 
     def next_event_s(self, now_s: float) -> float:
         if self._control is None:
             return now_s + TICK_S
-        events_s = (self._tick_s, self._vision_free_s, self._world.shutter.next_delivery_s())
+        events_s = (self._ratekeeper.due_s, self._vision_free_s, self._world.shutter.next_delivery_s())
         return min(event_s for event_s in events_s if event_s > now_s)
 
     def step(self, now_s: float) -> None:
@@ -72,8 +74,10 @@ class VirtualFlight:
             return
         if self._vision is not None and not self._hung and now_s >= self._vision_free_s:
             self._step_vision(self._vision, now_s)
-        if now_s >= self._tick_s:
-            self._tick_s += TICK_S
+        if self._reports and not self._frozen:
+            self._ratekeeper.news(now_s)
+        if now_s >= self._ratekeeper.due_s:
+            self._ratekeeper.ticked(now_s)
             if not self._frozen:
                 cue = self._control.step(now_s, self._reports)
                 self._reports = []

@@ -1,5 +1,6 @@
 """Why each true weed that stayed dry did so. The truth says what it can, and the flight's log the rest."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from edge.spray.causes import CODES, REASONS, Cause
 from edge.spray.interlocks import Hold
 from spotwing.maps.flights import map_flight
 from spotwing.sim.scoring.ground import ScoredGround
+from spotwing.sim.scoring.scores import Figures
 from spotwing.sim.scoring.wetting import Points, in_cells, landings, paint_sweeps
 from spotwing.sim.world.truth import to_degrees
 from spotwing.sim.world.world import World
@@ -24,11 +26,11 @@ Indexes = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 
 
-def missed_shares(ground: ScoredGround, world: World, logs: Sequence[FlightLog], end_s: float) -> dict[str, float]:
-    """Return each cause's share of the true weed area, largest first."""
+def miss_figures(ground: ScoredGround, world: World, logs: Sequence[FlightLog], end_s: float) -> Figures:
+    """Return each cause's share of the true weed area, largest first, and the hit on what passed under the boom."""
     rows, columns = np.nonzero(ground.weed & ~ground.hit)
     if not rows.size:
-        return {}
+        return {"weed_hit_under_boom": 1.0 if ground.weed.any() else math.nan, "missed": {}}
     scenario, places = ground.scenario, ground.places(rows, columns)
     products = ground.products_of[ground.labels[rows, columns]]
     passed_s = _passed_s(ground, rows, columns, products, end_s)
@@ -41,14 +43,20 @@ def missed_shares(ground: ScoredGround, world: World, logs: Sequence[FlightLog],
         codes[unfound & (found | scenario.oracle)] = CODES[Cause.AIM]
     codes[passed & (codes == CODES[Cause.BETWEEN_PASSES])] = CODES[Cause.AIM]
     boundary, zones = scenario.outlines
-    if not zones.is_empty:
-        barred = shapely.contains_xy(zones.buffer(scenario.rig.field.buffer_m), places.real, places.imag)
-        codes[barred] = CODES[Hold.NO_SPRAY_ZONE]
+    zones = zones.buffer(scenario.rig.field.buffer_m)
+    if boundary is not None and scenario.plan is not None:
+        planned = boundary.difference(zones).buffer(-scenario.plan.job.margin_m)
+        codes[~passed & ~shapely.contains_xy(planned, places.real, places.imag)] = CODES[Cause.EDGE_MARGIN]
+    codes[shapely.contains_xy(zones, places.real, places.imag)] = CODES[Hold.NO_SPRAY_ZONE]
     if boundary is not None:
         codes[~shapely.contains_xy(boundary, places.real, places.imag)] = CODES[Hold.OUTSIDE]
     shares = np.bincount(codes) / np.count_nonzero(ground.weed)
     reasons = ((REASONS[code], float(shares[code])) for code in np.argsort(-shares, kind="stable"))
-    return {reason.value: share for reason, share in reasons if reason and share}
+    hit = int(np.count_nonzero(ground.hit))
+    return {
+        "weed_hit_under_boom": hit / (hit + int(passed.sum())) if hit or passed.any() else math.nan,
+        "missed": {reason.value: share for reason, share in reasons if reason and share},
+    }
 
 
 def _passed_s(ground: ScoredGround, rows: Indexes, columns: Indexes, products: Codes, end_s: float) -> NDArray:
@@ -80,7 +88,7 @@ def _logged(
     moments_s, moment_of = np.unique(passed_s, return_inverse=True)
     errors = np.array([scenario.track(time_s).fix_error for time_s in moments_s.tolist()])[moment_of]
     north_m, east_m = flight.local_frame.to_metres(*to_degrees(scenario.origin, places + errors))
-    return flight.why_dry(north_m + 1j * east_m, products)
+    return flight.why_dry(north_m + 1j * east_m, products.astype(np.int64))
 
 
 def _found_in_frames(

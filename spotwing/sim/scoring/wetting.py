@@ -129,6 +129,18 @@ def spray_on(sweeps: Sweeps, scenario: Scenario, step_px: int) -> tuple[Doses, N
     return doses, twice
 
 
+def pass_dose_p99(sweeps: Sweeps, rig: Rig) -> float:
+    """Return the dose that a single nozzle gave in a single pass, exceeded on 1% of what it wetted, scored or not."""
+    left, right = sweeps.ends[..., :1], sweeps.ends[..., 1:]
+    moved = np.diff(left + (right - left) * np.linspace(0.1, 0.9, 5), axis=1)[:, 0]
+    areas_m2 = np.abs((moved * (right - left)[:, 0].conj()).imag)
+    working_m2 = rig.vehicle.speed_m_s * np.diff(sweeps.times_s) * np.abs(right - left)[:, 0]
+    doses = (working_m2 / np.maximum(areas_m2, 1e-12)).ravel()
+    order = np.argsort(doses)
+    totals_m2 = np.cumsum(areas_m2.ravel()[order])
+    return float(doses[order[np.searchsorted(totals_m2, 0.99 * totals_m2[-1])]]) if doses.size else math.nan
+
+
 def outside_m2(sweeps: Sweeps, scenario: Scenario) -> float:
     """Return the ground that was wetted outside the boundary or inside a no-spray zone, scored or not."""
     boundary, zones = scenario.outlines

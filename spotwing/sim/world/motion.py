@@ -15,9 +15,9 @@ from spotwing.sim.world.conditions import SmoothNoise, WorldConditions
 from spotwing.sim.world.truth import SWAY_HZ, SWAY_RAD, Geodetic, Track, TrueState, to_metres
 
 STEP_S = 0.02
-COPTER_M_S2 = 2.3  # of 2.5; straying takes the rest
-ROVER_M_S2 = 1.0
-RAMP_S = 0.5  # in which acceleration builds up, as an aircraft takes time to lean
+# Acceleration, and the time in which it builds up. With its stock jerk, ArduCopter needs 11 m to reach 5 m/s.
+COPTER, ROVER = (2.3, 2.3), (1.0, 0.5)
+TURN_RAMP_S = 0.25
 TURN_RAD_S = math.radians(60)
 CLIMB_M_S = 2.0
 TURNS_FROM = 0.05  # of the mission's speed; a slower ArduCopter keeps its heading
@@ -32,6 +32,7 @@ class Route:
     def __init__(self, place: complex, height_m: float, yaw_rad: float, *, steered: bool, px4: bool = False) -> None:
         self.place, self.steered = place, steered
         self._height_m, self._yaw_rad, self._aim_rad, self._px4 = height_m, yaw_rad, yaw_rad, px4
+        self._m_s2, self._ramp_s = ROVER if steered else COPTER
         self._places, self._heights_m, self._yaws_rad = [place], [height_m], [yaw_rad]
 
     @property
@@ -40,14 +41,15 @@ class Route:
 
     def samples(self) -> tuple[NDArray[np.complex128], NDArray[np.float64], NDArray[np.float64]]:
         """Return places, heights and yaws, STEP_S apart."""
-        ramp = _ramp(RAMP_S / 2)
+        ramp = _ramp(TURN_RAMP_S)
         yaws_rad = np.convolve(np.pad(self._yaws_rad, (len(ramp) - 1, 0), "edge"), ramp, "valid")
         return np.array(self._places), np.array(self._heights_m), yaws_rad
 
     @staticmethod
     def run_up_m(speed_m_s: float, *, steered: bool) -> float:
         """Return the distance from rest to this speed, or back."""
-        return speed_m_s**2 / (2 * (ROVER_M_S2 if steered else COPTER_M_S2)) + speed_m_s * RAMP_S / 2
+        most_m_s2, ramp_s = ROVER if steered else COPTER
+        return speed_m_s * (speed_m_s / most_m_s2 + ramp_s) / 2
 
     def wait(self, seconds: float) -> None:
         for _ in range(round(seconds / STEP_S)):
@@ -55,7 +57,7 @@ class Route:
 
     def turn_to(self, yaw_rad: float) -> None:
         self._aim_rad = yaw_rad
-        self.wait(abs(math.remainder(yaw_rad - self._yaw_rad, math.tau)) / TURN_RAD_S + RAMP_S / 2)
+        self.wait(abs(math.remainder(yaw_rad - self._yaw_rad, math.tau)) / TURN_RAD_S + TURN_RAMP_S)
 
     def go(self, place: complex, height_m: float, speed_m_s: float, yaw_rad: float | None = None) -> None:
         """Without `yaw_rad`, the vehicle faces the way that it goes."""
@@ -70,7 +72,9 @@ class Route:
         top_m_s = min(speed_m_s, math.sqrt(self._m_s2 * length_m), CLIMB_M_S * length_m / max(abs(rise_m), 1e-9))
         leg_s = length_m / top_m_s + top_m_s / self._m_s2
         times_s = np.arange(STEP_S / 2, leg_s, STEP_S)
-        speeds = np.convolve(np.minimum(self._m_s2 * np.minimum(times_s, leg_s - times_s), top_m_s), _ramp(RAMP_S))
+        speeds = np.convolve(
+            np.minimum(self._m_s2 * np.minimum(times_s, leg_s - times_s), top_m_s), _ramp(self._ramp_s)
+        )
         for speed, share in zip(speeds.tolist(), (np.cumsum(speeds) / speeds.sum()).tolist(), strict=True):
             if speed > TURNS_FROM * speed_m_s:
                 self._aim_rad = yaw_rad
@@ -104,10 +108,6 @@ class Route:
                     self.go(self.place, self._height_m if self.steered else STANDING_M, speed_m_s)
                 case _:
                     raise InputError(f"the simulated vehicle cannot fly mission command {item.command}.")
-
-    @property
-    def _m_s2(self) -> float:
-        return ROVER_M_S2 if self.steered else COPTER_M_S2
 
     def _add(self, place: complex, height_m: float) -> None:
         most_rad = TURN_RAD_S * STEP_S

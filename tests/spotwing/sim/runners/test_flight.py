@@ -49,7 +49,8 @@ def test_the_oracle_hits_the_weeds_and_little_else(name):
 
 
 def test_the_scorer_sees_a_mount_that_the_flight_does_not_know_of():
-    assert simulate(scene(true_rig=replace(SMALL_RIG, mount=Mount(pitch_deg=5)))).figures["weed_hit"] < 0.3
+    rig = replace(SMALL_RIG, aim=replace(SMALL_RIG.aim, align=False))
+    assert simulate(scene(rig=rig, true_rig=replace(rig, mount=Mount(pitch_deg=5)))).figures["weed_hit"] < 0.3
 
 
 def test_the_scorer_sees_a_slower_valve_than_the_flight_believes_in():

@@ -11,7 +11,7 @@ from scipy import ndimage, stats
 from edge.rig.site import Site
 from spotwing.sim.scoring.ground import ScoredGround
 from spotwing.sim.scoring.plants import plants_hit
-from spotwing.sim.scoring.wetting import Pulse, fed, outside_m2, spray_on, sweeps_of
+from spotwing.sim.scoring.wetting import Pulse, fed, outside_m2, pass_dose_p99, spray_on, sweeps_of
 from spotwing.sim.world.conditions import ROUGH
 from spotwing.sim.world.field import LabelledField
 from spotwing.sim.world.truth import HOME, TrueState, shape_in_degrees
@@ -59,6 +59,11 @@ def test_a_turning_boom_doses_more_on_its_inside():
 def test_ground_that_two_pulses_wet_has_twice_the_dose():
     dose, twice = sprayed(northwards(), Pulse(1, 0.2, 0.4), Pulse(1, 0.3, 0.5))
     assert np.count_nonzero(twice) == 50 * 50 and dose[twice] == pytest.approx(2)
+
+
+def test_the_dose_of_one_pass_leaves_overlaps_out():
+    sweeps = sweeps_of([Pulse(1, 0.2, 0.4), Pulse(1, 0.3, 0.5)], RIG, northwards(4.0).track)
+    assert pass_dose_p99(sweeps, RIG) == pytest.approx(1.25)
 
 
 def test_wind_moves_the_spray_and_soft_edges_fade_to_half_a_dose():

@@ -41,7 +41,7 @@ def test_a_model_is_blamed_only_for_the_weeds_that_it_did_not_find():
             evidence[0].scores[..., 2] = 0
             return evidence
 
-    rig = replace(SMALL_RIG, limits=replace(SMALL_RIG.limits, sprayed_share=1.0))
+    rig = replace(SMALL_RIG, aim=replace(SMALL_RIG.aim, align=False))
     scenario = scene(metres=6, rig=rig, oracle=False, true_rig=replace(rig, mount=Mount(pitch_deg=-3)))
     missed = causes(in_scratch(scenario, lambda moved: fly_virtual(moved, BlindToGrass(CLASSES))))
     grass, broadleaf = np.bincount(scenario.field.ribbon[..., 3].ravel())[2:]
@@ -56,7 +56,8 @@ def test_weeds_that_pass_during_a_hold_count_under_its_name():
 def test_weeds_that_the_boom_never_crossed_are_between_passes():
     scenario = scene(stripe, 4)
     beside = dataclasses.replace(scenario.field, north_m=30.0, east_m=30.0, heading_rad=0.0)
-    assert causes(simulate(dataclasses.replace(scenario, field=beside, given_site=Site()))) == {"between passes": 1}
+    outcome = simulate(dataclasses.replace(scenario, field=beside, given_site=Site()))
+    assert causes(outcome) == {"between passes": 1} and np.isnan(outcome.figures["weed_hit_under_boom"])
 
 
 def test_weeds_in_a_zone_or_beyond_the_boundary_are_left_dry_and_named_so():

@@ -45,8 +45,9 @@ def test_a_copter_leans_into_its_acceleration_and_its_drag():
     states = flown([60], IDEAL)
     speeds, leans = states.north_m_s.real, -np.tan(states.pitch_rad.real)
     assert leans[len(leans) // 2] == pytest.approx(0.041 * 5, rel=0.01)
-    assert leans[50] == pytest.approx(0.041 * speeds[50] + (speeds[51] - speeds[49]) / 0.04 / 9.81, rel=0.01)
+    assert leans[99] == pytest.approx(0.041 * speeds[99] + (speeds[100] - speeds[98]) / 0.04 / 9.81, rel=0.01)
     assert leans.min() < -0.1
+    assert states.north_m[np.argmax(speeds > 4.999)] == pytest.approx(11, abs=0.3)  # as ArduCopter's SITL takes
 
 
 def test_a_rover_turns_before_it_drives_and_tilts_with_the_ground():
