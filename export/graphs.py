@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from onnxruntime import quantization
 from torch import nn
 
+from edge.inference.onnx_graph import bytes_at_edges
 from edge.inference.session import Session
 from edge.vision.model import Resources
 from export import sealing
@@ -47,8 +48,9 @@ def to_onnx(
             opset_version=OPSET,
             dynamo=False,
         )
-    check_parity(network, written.getvalue(), example)
-    return written.getvalue()
+    graph = bytes_at_edges(written.getvalue())  # as TensorRT requires
+    check_parity(network, graph, example)
+    return graph
 
 
 def check_parity(network: nn.Module, graph: bytes, batch: NDArray[Any]) -> float:

@@ -1,13 +1,42 @@
 """The forms that one network comes in, and opening the one that suits the backend."""
 
+import platform
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
-from edge.inference.session import Session, on_gpu
+from edge.errors import InputError
+from edge.inference.backends import BACKENDS
+from edge.inference.session import Session, candidate_providers
 from edge.vision.model import Resources
 
 
 def open_graph(
-    exact: bytes, int8: bytes | None, resources: Resources, source: str, fixed: Mapping[str, int] | None = None
+    exact: bytes,
+    int8: bytes | None,
+    resources: Resources,
+    source: str,
+    fixed: Mapping[str, int] | None = None,
+    rewritten: bytes | None = None,
 ) -> Session:
-    """Open a float graph or its int8 twin, which takes and gives the same types."""
-    return Session(exact if int8 is None or on_gpu(resources.provider) else int8, resources, source, fixed)
+    """Open a float graph, its int8 twin, or a float one that was rewritten for processors."""
+
+    def opened(provider: str) -> Session:
+        graphs, forms = (
+            {"float": exact, "int8": int8, "signed-int8": int8, "rewritten": rewritten},
+            BACKENDS[provider].forms,
+        )
+        # Signing copies the picture, which a memory budget does not plan for.
+        usual = "signed-int8" if platform.machine() in ("aarch64", "arm64") and not resources.memory_mb else None
+        form, graph = next((f, graph) for f in (resources.form, usual, *forms) if f in forms and (graph := graphs[f]))
+        if form == "signed-int8":
+            from edge.inference.onnx_graph import signed
+
+            graph = signed(graph)
+        return Session(graph, replace(resources, provider=provider), source, fixed, form)
+
+    *better, last = candidate_providers(resources.provider)
+    for provider in better:
+        with suppress(InputError):
+            return opened(provider)
+    return opened(last)

@@ -1,19 +1,20 @@
 """ONNX Runtime: on the processor, or on an NVIDIA GPU through CUDA or TensorRT."""
 
 import hashlib
+import json
+import tempfile
+from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 from edge.files import cache_folder
 from edge.inference.session import Session, candidate_providers  # noqa: F401
-
-try:
-    import onnxruntime
-except ImportError:  # a Jetson brings its own build
-    onnxruntime = None
 
 # Each hands the operators that it lacks to those after it.
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
@@ -24,9 +25,20 @@ class OnnxRuntime:
     """A GPU runs a graph of fixed shape once here, so that TensorRT builds its engine on the ground."""
 
     def __init__(self, graph: bytes, provider: str, threads: int, fixed: Mapping[str, int]) -> None:
+        options = _options(threads, fixed)
+        if provider == "tensorrt":
+            from edge.inference.onnx_graph import bytes_at_edges, tensorrt_faults
+
+            if faults := tensorrt_faults(graph := bytes_at_edges(graph)):  # older bundles move bytes about
+                raise RuntimeError(f"{faults[0]}. Export or import it again.")
+        # A provider that is registered may still take no node. Only a profile of the first run tells.
+        self._profiles = [] if provider == "cpu" else [tempfile.TemporaryDirectory(prefix="spotwing-")]
+        for folder in self._profiles:
+            options.enable_profiling, options.profile_file_prefix = True, f"{folder.name}/nodes"
+        self._provider, self.placement = provider, Counter[str]()
         names = list(PROVIDERS)[list(PROVIDERS).index(provider) :]
         providers = [(PROVIDERS[name], _provider_options(name, graph, fixed)) for name in names]
-        session = onnxruntime.InferenceSession(graph, _options(threads, fixed), providers, enable_fallback=False)
+        session = onnxruntime.InferenceSession(graph, options, providers, enable_fallback=False)
         session.disable_fallback()  # older versions ignore the argument
         if session.get_providers()[0] != PROVIDERS[provider]:
             raise RuntimeError("its libraries did not load. Check the CUDA, cuDNN and TensorRT versions.")
@@ -45,13 +57,29 @@ class OnnxRuntime:
         if provider != "cpu" and is_fixed:
             self.run(np.zeros(given.shape, self.input_dtype), {})
 
-    @staticmethod
-    def is_installed(provider: str) -> bool:
-        return onnxruntime is not None and PROVIDERS[provider] in onnxruntime.get_available_providers()
-
     def run(self, batch: NDArray[Any], hints: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
         feed = {name: value for name, value in hints.items() if name in self._defaults}
-        return self._session.run(None, {self._input_name: batch, **feed})
+        outputs = self._session.run(None, {self._input_name: batch, **feed})
+        if self._profiles:
+            with suppress(IndexError), self._profiles.pop():  # another thread may have been first
+                self._read_placement(Path(self._session.end_profiling()))
+        return outputs
+
+    def _read_placement(self, profile: Path) -> None:
+        events = json.loads(profile.read_bytes())
+        places = {event["name"]: event["args"]["provider"] for event in events if "provider" in event.get("args", {})}
+        short = {full_name: name for name, full_name in PROVIDERS.items()}
+        self.placement = Counter(short.get(place, place) for place in places.values())
+        if not self.placement[self._provider]:
+            raise RuntimeError(f"it took none of the nodes, which ran on {', '.join(self.placement)}.")
+
+
+def has_provider(provider: str) -> bool:
+    return PROVIDERS[provider] in onnxruntime.get_available_providers()
+
+
+def cpu_session(graph: bytes, threads: int) -> Any:
+    return onnxruntime.InferenceSession(graph, _options(threads, {}), [PROVIDERS["cpu"]])
 
 
 def _options(threads: int, fixed: Mapping[str, int]) -> Any:

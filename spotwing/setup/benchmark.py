@@ -11,10 +11,12 @@ import simplejpeg
 from msgspec import Struct
 from msgspec.structs import replace
 
+from edge.bundle.archive import read_bundle
 from edge.camera.photos import find_photos, photo_size, read_photo
 from edge.errors import InputError
 from edge.files import MB
 from edge.flight.perception.timing import Timing, time_looks
+from edge.inference.selection import Trial, time_backends
 from edge.rig.schema import Rig
 from edge.status.health import temperature_c, throttling
 from edge.vision.loading import load_model
@@ -49,6 +51,7 @@ class Benchmark(Struct):
     temperature_c: float | None = None
     throttling: list[str] | None = None
     highest_speed_m_s: float | None = None  # None for a model that cannot fly
+    engines: list[Trial] = []  # every backend and form of graph that is installed
     skipped: list[str] = []
     notes: list[str] = []
 
@@ -72,8 +75,11 @@ class Benchmark(Struct):
 def benchmark(
     name: str, photos: Path | None, rig: Rig | None, resources: Resources, seconds: float, gsd_mm: float | None
 ) -> Benchmark:
-    model = load_model(name, resources)
-    result = Benchmark(model.manifest.name, model.provider, resources.threads, temperature_start_c=temperature_c())
+    start_c, bundle = temperature_c(), read_bundle(name)
+    engines = [] if resources.provider else time_backends(bundle)  # afresh, and remembered for every later command
+    model = load_model(bundle, resources)
+    result = Benchmark(model.manifest.name, model.provider, resources.threads, temperature_start_c=start_c)
+    result.engines = engines
     flies = model.manifest.task in ("mask", "boxes")
     flown = (rig or _rig_for(model)) if flies else None
     with tempfile.TemporaryDirectory(prefix="spotwing-") as scratch:

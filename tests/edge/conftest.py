@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import onnxruntime
 import pytest
 
@@ -6,11 +8,14 @@ from edge.inference.onnx_runtime import PROVIDERS
 
 @pytest.fixture
 def gpu(monkeypatch, tmp_path):
-    """A GPU build of ONNX Runtime that computes on the CPU, and falls back in silence for providers in `broken`."""
+    """A GPU build of ONNX Runtime that computes on the CPU, and falls back in silence for providers in `broken`.
+
+    Those in `idle` load, but take no node, as TensorRT does with a graph that it cannot parse.
+    """
     real = onnxruntime.InferenceSession
 
     class Mock(real):
-        broken, started = set(), []
+        broken, idle, started = set(), set(), []
 
         def __init__(self, graph, options, providers, **_):
             real.__init__(self, graph, options, [PROVIDERS["cpu"]])
@@ -19,6 +24,12 @@ def gpu(monkeypatch, tmp_path):
 
         def get_providers(self):
             return [name for name in self.asked if name not in self.broken]
+
+        def end_profiling(self):
+            profile = Path(real.end_profiling(self))
+            working = next(name for name in self.get_providers() if name not in self.idle)
+            profile.write_text(profile.read_text().replace(PROVIDERS["cpu"], working))
+            return str(profile)
 
         def run(self, *arguments):
             self.runs += 1

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.files import MB
-from edge.inference.session import Session, candidate_providers
+from edge.inference.forms import open_graph
+from edge.inference.session import on_gpu
 from edge.vision.detection import layouts, painting, seams
 from edge.vision.detection.boxes import Detections, Floats
 from edge.vision.detection.inputs import DetectorInput, as_batch, resample, tile_view, whole_view
-from edge.vision.detection.settings import ALIGN_PX, BACKGROUND, CPU_GRAPH, GRAPH, DetectorSettings
+from edge.vision.detection.settings import ALIGN_PX, BACKGROUND, CPU_GRAPH, GRAPH, INT8_GRAPH, DetectorSettings
 from edge.vision.evidence import Evidence, Region
 from edge.vision.exposure import exposed, is_blank
 from edge.vision.findings import NOT_SEEN, Box, Findings
@@ -47,16 +48,16 @@ class Detector(TiledModel):
             not self._masks or (self.classes[0] == BACKGROUND and self.object_classes), "no background class"
         )
         bundle.require(min(settings.width_px, settings.height_px) >= ALIGN_PX, "its input is too small")
-        on_cpu = candidate_providers(resources.provider)[0] == "cpu"
-        graph = bundle.member(CPU_GRAPH if on_cpu and CPU_GRAPH in bundle.members else GRAPH)
+        int8, rewritten = map(bundle.members.get, (INT8_GRAPH, CPU_GRAPH))
+        graph = bundle.members.get(GRAPH, rewritten) or bundle.member(GRAPH)
         # Few large tiles waste less on overlap, but TensorRT needs one shape.
-        free = bool(settings.largest_px) and on_cpu
+        free = bool(settings.largest_px) and not on_gpu(resources.provider)
         # A network's activations grow with its width, and its weights with the square of that.
         self.tiling = settings.tiling(free, bytes_per_pixel=32 + 48 * math.sqrt(len(graph) / MB))
         for tiling in (settings.tiling(), self.tiling):
             bundle.require(tiling.fault() is None, f"{tiling.fault()}")
         alone = replace(resources, threads=1)  # the threads go to whole tiles
-        self._session = Session(graph, alone, self.source, {} if free else settings.dimensions)
+        self._session = open_graph(graph, int8, alone, self.source, {} if free else settings.dimensions, rewritten)
         self.provider = self._session.provider
         self._thresholds = [self.manifest.thresholds.get(name, USUAL_THRESHOLD) for name in self.object_classes]
 

@@ -34,6 +34,9 @@ def command(
         rows = [(stage, f"{ms.median_ms:.1f}", f"{ms.p99_ms:.1f}", ms.runs) for stage, ms in result.stages.items()]
         print_table(("stage", "median_ms", "p99_ms", "runs"), rows)
         print()
+        if result.engines:
+            print_table(("engine", "graph", "ms", "nodes"), [trial.row() for trial in result.engines])
+            print()
         print_table([], result.summary())
     for message in (*result.skipped, *result.notes):
         say(message)

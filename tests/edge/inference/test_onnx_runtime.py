@@ -1,5 +1,6 @@
 """The GPU providers are played by a mock here: these tests show what is asked of them, not that they run."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,7 @@ def test_a_provider_that_is_asked_for_and_missing_is_an_error(monkeypatch):
 
 
 def test_a_missing_runtime_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("edge.inference.onnx_runtime.onnxruntime", None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match="Jetson"):
         Session(adder(), Resources(), "m")
 
@@ -103,6 +104,14 @@ def test_a_silent_fall_back_is_reported_and_is_an_error_if_the_provider_was_aske
     assert Session(adder(), Resources(), "m", {"rows": 2}).provider == "cpu"
     with pytest.raises(InputError, match="on cuda: its libraries did not load"):
         Session(adder(), Resources(provider="cuda"), "m")
+
+
+def test_a_provider_that_loads_and_takes_no_node_is_not_the_one_reported(gpu):
+    gpu.idle.add(PROVIDERS["tensorrt"])
+    session = Session(adder(), Resources(), "m", {"rows": 2})
+    assert (session.provider, session.runner.placement) == ("cuda", {"cuda": 1})
+    with pytest.raises(InputError, match="on tensorrt: it took none of the nodes, which ran on cuda"):
+        Session(adder(), Resources(provider="tensorrt"), "m", {"rows": 2})
 
 
 def test_threads_are_counted_and_do_not_spin(gpu):
