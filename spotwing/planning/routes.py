@@ -13,6 +13,7 @@ from spotwing.planning.passes import Pass
 from spotwing.planning.pattern import Pattern
 
 TOLERANCE_M = 0.01
+GRAZING_M2 = 0.01  # lets a leg that runs along a wall count as touching its corner, despite rounding
 HASTE = 1.1  # a way is at most this many times the shortest; searching for the very shortest takes far longer
 DETOURS_M = (15.0, 150.0, math.inf)  # the search widens by these
 NEAR_M = 10.0  # a stop takes longer than the detour that saves it, between corners this near
@@ -27,9 +28,9 @@ class Router:
         found = []
         for ring in shapely.get_rings(shapely.normalize(room)):  # the room is now to the right of every edge
             points = points_of(ring)[:-1]
-            before, after = np.roll(points, 1) - points, np.roll(points, -1) - points
+            before, after = (np.exp(1j * np.angle(np.roll(points, shift) - points)) for shift in (1, -1))
             found.append(np.array([points, before.conj(), after.conj()])[:, (after * before.conj()).imag > 0])
-        self._corners = np.concatenate(found, axis=1)  # each with the ways to its two neighbours
+        self._corners = np.concatenate(found, axis=1)  # each with the directions to its two neighbours
         self._known: dict[tuple[complex, complex], list[complex]] = {}
 
     def between(self, start: complex, end: complex) -> list[complex]:
@@ -61,10 +62,10 @@ class Router:
                     at = came_from[at]
                 return way[::-1]
             legs = points - places[at]
-            touching = (legs * corners[1]).imag * (legs * corners[2]).imag >= -1e-6
+            touching = (legs * corners[1]).imag * (legs * corners[2]).imag >= -GRAZING_M2
             if at >= 0:
                 unreached[at] = False
-                touching &= (legs * corners[1, at]).imag * (legs * corners[2, at]).imag >= -1e-6
+                touching &= (legs * corners[1, at]).imag * (legs * corners[2, at]).imag >= -GRAZING_M2
             following = np.flatnonzero(touching & unreached)
             further_m = flown_m + np.abs(legs[following])
             for entry in zip(

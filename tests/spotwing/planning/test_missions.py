@@ -162,3 +162,8 @@ def test_a_detour_takes_the_short_way_round():
     room = shapely.box(0, 0, 100, 100).difference(shapely.box(40, 20, 60, 90))
     assert Router(room).between(70 + 10j, 70 + 90j) == [90 + 40j, 90 + 60j]
     assert Router(room).between(10 + 10j, 10 + 90j) == []
+
+
+def test_a_detour_may_start_on_a_wall_and_follow_it():
+    room = shapely.Polygon([(120, -350), (0, -270), (-360, -450), (-290, 270), (570, 450)])
+    assert Router(room).between(-420 - 1e-9 - 300j, -350 + 120j) == [-270 + 0j]
