@@ -11,8 +11,7 @@ from firmware_bridge.link.mavlink import dialect
 from firmware_bridge.link.mission import MissionItem
 from spotwing.planning.files import mission_names, read_mission, write_missions
 from spotwing.planning.missions import plan_field
-from spotwing.sim.layouts import COVERED_BEYOND_M
-from spotwing.sim.scenario import Scenario, outline_of
+from spotwing.sim.scenario import Scenario
 from spotwing.sim.world.truth import TrueState, to_degrees
 
 GENTLEST_M_S2 = 0.8  # of a stock copter's or rover's acceleration
@@ -26,9 +25,8 @@ class Mission(NamedTuple):
 
 def planned_missions(scenario: Scenario, standing: TrueState) -> list[Mission]:
     """Plan the whole field from here, and read the sorties back from the files that `spotwing plan` would write."""
-    home, field = _degrees(scenario, complex(standing.north_m, standing.east_m)), scenario.field
-    wanted = None if field.given_length_px else outline_of(field, COVERED_BEYOND_M, scenario.origin)
-    plan = plan_field(scenario.rig, scenario.site, home, wanted=wanted)
+    home = _degrees(scenario, complex(standing.north_m, standing.east_m))
+    plan = plan_field(scenario.rig, scenario.site, home, wanted=scenario.wanted)
     with tempfile.TemporaryDirectory(prefix="spotwing-") as folder:
         write_missions(Path(folder), plan, scenario.rig)
         return [
