@@ -8,7 +8,7 @@ from onnx.shape_inference import InferenceError
 
 from edge.errors import InputError
 from edge.files import MB
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.detection.boxes import Floats
 from edge.vision.detection.inputs import as_batch, whole_view
 from edge.vision.detection.layouts import as_table, candidates

@@ -1,6 +1,7 @@
 """What a user's ONNX file says about itself, and what it answers to a drawn picture."""
 
 import ast
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.files import MB
-from edge.inference.onnx_runtime import Session
+from edge.inference.session import Session
 from edge.vision.classification.classifier import ClassifierSettings, as_input
 from edge.vision.classification.resizing import stretch
 from edge.vision.model import Resources
@@ -20,7 +21,8 @@ LARGEST_MB = 1024
 LONGEST_ENTRY = 500_000  # characters of metadata; ImageNet's 1,000 names take 20,000
 USUAL_SIDE_PX = 640
 SIDES_PX = range(8, 4097)
-KNOWN_LAYOUTS = "docs/import.md lists the layouts that are read."
+NAME_KEYS = ("names", "class_names", "classes", "labels", "id2label", "categories")
+KNOWN_LAYOUTS = "docs/teach/import.md lists the layouts that are read."
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +43,10 @@ class Graph:
         try:
             if path.stat().st_size > LARGEST_MB * MB:
                 raise self.refusal(f"larger than the limit of {LARGEST_MB} MB. Export a smaller model.")
-            self.content = path.read_bytes()
+            content = path.read_bytes()
         except OSError as error:
             raise self.refusal(f"{error.strerror}.") from error
-        self.session = Session(self.content, Resources(provider="cpu"), str(path))
+        self.replace(content)
 
     def refusal(self, cause: str) -> InputError:
         return InputError(f"{self.path}: {cause}")
@@ -60,12 +62,25 @@ class Graph:
             return text
 
     def names(self) -> list[str] | None:
-        names = self.entry("names")
-        if isinstance(names, dict):
-            names = [names.get(index, names.get(str(index))) for index in range(len(names))]
-        if isinstance(names, list | tuple) and names and all(isinstance(name, str | int) for name in names):
-            return [str(name) for name in names]
+        """Return the classes in its metadata: a list, a table by index or by name, or plain text."""
+        keys = {key.lower(): key for key in self.session.metadata}
+        for names in (self.entry(keys[key]) for key in NAME_KEYS if key in keys):
+            if isinstance(names, dict):
+                table = {str(index): name for name, index in names.items()} | {str(k): v for k, v in names.items()}
+                names = [table.get(str(index)) for index in range(len(names))]
+            elif isinstance(names, str) and not re.search(r"[({]", names):
+                names = [name.strip() for name in re.split(r"[,;\n]", names.strip("[] \n")) if name.strip()]
+            if isinstance(names, list | tuple) and names and all(isinstance(name, str | int) for name in names):
+                return [str(name) for name in names]
         return None
+
+    def numbers(self, key: str) -> list[float]:
+        values = self.entry(key)
+        values = values if isinstance(values, list | tuple) else [values]
+        return [float(value) for value in values] if all(isinstance(value, int | float) for value in values) else []
+
+    def replace(self, content: bytes) -> None:
+        self.content, self.session = content, Session(content, Resources(provider="cpu"), str(self.path))
 
     def feed(self, size: tuple[int, int] | None) -> Feed:
         """Return its input, with `size`, as width and height, for the sides that it leaves free."""
@@ -89,8 +104,8 @@ class Graph:
         named = {name: side for name, side in zip(shape, sizes, strict=True) if isinstance(name, str)}
         return Feed(width, height, channels_last, named)
 
-    def answer(self, settings: ClassifierSettings) -> list[NDArray[Any]]:
-        pixels = stretch(draw_check_picture(), settings.width_px, settings.height_px)
+    def answer(self, settings: ClassifierSettings, rgb: NDArray[np.uint8] | None = None) -> list[NDArray[Any]]:
+        pixels = stretch(draw_check_picture() if rgb is None else rgb, settings.width_px, settings.height_px)
         outputs = self.session.run(as_input(pixels, settings, self.session.input_dtype))
         if not outputs or not all(isinstance(output, np.ndarray) and output.dtype.kind in "fiub" for output in outputs):
             raise self.refusal(f"gives outputs that are not arrays of numbers. {KNOWN_LAYOUTS}")

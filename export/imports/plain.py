@@ -1,5 +1,6 @@
 """Recognising a plain classification or segmentation graph."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -11,6 +12,8 @@ from edge.vision.segmentation.imported import PlainMaskSettings
 from export.imports.graph import KNOWN_LAYOUTS, Graph
 
 _ROUNDING = 0.01
+_FINEST_GRID_PX = 8  # a YOLO's
+_BOX_VALUES = 5  # centre, size and objectness
 
 
 def is_class_scores(output: NDArray[Any]) -> bool:
@@ -19,6 +22,29 @@ def is_class_scores(output: NDArray[Any]) -> bool:
 
 def is_per_pixel(output: NDArray[Any], feed: ClassifierSettings) -> bool:
     return output.ndim == 4 or output.shape[1:] == (feed.height_px, feed.width_px)
+
+
+def refuse_raw_grid(graph: Graph, feed: ClassifierSettings, outputs: Sequence[NDArray[Any]], class_count: int) -> None:
+    """Refuse a detector's undecoded head, which is shaped like a coarse mask. A count of 0 is not known."""
+    first = outputs[0]
+    if first.ndim == 5:  # (1, anchors, rows, columns, values)
+        planes = first[0, 0].transpose(2, 0, 1)
+    elif first.ndim == 4 and first.dtype.kind == "f" and not is_class_scores(first):
+        planes = first[0] if _stride(feed, first.shape[2:]) else first[0].transpose(2, 0, 1)
+    else:
+        return
+    if (_stride(feed, planes.shape[1:]) or 0) < _FINEST_GRID_PX or len(planes) < _BOX_VALUES:
+        return
+    # With anchors; without them; and with each side as 16 bins, as in YOLOv8.
+    counts = {anchors * (_BOX_VALUES + class_count) for anchors in (1, 3, 5)} | {4 + class_count, 64 + class_count}
+    unshared = planes.min() >= 0 and planes.max() <= 1 and abs(planes.sum(0).mean() - 1) > 0.1
+    levels = len({output.shape for output in outputs if output.ndim == first.ndim})
+    if first.ndim == 5 or (class_count and len(planes) in counts) or (unshared and len(planes) > 5) or levels > 2:
+        raise graph.refusal(
+            f"gives {len(planes)} values in each cell of a {planes.shape[2]}x{planes.shape[1]} grid. Classes + 5 "
+            "channels, or the like, looks like a raw detector grid, which is not read. Export it with its boxes "
+            "decoded, as `yolo export` or YOLOv7's --grid does."
+        )
 
 
 def class_settings(

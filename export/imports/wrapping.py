@@ -1,9 +1,10 @@
 """From a user's ONNX file and what they say of it, to a sealed bundle."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from edge.vision.detection.settings import BACKGROUND, CPU_GRAPH, GRAPH
 from export.imports import plain, yolo
 from export.imports.cpu_graph import for_cpu
 from export.imports.graph import KNOWN_LAYOUTS, Feed, Graph
+from export.imports.liveness import require_live
 from export.sealing import seal
 from models.training.options import TrainOptions
 
@@ -43,9 +45,15 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
         raise graph.refusal(f"a YOLO `{stated}` model. Only detect, segment and classify models are read.")
     if graph.entry("head") == "RTDETRDecoder":
         raise graph.refusal(f"an RT-DETR model, whose boxes are not in pixels. {KNOWN_LAYOUTS}")
+    if graph.entry("model_type"):
+        described, options = _with_deepness_entries(graph, described, options)
     feed = graph.feed(described.size)
     inputs = _input_settings(graph, feed, described)
     outputs = graph.answer(inputs)
+    if yolo.is_box_rows(outputs[0]):
+        graph.replace(yolo.as_end2end(graph.content))
+        outputs = graph.answer(inputs)
+    plain.refuse_raw_grid(graph, inputs, outputs, len(described.classes or graph.names() or ()))
     classes = _classes(graph, described, outputs)
     settings: msgspec.Struct
     task: Task
@@ -59,11 +67,15 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
         if inputs != classifier.ClassifierSettings(feed.width_px, feed.height_px, channels_last=feed.channels_last):
             raise graph.refusal("a YOLO takes RGB from 0 to 1. Leave out --mean, --std and --bgr.")
         task, engine, settings = "boxes", "detector", yolo.yolo_settings(graph, feed, outputs, len(classes))
+        scores_of = functools.partial(yolo.raw_scores, layout=settings.layout, class_count=len(classes))
+        require_live(graph, inputs, None if settings.layout == "end2end" else scores_of)
         if rewritten := for_cpu(graph, settings, len(classes)):
             members[CPU_GRAPH] = rewritten
         if yolo.has_masks(outputs):
             task, classes = "mask", _distinct([BACKGROUND, *classes])
         thresholds = dict.fromkeys(classes[task == "mask" :], USUAL_THRESHOLD)
+    if engine != "detector":
+        require_live(graph, inputs, (lambda outputs: outputs[0]) if outputs[0].dtype.kind == "f" else None)
     if task == "mask" and len(classes) > MOST_CLASSES:
         raise graph.refusal(f"has {len(classes)} classes, and a mask holds at most {MOST_CLASSES}.")
     manifest = options.manifest(
@@ -73,6 +85,17 @@ def import_bundle(path: Path, described: Description, options: TrainOptions) -> 
     credit = options.credit or graph.session.metadata.get("license", "")[:500]
     manifest = msgspec.structs.replace(manifest, credit=credit, training={"imported": path.name})
     return seal(Bundle(manifest, members, str(path)))
+
+
+def _with_deepness_entries(
+    graph: Graph, described: Description, options: TrainOptions
+) -> tuple[Description, TrainOptions]:
+    """Take what the user left out from the metadata that QGIS's Deepness plug-in defines."""
+    mean, std = (graph.numbers(f"standardization_{name}") for name in ("mean", "std"))
+    if not (described.mean or described.std) and (any(mean) or set(std) - {1.0}):
+        described = replace(described, mean=mean, std=std)
+    resolution_cm = next((value for value in graph.numbers("resolution") if 0 < value < math.inf), None)
+    return described, replace(options, gsd_mm=options.gsd_mm or (resolution_cm and 10 * resolution_cm))
 
 
 def _input_settings(graph: Graph, feed: Feed, described: Description) -> classifier.ClassifierSettings:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 from edge.vision.detection.layouts import as_table, layouts_that_fit
@@ -18,6 +19,33 @@ _ROUNDING = 1e-3
 
 def has_masks(outputs: Sequence[NDArray[Any]]) -> bool:
     return len(outputs) == 2 and outputs[1].ndim == 4
+
+
+def is_box_rows(output: NDArray[Any]) -> bool:
+    """YOLOv7's --end2end gives a row for each box found: the picture's number, corners, class and score."""
+    if output.ndim != 2 or output.shape[1] != 7 or output[:, 0].any() or (output[:, 5] % 1).any():
+        return False
+    return len(output) != 1 or output[0, 1:5].max() > 1  # one row could be a classifier's seven probabilities
+
+
+def as_end2end(content: bytes) -> bytes:
+    """Return such a graph with its rows in the layout that other exports with built-in suppression have."""
+    model = onnx.load_from_string(content)
+    graph, rows = model.graph, model.graph.output[0]
+    for name, values in {"end2end_columns": [1, 2, 3, 4, 6, 5], "end2end_shape": [1, -1, 6]}.items():
+        graph.initializer.append(onnx.numpy_helper.from_array(np.array(values, np.int64), name))
+    graph.node.append(onnx.helper.make_node("Gather", [rows.name, "end2end_columns"], ["end2end_rows"], axis=1))
+    graph.node.append(onnx.helper.make_node("Reshape", ["end2end_rows", "end2end_shape"], ["end2end"]))
+    rows.CopyFrom(onnx.helper.make_tensor_value_info("end2end", rows.type.tensor_type.elem_type, (1, None, 6)))
+    return model.SerializeToString()
+
+
+def raw_scores(outputs: Sequence[NDArray[Any]], layout: Layout, class_count: int) -> NDArray[Any]:
+    return _scores(as_table(outputs[0], layout), layout, class_count)
+
+
+def _scores(table: NDArray[Any], layout: Layout, class_count: int) -> NDArray[Any]:
+    return table[:, 4 : {"v5": 5 + class_count, "v8": 4 + class_count, "end2end": 5}[layout]]
 
 
 def yolo_settings(graph: Graph, feed: Feed, outputs: Sequence[NDArray[Any]], class_count: int) -> DetectorSettings:
@@ -51,7 +79,7 @@ def _layout(graph: Graph, outputs: Sequence[NDArray[Any]], class_count: int) -> 
 
 
 def _fault(table: NDArray[Any], layout: Layout, class_count: int) -> str | None:
-    scores = table[:, 4 : {"v5": 5 + class_count, "v8": 4 + class_count, "end2end": 5}[layout]]
+    scores = _scores(table, layout, class_count)
     if table.dtype.kind != "f" or ((scores < -_ROUNDING) | (scores > 1 + _ROUNDING)).any():
         return "its scores are not between 0 and 1"
     if 0 < np.abs(table[:, :4]).max(initial=0) < _LEAST_SPREAD_PX:

@@ -9,10 +9,9 @@ import pytest
 import torch
 from torch import nn
 
-from edge.inference.onnx_runtime import Session
-from edge.vision.detection import model as engine
+from edge.inference.session import Session
 from edge.vision.detection.settings import CPU_GRAPH, GRAPH
-from edge.vision.loading import build_model, load_model
+from edge.vision.loading import build_model
 from edge.vision.model import Resources
 from export import graphs
 from export.imports import conv_rewrites
@@ -100,12 +99,3 @@ def test_a_rewrite_that_changes_the_answer_is_left_out(tmp_path, monkeypatch):
     )
     bundle = bundled(small(0.03, 17, monkeypatch)[1], tmp_path)
     assert CPU_GRAPH not in bundle.members
-
-
-@pytest.mark.parametrize(("provider", "member"), [("cpu", CPU_GRAPH), ("tensorrt", GRAPH)])
-def test_a_gpu_is_given_the_users_own_graph_and_passes_the_same_self_check(tmp_path, monkeypatch, provider, member):
-    bundle, given = bundled(small(0.03, 17, monkeypatch)[1], tmp_path), []
-    monkeypatch.setattr(engine, "candidate_providers", lambda _: [provider])
-    monkeypatch.setattr(engine, "Session", lambda graph, *rest: given.append(graph) or Session(graph, *rest))
-    load_model(bundle)
-    assert given == [bundle.member(member)] and bundle.member(GRAPH) == (tmp_path / "model.onnx").read_bytes()

@@ -55,12 +55,13 @@ def command(
         "input": f"{settings['width_px']}x{settings['height_px']}",
         "mean": ", ".join(f"{value:.3g}" for value in settings.get("mean", ())),
         "std": ", ".join(f"{value:.3g}" for value in settings.get("std", ())),
+        "scale": manifest.gsd_mm and f"{manifest.gsd_mm:g} mm a pixel",
         "classes": ", ".join(manifest.classes),
         "crop": manifest.crop,
         "weeds": ", ".join(manifest.weeds),
     }
     print_table((), [row for row in (rows | manifest.training.get("int8", {})).items() if row[1]])
-    if manifest.weeds and gsd_mm is None:
+    if manifest.weeds and manifest.gsd_mm is None:
         say("Without --gsd-mm, a flight shows this model its frames pixel for pixel, at any height.")
 
 
