@@ -12,6 +12,7 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
+from edge.camera.bands import colour_order
 from edge.errors import InputError
 from edge.files import MB, find_files
 
@@ -73,12 +74,14 @@ def read_photo(path: Path, reduction: int = 1) -> NDArray[np.uint8]:
     A `reduction` of 2, 4 or 8 divides each side, rounding up. A JPEG is then never decoded at full size.
     """
     with open_picture(path) as picture:
+        order, has_alpha = colour_order(path, picture)
         if _is_usual_jpeg(picture):
             size = (-(-picture.width // reduction), -(-picture.height // reduction))
             if (rgb := _decode_jpeg(path.read_bytes(), size)) is not None:
                 return _upright(rgb, _orientation(picture))
         ImageOps.exif_transpose(picture, in_place=True)
-        return _rgb(picture, reduction)
+        rgb = _rgb(picture if has_alpha else picture.convert("RGB"), reduction)
+        return rgb if order == sorted(order) else np.ascontiguousarray(rgb[..., order])
 
 
 def reading_mb(path: Path, reduction: int = 1) -> float:

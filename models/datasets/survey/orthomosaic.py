@@ -11,18 +11,18 @@ import numpy as np
 import pyproj
 import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.enums import MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from edge.errors import InputError
 from edge.ground.local_frame import LocalFrame
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
+from models.datasets.survey.bands import bands_of
 
 CACHE_BYTES = 48 * 2**20  # GDAL would take a twentieth of the machine's memory
 MOST_GIGAPIXELS = 200
 SQUARE = 1.02  # pixels more oblong than this are resampled
-COLOURS = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 
 class Orthomosaic:
@@ -32,12 +32,9 @@ class Orthomosaic:
         self.path, self._source = path, source
         if source.crs is None or source.transform.is_identity or source.transform.is_degenerate:
             raise InputError(f"{path}: has no place on Earth. Export it as a GeoTIFF with a coordinate system.")
-        named = all(colour in source.colorinterp for colour in COLOURS)
-        if source.dtypes[0] != "uint8" or not (named or source.count in (3, 4)):
-            raise InputError(f"{path}: has {source.count} bands of {source.dtypes[0]}. Export it as 8-bit RGB.")
         if source.width * source.height > MOST_GIGAPIXELS * 1e9:
             raise InputError(f"{path}: over the limit of {MOST_GIGAPIXELS} gigapixels. Cut it into parts.")
-        self._bands = [source.colorinterp.index(colour) + 1 for colour in COLOURS] if named else [1, 2, 3]
+        self._bands = bands_of(path, source)
         self._to_degrees = pyproj.Transformer.from_crs(source.crs.to_wkt(), "EPSG:4326", always_xy=True)
         self._matrix = np.reshape(source.transform[:9], (3, 3))
         latitudes, longitudes = self.to_degrees(
@@ -69,14 +66,25 @@ class Orthomosaic:
         left, top, right, bottom = region
         across, down = self._steps
         window = rasterio.windows.Window(left * across, top * down, (right - left) * across, (bottom - top) * down)
-        rgb, valid = np.empty((bottom - top, right - left, 3), np.uint8), None
-        if MaskFlags.all_valid not in self._source.mask_flag_enums[self._bands[0] - 1]:
-            valid = self._source.dataset_mask(window=window, out_shape=rgb.shape[:2])
-            if not valid.any():
-                return None
-        self._source.read(self._bands, out=rgb.transpose(2, 0, 1), window=window, resampling=Resampling.bilinear)
-        if valid is not None and valid.min() < 128:
-            rgb *= (valid >= 128)[..., None]
+        shape, source, bands = (bottom - top, right - left), self._source, self._bands
+        valid, flags = None, source.mask_flag_enums[bands.rgb[0] - 1]
+        if bands.alpha:
+            valid = source.read(bands.alpha, window=window, out_shape=shape) > bands.opaque_from
+        if MaskFlags.all_valid not in flags and MaskFlags.alpha not in flags:
+            own = bands.rgb[:1] if MaskFlags.per_dataset in flags else bands.rgb
+            kept = (source.read_masks(own, window=window, out_shape=(len(own), *shape)) >= 128).any(0)
+            valid = kept if valid is None else valid & kept
+        if valid is not None and not valid.any():
+            return None
+        rgb = np.empty((*shape, 3), np.uint8)
+        if source.dtypes[0] == "uint8":
+            source.read(bands.rgb, out=rgb.transpose(2, 0, 1), window=window, resampling=Resampling.bilinear)
+        for plane, band in enumerate(bands.rgb if source.dtypes[0] != "uint8" else ()):
+            values = source.read(band, window=window, out_shape=shape, out_dtype="f4", resampling=Resampling.bilinear)
+            values *= 255 / bands.white
+            rgb[..., plane] = np.nan_to_num(values, copy=False).clip(0, 255, out=values).round(out=values)
+        if valid is not None and not valid.all():
+            rgb *= valid[..., None]
         return rgb
 
 
