@@ -7,6 +7,7 @@ import argparse
 import dataclasses
 import math
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -27,6 +28,8 @@ from spotwing.cli.console import print_table
 from spotwing.maps import sources
 from spotwing.maps.pipeline import make_maps
 from spotwing.maps.request import MapRequest
+from spotwing.maps.survey.overlaps import agreement
+from spotwing.maps.survey.overlaps.ties import neighbours
 from spotwing.sim.inputs import data_scenario
 from spotwing.sim.runners.session import simulate
 from spotwing.sim.scenario import Scenario
@@ -83,6 +86,35 @@ def cost(scratch: Path, data: Path, models: list[str], count: int = 49) -> None:
             scan_s, map_s = np.min(pairs, axis=0).tolist()
             rows.append((model, f"{overlap:.0%}", count, scan_s, map_s, map_s / scan_s))
     print_table(("model", "overlap", "photos", "scan s", "map s", "ratio"), rows)
+
+
+def write_overlapping(folder: Path, data: Path) -> Path:
+    """Cut 12 MP photos with 75% overlap out of the one picture of a field, and tag them with a plain fix."""
+    field, chance = read_mask_set(data).split("all")[0].read()[0], np.random.default_rng(0)
+    lens = Lens(LENS.width_px, LENS.height_px, LENS.focal_px)
+    for leg, left in enumerate(range(0, field.shape[1] - lens.width_px, lens.width_px // 4)):
+        for number, top in enumerate(range(0, field.shape[0] - lens.height_px, lens.height_px // 4)[:: (-1) ** leg]):
+            rgb = np.rot90(field[top : top + lens.height_px, left : left + lens.width_px], 2 * leg)
+            north_m, east_m = chance.normal((-top * GSD_M, left * GSD_M), 0.3)
+            tags = dji_tags(lens, HEIGHT_M, 0.0, -90.0, chance.normal(180 * leg, 2)) | {"RtkFlag": 16}
+            save_photo(
+                folder / f"DJI_{leg}{number:03}.JPG", rgb, pymap3d.ned2geodetic(north_m, east_m, 0, *HOME)[:2], tags
+            )
+    return folder
+
+
+def overlaps(scratch: Path, data: Path, models: list[str]) -> None:
+    """DATA is one picture of a whole field. Time the same photos with and without the matching of their overlaps."""
+    photos, rows = write_overlapping(scratch / "photos", data), []
+    for model in models:
+        seconds: dict[bool, list[float]] = {True: [], False: []}
+        for attempt, matched in enumerate([False, True] * 3):
+            with mock.patch.object(agreement, "neighbours", neighbours if matched else lambda views: []):
+                started_s = time.process_time()
+                make_maps(MapRequest(photos, scratch / f"{len(rows)}-{attempt}", model))
+                seconds[matched].append(time.process_time() - started_s)
+        rows.append((model, len(list(photos.iterdir())), min(seconds[False]), min(seconds[True])))
+    print_table(("model", "photos", "by tags s", "matched s"), rows)
 
 
 def photos(scratch: Path, data: Path, models: list[str]) -> None:
@@ -189,7 +221,7 @@ def _track(heard: dict[str, list]) -> tuple[Track, float]:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (cost, photos, mosaic, accuracy, mission)}
+    measures = {measure.__name__: measure for measure in (cost, overlaps, photos, mosaic, accuracy, mission)}
     parser = argparse.ArgumentParser(prog="python -m bench.maps", description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("data", type=Path, help="labelled frames of 640x640 pixels")

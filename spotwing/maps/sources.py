@@ -18,6 +18,7 @@ from models.training.progress import Progress
 from spotwing.maps.request import MapRequest
 from spotwing.maps.survey.geotags import Given
 from spotwing.maps.survey.mosaic import map_orthomosaic
+from spotwing.maps.survey.overlaps.agreement import Fixed
 from spotwing.maps.survey.photos import by_geotags, map_photos
 from spotwing.maps.survey.surveyor import Survey, Surveyor, weed_marking
 from spotwing.scanning.sources import is_video
@@ -30,7 +31,7 @@ def map_survey(
     check_model: Callable[[Manifest], None] = lambda manifest: None,
 ) -> tuple[Survey, str]:
     """Return the survey, and the crop that its model was made for."""
-    source, error_m = request.source, request.position_error_m
+    source = request.source
     photos = find_photos(source) if source.is_dir() else [source] * is_photo(source)
     video = not photos and is_video(source)
     if flights := sorted(source.glob(f"*/{HEADER_NAME}")):
@@ -42,7 +43,7 @@ def map_survey(
         raise InputError(f"{source}: holds the GeoTIFF {photos[0].name} among other pictures. Name one orthomosaic.")
     if request.model is None:
         raise InputError(f"{source}: needs --model, made for this crop. To a soybean model, maize is a grass weed.")
-    _check_options(request, video, mosaic)
+    _check_options(request, mosaic)
 
     # Photos and windows take a thread each. A video's frames come one by one, so its threads share each frame.
     tile_threads, threads = (request.threads, 1) if video else (1, request.threads)
@@ -50,37 +51,52 @@ def map_survey(
     check_model(model.manifest)
     marking = weed_marking(model, request.weeds, request.threshold)
     surveyor = Surveyor(model, marking, threads, request.prescription_cell_m, progress, check_place)
-    if mosaic:
-        survey = map_orthomosaic(photos[0], surveyor, error_m)
-    elif request.tlog and request.rig:
-        from spotwing.maps.survey.telemetry_log import TelemetryLog, by_telemetry
-
-        log = TelemetryLog(request.tlog, request.rig, request.given.height_m)
-        if video:
-            from spotwing.maps.survey.video import map_video
-
-            survey = map_video(source, surveyor, log, request.start, error_m)
-        else:
-            survey = map_photos(photos, surveyor, functools.partial(by_telemetry, log, request.start), error_m)
-    else:
-        survey = map_photos(photos, surveyor, functools.partial(by_geotags, request.given), error_m)
+    survey = map_orthomosaic(photos[0], surveyor) if mosaic else _map_pictures(request, photos, surveyor)
+    if request.position_error_m is not None:
+        survey = survey._replace(error_m=request.position_error_m)
+    elif mosaic:
+        survey.notes.append(
+            "An orthomosaic does not say how well it is placed, so the buffer is wider. "
+            "With RTK, give --position-error-m."
+        )
     return survey, model.manifest.crop or FALLOW
 
 
+def _map_pictures(request: MapRequest, photos: list[Path], surveyor: Surveyor) -> Survey:
+    """Map the photos or, if there are none, the video. MAVLink and FFmpeg are imported only where they are needed."""
+    given, log = request.given, None
+    fixed = Fixed(given.height_m is not None, isinstance(given.heading, int | float), given.heading is not None)
+    placer = functools.partial(by_geotags, given)
+    if request.tlog and request.rig:
+        from spotwing.maps.survey.logs.telemetry_log import TelemetryLog, by_telemetry
+
+        log = TelemetryLog(request.tlog, request.rig, given.height_m)
+        placer = functools.partial(by_telemetry, log, request.start)
+    if photos:
+        return map_photos(photos, surveyor, placer, fixed)
+    from spotwing.maps.survey.logs.subtitles import Subtitles
+    from spotwing.maps.survey.video import by_log, by_subtitles, map_video
+
+    if log:
+        return map_video(request.source, surveyor, by_log(request.source, log, request.start), log.travelled_m, fixed)
+    subtitles = Subtitles(request.source, given)
+    return map_video(request.source, surveyor, by_subtitles(subtitles), subtitles.travelled_m, fixed)
+
+
 def _nothing_to_map(source: Path) -> str:
-    if source.suffix.lower() == ".tlog":
+    if source.suffix.lower() in (".tlog", ".bin"):
         return f"{source}: holds no pictures. Name the photos or the video, and give this file as --tlog."
     if source.is_dir() and any(map(is_video, find_files(source))):
         return f"{source}: holds no photos. To map a video, name the file itself."
     return f"{source}: neither photos, a video, a GeoTIFF nor one flight's log folder."
 
 
-def _check_options(request: MapRequest, video: bool, mosaic: bool) -> None:
+def _check_options(request: MapRequest, mosaic: bool) -> None:
     source, given = request.source, request.given
     if mosaic and (request.tlog or given != Given()):
         raise InputError(f"{source}: an orthomosaic is already placed. Leave out --tlog and the options for photos.")
-    if video and not request.tlog:
-        raise InputError(f"{source}: a video has no positions. Give --tlog with the flight's telemetry log.")
+    if sum((given.height_m is not None, given.ground_m is not None, bool(given.takeoff_m))) > 1:
+        raise InputError("--height-m, --ground-m and --takeoff-m: each sets the height in its own way. Give one.")
     if request.tlog and request.rig is None:
         raise InputError(f"{request.tlog}: does not describe the camera. Give --rig, with its lens and mount.")
     if request.tlog and given._replace(height_m=None) != Given():

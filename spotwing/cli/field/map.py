@@ -72,7 +72,7 @@ def command(
         str | None, typer.Option(metavar="DEG", help="Of the top of the photos; or track, gimbal or flight.")
     ] = None,
     focal_px: Annotated[float | None, number_option("--focal-px", 20, 200_000, "The focal length in pixels.")] = None,
-    tlog: Annotated[Path | None, typer.Option(metavar="FILE", help="Place the pictures by this telemetry log.")] = None,
+    tlog: Annotated[Path | None, typer.Option(metavar="FILE", help="Place the pictures by this .tlog or .BIN.")] = None,
     start: Annotated[
         str | None,
         typer.Option(
@@ -85,6 +85,7 @@ def command(
     provider: Provider = None,
 ) -> None:
     """Make weed, prescription and as-applied maps, and a spray mission, from a survey or a flight log."""
+    from edge.problems import grouped
     from edge.rig.file import read_rig
     from models.training.progress import progress
     from spotwing.cli.console import print_json, print_table, say
@@ -116,7 +117,7 @@ def command(
         provider=provider,
     )
     summary = make_maps(request, progress)
-    for message in (*summary.skipped, *summary.notes, f"Maps are in {out}"):
+    for message in (*grouped(summary.skipped, None), *summary.notes, f"Maps are in {out}"):
         say(message)
     if as_json:
         print_json(summary)

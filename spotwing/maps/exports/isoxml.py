@@ -9,7 +9,7 @@ import shapely
 
 from edge.rig.prescription import ZoneState
 from spotwing.maps.exports.layers import STATE_MASK
-from spotwing.maps.prescription import NOT_SEEN, ORDERS, PrescriptionGrid
+from spotwing.maps.prescription import NOT_SEEN, ZONE_STATES, PrescriptionGrid
 
 GRID_NAME = "GRD00001"
 VOLUME_PER_AREA = "0001"  # the setpoint's entry in the ISOBUS data dictionary
@@ -43,7 +43,7 @@ def write_task(folder: Path, grid: PrescriptionGrid, rate_l_ha: float, fields: S
     task = SubElement(
         root, "TSK", dry, A="TSK1", B="Spot spraying", C=owners["customer"], D=owners["farm"], E="PFD1", G="1"
     )
-    for code, order in enumerate(ORDERS):
+    for code, order in enumerate(ZONE_STATES):
         rate = round(rate_l_ha * UNITS_PER_L_HA) if order is ZoneState.WEED else 0
         SubElement(SubElement(task, "TZN", A=str(code), B=order.value), "PDV", A=VOLUME_PER_AREA, B=str(rate), E="VPN1")
     row, column, height, width = grid.window

@@ -17,7 +17,7 @@ from edge.rig.prescription import ZoneState, class_list
 from edge.spray.causes import REASONS
 from models.training.progress import Progress
 from spotwing.maps.ground import STATE_BITS, Cells, CellState, CellWindow, GroundMap
-from spotwing.maps.prescription import ORDERS, PrescriptionGrid
+from spotwing.maps.prescription import ZONE_STATES, PrescriptionGrid
 from spotwing.maps.survey.shots import footprint
 
 DECIMALS = 8  # of a degree: a millimetre
@@ -91,7 +91,7 @@ def applied_layer(ground: GroundMap, planned: Grid | None = None, causes: Grid |
 
 def prescription_layer(grid: PrescriptionGrid, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
     def values(code: int) -> Values:
-        order = ORDERS[code & STATE_MASK]
+        order = ZONE_STATES[code & STATE_MASK]
         rate = rate_l_ha if order is ZoneState.WEED else 0.0
         return {"state": order.value, "class": _named(code, grid.classes), "rate_l_ha": rate, "crop": crop}
 

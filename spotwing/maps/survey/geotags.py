@@ -5,19 +5,21 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from PIL.ExifTags import GPS
 
 from edge.errors import InputError
-from edge.ground.fix import PLAIN_FIX_M, RTK_FIXED_M, RTK_FLOAT_M
+from edge.ground.fix import RTK_FIXED, RTK_FLOAT, position_error_m
 from edge.ground.local_frame import LocalFrame
-from edge.ground.pose import Pose, rotation
-from edge.ground.projection import LOOKING_DOWN
+from edge.ground.pose import Pose
+from spotwing.maps.survey.attitude import Attitude, aircraft_yaw_deg, attitude_of
 from spotwing.maps.survey.lenses import lens_of
-from spotwing.maps.survey.shots import Shot, check_shot
+from spotwing.maps.survey.shots import AIM_ERROR, Shot, check_shot
 from spotwing.maps.survey.tags import Tags, number
 
-ERRORS_M = {50: RTK_FIXED_M, 34: RTK_FLOAT_M}  # by DJI's RtkFlag
+FIX_TYPES = {50: RTK_FIXED, 34: RTK_FLOAT}  # by DJI's RtkFlag
+MAKERS = ("drone-dji", "drone", "drone-skydio")  # whose schemas name a place and a height alike; "drone" is Autel's
+ABOVE_GROUND = "Camera:AboveGroundAltitude"
+LOWEST_TOLD_M = 2.0  # a Parrot Disco writes 1 m there at any height
 AGREED_DEG = 15.0  # between the gimbal's heading and the aircraft's
 UNKNOWN_TILT = math.tan(math.radians(5))  # allowed for where a photo is only said to look down
 SHORTEST_LEG_M = 1.0
@@ -38,29 +40,46 @@ def shot_of(tags: Tags, given: Given, neighbours: Sequence[Tags] = ()) -> Shot:
     place = position_of(tags)
     if place is None:
         raise InputError(f"{tags.path}: has no position. Geotag it, or give --tlog with the flight's telemetry log.")
-    height_m, angles_deg = _height_m(tags, given), _attitude_deg(tags)
-    heading_deg = _heading_deg(tags, given, angles_deg, neighbours)
+    height_m, attitude = _height_m(tags, given), attitude_of(tags)
+    heading_deg = _heading_deg(tags, given, attitude, neighbours)
+    low = f" but a {ABOVE_GROUND} too low to be believed" * (ABOVE_GROUND in tags.xmp and given.ground_m is None)
     lacks = [
-        ("height above the ground", "--height-m (or --ground-m, the field's altitude)", height_m),
+        (f"height above the ground{low}", "--height-m (or --ground-m, the field's altitude)", height_m),
         ("heading", "--heading (degrees, or track) for a camera that looked straight down", heading_deg),
     ]
     if height_m is None or heading_deg is None:
         what, options = zip(*(lack[:2] for lack in lacks if lack[2] is None), strict=True)
         raise InputError(f"{tags.path}: has no {' and no '.join(what)}. Give {' and '.join(options)}.")
-    roll_deg, pitch_deg = angles_deg[:2] if angles_deg else (0.0, 0.0)
+    roll_deg, pitch_deg = attitude[:2] if attitude else (0.0, 0.0)
     pose = Pose(0.0, 0.0, 0.0, height_m, *map(math.radians, (roll_deg, pitch_deg, heading_deg)))
-    error_m = ERRORS_M.get(round(tags.xmp_number("RtkFlag") or 0), PLAIN_FIX_M)
-    error_m += 0.0 if angles_deg else UNKNOWN_TILT * height_m
-    return check_shot(Shot(str(tags.path), *place, pose, lens_of(tags, given.focal_px), error_m))
+    stated_m = max(_makers_number(tags, name) or 0.0 for name in ("RtkStdLat", "RtkStdLon"))
+    error_m = position_error_m(FIX_TYPES.get(round(_makers_number(tags, "RtkFlag") or 0), 0), stated_m)
+    flight_deg, doubt = aircraft_yaw_deg(tags), ""
+    if given.heading is None and flight_deg is not None and _differ(heading_deg, flight_deg):
+        doubt = (
+            f"{tags.path}: its gimbal heads {heading_deg % 360:.0f}° and its aircraft {flight_deg % 360:.0f}°. Give "
+            "--heading gimbal if the gimbal really was turned, or --heading flight if it points with the aircraft."
+        )
+    lens, aim_error = lens_of(tags, given.focal_px), AIM_ERROR + (0.0 if attitude else UNKNOWN_TILT)
+    return check_shot(Shot(str(tags.path), *place, pose, lens, error_m, aim_error=aim_error, doubt=doubt))
+
+
+def _differ(first_deg: float, second_deg: float) -> bool:
+    return abs(math.remainder(first_deg - second_deg, 360)) > AGREED_DEG
+
+
+def _makers_number(tags: Tags, *names: str) -> float | None:
+    return tags.xmp_number(*(f"{maker}:{name}" for name in names for maker in MAKERS))
 
 
 def position_of(tags: Tags) -> tuple[float, float] | None:
-    # DJI's XMP has more digits than its EXIF, and misspells the longitude on some models.
-    latitude, longitude = tags.xmp_number("GpsLatitude"), tags.xmp_number("GpsLongitude", "GpsLongtitude")
+    # XMP has more digits than EXIF. DJI misspells the longitude on some models.
+    latitude = _makers_number(tags, "GpsLatitude", "Latitude")
+    longitude = _makers_number(tags, "GpsLongitude", "GpsLongtitude", "Longitude")
     if latitude is None or longitude is None:
         latitude = _degrees(tags.gps.get(GPS.GPSLatitude), tags.gps.get(GPS.GPSLatitudeRef), "NS")
         longitude = _degrees(tags.gps.get(GPS.GPSLongitude), tags.gps.get(GPS.GPSLongitudeRef), "EW")
-    void = tags.gps.get(GPS.GPSStatus) == "V" or tags.xmp.get("GpsStatus", "").lower() == "invalid"
+    void = tags.gps.get(GPS.GPSStatus) == "V" or tags.xmp.get("drone-dji:GpsStatus", "").lower() == "invalid"
     if void or latitude is None or longitude is None or abs(latitude) > 89 or abs(longitude) > 180:
         return None
     return (latitude, longitude) if latitude or longitude else None
@@ -81,45 +100,22 @@ def _height_m(tags: Tags, given: Given) -> float | None:
         altitude_m = number(tags.gps.get(GPS.GPSAltitude))
         sign = -1 if tags.gps.get(GPS.GPSAltitudeRef) in (1, b"\x01") else 1
         return None if altitude_m is None else sign * altitude_m - given.ground_m
-    above_takeoff_m = tags.xmp_number("RelativeAltitude")
-    return None if above_takeoff_m is None else above_takeoff_m + given.takeoff_m
+    height_m = _makers_number(tags, "RelativeAltitude")
+    if height_m is None and (told_m := tags.xmp_number(ABOVE_GROUND) or 0.0) >= LOWEST_TOLD_M:
+        height_m = told_m
+    return None if height_m is None else height_m + given.takeoff_m
 
 
-def _attitude_deg(tags: Tags) -> tuple[float, float, float] | None:
-    """Return roll, pitch and yaw, all zero for a camera that looks down with the top of the picture north."""
-    roll, pitch, yaw = (tags.xmp_number(f"Gimbal{name}Degree") for name in ("Roll", "Pitch", "Yaw"))
-    if pitch is not None and (roll or pitch or yaw):  # some models leave all three at zero
-        # Looking straight down, a gimbal's roll and yaw turn about the same axis, and DJI often splits a turn
-        # between them as a roll of 180°. Going through the matrix adds them up.
-        ahead, right, down = rotation(*map(math.radians, (roll or 0.0, pitch, yaw or 0.0))).T
-        body = np.column_stack([right, down, ahead]) @ LOOKING_DOWN.T
-        angles = np.arctan2([body[2, 1], -body[2, 0], body[1, 0]], [body[2, 2], math.hypot(*body[2, 1:]), body[0, 0]])
-        roll, pitch, yaw = np.degrees(angles).tolist()
-    else:
-        roll, pitch, yaw = (tags.xmp_number(name) for name in ("Roll", "Pitch", "Yaw"))  # as Pix4D defines them
-    return None if roll is None or pitch is None or yaw is None else (roll, pitch, yaw)
-
-
-def _heading_deg(
-    tags: Tags, given: Given, angles_deg: tuple[float, float, float] | None, neighbours: Sequence[Tags]
-) -> float | None:
-    flight_deg, camera_deg = tags.xmp_number("FlightYawDegree"), angles_deg[2] if angles_deg else None
-    if "GimbalPitchDegree" in tags.xmp and "GimbalYawDegree" not in tags.xmp:
-        camera_deg = flight_deg
-    if camera_deg is None and tags.gps.get(GPS.GPSImgDirectionRef) == "T":
-        camera_deg = number(tags.gps.get(GPS.GPSImgDirection))
+def _heading_deg(tags: Tags, given: Given, attitude: Attitude | None, neighbours: Sequence[Tags]) -> float | None:
     if given.heading == "track":
         return _track_deg(tags, neighbours)
-    if isinstance(given.heading, str):
-        return camera_deg if given.heading == "gimbal" else flight_deg
-    if camera_deg is None:
+    if given.heading == "flight":
+        return aircraft_yaw_deg(tags)
+    if isinstance(given.heading, int | float):
         return given.heading
-    if flight_deg is not None and abs(math.remainder(camera_deg - flight_deg, 360)) > AGREED_DEG:
-        raise InputError(
-            f"{tags.path}: its gimbal heads {camera_deg % 360:.0f}° and its aircraft {flight_deg % 360:.0f}°. Give "
-            "--heading gimbal if the gimbal really was turned, or --heading flight if it points with the aircraft."
-        )
-    return camera_deg
+    if attitude is not None and attitude.yaw_deg is not None:
+        return attitude.yaw_deg
+    return number(tags.gps.get(GPS.GPSImgDirection)) if tags.gps.get(GPS.GPSImgDirectionRef) == "T" else None
 
 
 def _track_deg(tags: Tags, neighbours: Sequence[Tags]) -> float:

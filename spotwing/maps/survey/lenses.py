@@ -1,4 +1,4 @@
-"""A photo's lens, from DJI's calibration or else the focal length in its EXIF."""
+"""A photo's lens, from its maker's calibration or else the focal length in its EXIF."""
 
 import functools
 import math
@@ -24,15 +24,15 @@ def lens_of(tags: Tags, focal_px: float | None) -> Lens:
     width, height = tags.size
     # A resized photo keeps the tags of its first size.
     first_px = max(number(tags.exif.get(tag)) or 0 for tag in (Base.ExifImageWidth, Base.ExifImageHeight))
-    first_px = 2 * (tags.xmp_number("CalibratedOpticalCenterX") or 0) or first_px
+    first_px = 2 * (tags.xmp_number("drone-dji:CalibratedOpticalCenterX") or 0) or first_px
     scale = max(width, height) / first_px if first_px else 1.0
     equivalent_px, told = _equivalent_px(tags), focal_px is not None
     fields: dict[str, object] = {"width_px": width, "height_px": height}
-    terms = [number(term) for term in tags.xmp.get("DewarpData", "").rpartition(";")[2].split(",")]
+    terms = [number(term) for term in tags.xmp.get("drone-dji:DewarpData", "").rpartition(";")[2].split(",")]
     if not told and len(terms) == 9 and None not in terms and terms[0]:
         fx, fy, cx, cy, *distortion = (term or 0.0 for term in terms)
         focal_px = scale * (fx + fy) / 2
-        if not tags.xmp_number("DewarpFlag"):
+        if not tags.xmp_number("drone-dji:DewarpFlag"):
             fields |= {"centre_px": (width / 2 + scale * cx, height / 2 + scale * cy), "distortion": distortion}
     focal_px = focal_px or _focal_px(tags, scale) or equivalent_px
     if not focal_px:
@@ -57,7 +57,7 @@ def lens_of(tags: Tags, focal_px: float | None) -> Lens:
 
 
 def _focal_px(tags: Tags, scale: float) -> float | None:
-    if calibrated_px := tags.xmp_number("CalibratedFocalLength"):
+    if calibrated_px := tags.xmp_number("drone-dji:CalibratedFocalLength", "drone-skydio:CalibratedFocalLength/X"):
         return scale * calibrated_px
     focal_mm, per_unit = (number(tags.exif.get(tag)) for tag in (Base.FocalLength, Base.FocalPlaneXResolution))
     unit_mm = MM_PER_UNIT.get(tags.exif.get(Base.FocalPlaneResolutionUnit, 2))

@@ -1,5 +1,6 @@
 """Maps a GeoTIFF orthomosaic, a window at a time."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from pathlib import Path
@@ -14,7 +15,8 @@ from edge.ground.weed_map import Marks
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
 from models.datasets.survey.orthomosaic import Orthomosaic, open_orthomosaic
-from spotwing.maps.survey.surveyor import Survey, Surveyor
+from spotwing.maps.survey.surveyor import PREVIEWS_PX, Survey, Surveyor, corners_of
+from spotwing.pages.mosaic import Mosaic
 
 SIDE_PX = 3072
 MARGIN_PX = 64  # of context around a window
@@ -43,7 +45,7 @@ class FlatView(View):
         return columns, (offsets / self._across).imag / (self._down / self._across).imag
 
 
-def map_orthomosaic(path: Path, surveyor: Surveyor, error_m: float | None = None) -> Survey:
+def map_orthomosaic(path: Path, surveyor: Surveyor) -> Survey:
     with open_orthomosaic(path) as mosaic:
         surveyor.check_scale(str(path), mosaic.gsd_mm)
         (width, height), gsd_m = mosaic.size, mosaic.gsd_mm / 1000
@@ -56,20 +58,19 @@ def map_orthomosaic(path: Path, surveyor: Surveyor, error_m: float | None = None
         ground = surveyor.new_map(mosaic.local_frame, mosaic.gsd_mm, area_m2, picture_px, READING_MB)
 
         def scan(part: tuple[Picture, Region, View]) -> list[Marks]:
-            return surveyor.scan(*part, ground.cell_m)
+            rgb, region, view = part
+            preview = rgb[region.top : region.bottom : step, region.left : region.right : step]
+            picture.add(preview, corners_of(region, view))
+            return surveyor.marks(surveyor.scan(*part, ground.cell_m), region, view, ground.cell_m)
 
+        picture, step = Mosaic(0.0), math.ceil(math.sqrt(width * height / PREVIEWS_PX))
         bands = _cut(Region(0, 0, width, height), across, down)
         # A chain lets go of one band's pixels before it reads the next.
         parts = chain.from_iterable(_parts(mosaic, band) for band in surveyor.progress(bands, "Mapping", len(bands)))
         for found in surveyor.each(scan, parts):
             for marks in found:
                 ground.mark(marks)
-    if error_m is not None:
-        return Survey(ground, error_m, 1, [], [])
-    note = (
-        "An orthomosaic does not say how well it is placed, so the buffer is wider. With RTK, give --position-error-m."
-    )
-    return Survey(ground, PLAIN_FIX_M, 1, [], [note])
+    return Survey(ground, PLAIN_FIX_M, 1, [], [], picture)
 
 
 def _parts(mosaic: Orthomosaic, band: Region) -> Iterator[tuple[Picture, Region, View]]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -29,10 +30,16 @@ class Shot:
     lens: Lens
     fix_error_m: float
     mount: Mount = Mount()  # noqa: RUF009
+    aim_error: float = AIM_ERROR  # metres on the ground for each of height
+    doubt: str = ""  # why it is left out, unless overlapping pictures settle its heading
+
+    @property
+    def label(self) -> str:
+        return Path(self.name).name
 
     @property
     def error_m(self) -> float:
-        return self.fix_error_m + AIM_ERROR * self.pose.above_ground_m
+        return self.fix_error_m + self.aim_error * self.pose.above_ground_m
 
     @cached_property
     def gsd_mm(self) -> float:

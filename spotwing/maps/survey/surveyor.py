@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.errors import InputError
 from edge.ground.local_frame import LocalFrame
 from edge.ground.placement import pooled
-from edge.ground.projection import View
+from edge.ground.pose import Points
+from edge.ground.projection import Rectangle, View
 from edge.ground.weed_map import Marks
 from edge.spray.targets import threshold_of
 from edge.vision.evidence import Evidence, Region
@@ -22,16 +24,27 @@ from models.training.progress import Progress, quietly
 from spotwing.maps.ground import GroundMap, finer_cell_m
 from spotwing.maps.marks import ScoreMarker, pick_classes
 from spotwing.maps.survey.interpolated_view import InterpolatedView
+from spotwing.pages.mosaic import Mosaic
 
 CELLS_M = (0.05, 0.0625, 0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 MOST_CELLS = 60_000_000  # a larger survey gets coarser cells, which bounds its memory
 FEWEST_PX = 10  # along a cell's side; a model's scores are hardly finer
 MAP_BYTES = 6  # for each cell, while a grid grows
 EXPORT_MB = 90
+PREVIEWS_PX = 6_000_000  # of the ground's picture on the map's page
 BEST_CLASS = 0.5  # from this score, no other class can have a higher one
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class Piece(NamedTuple):
+    """The weeds' scores in a part of a picture, not yet placed on the ground."""
+
+    scores: NDArray[np.uint8]
+    seen: NDArray[np.bool_]
+    spans: Rectangle
+    within: Region
 
 
 class Survey(NamedTuple):
@@ -40,6 +53,7 @@ class Survey(NamedTuple):
     pictures: int
     skipped: list[str]  # a message for each input that was left out
     notes: list[str]
+    mosaic: Mosaic  # the ground's own picture
     footprints: Sequence[tuple[str, View]] = ()
 
 
@@ -86,9 +100,8 @@ class Surveyor:
         factor = self.model.reduction(size, gsd_mm)
         return factor if self.model.works_at(factor * gsd_mm) else 1
 
-    def scan(self, rgb: Picture, region: Region, view: View, cell_m: float, reduction: int = 1) -> list[Marks]:
+    def scan(self, rgb: Picture, region: Region, view: View, cell_m: float, reduction: int = 1) -> list[Piece]:
         """`region` and `view` are in the pixels of the picture before its reduction."""
-        view = InterpolatedView(view, region)
         if not self.model.works_at(reduction * (gsd_mm := view.gsd_mm(region))):
             return []
         asked = Region(
@@ -102,9 +115,12 @@ class Surveyor:
             spans = Region(*(reduction * edge for edge in piece.region))
             within = Region(*map(max, spans[:2], region[:2]), *map(min, spans[2:], region[2:]))
             if within.left < within.right and within.top < within.bottom:
-                grid = pooled(piece.scores, piece.seen, spans, 1000 * cell_m / gsd_mm)
-                found.append(self.marking.marks(*grid, within, view, cell_m))
+                found.append(Piece(*pooled(piece.scores, piece.seen, spans, 1000 * cell_m / gsd_mm), within))
         return found
+
+    def marks(self, pieces: Iterable[Piece], region: Region, view: View, cell_m: float) -> list[Marks]:
+        view = InterpolatedView(view, region)
+        return [self.marking.marks(*piece, view, cell_m) for piece in pieces]
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, on threads, holding no more items than there are threads."""
@@ -118,6 +134,12 @@ class Surveyor:
                 if len(waiting) >= self.threads:
                     yield waiting.popleft().result()
             yield from (future.result() for future in waiting)
+
+
+def corners_of(region: Region, view: View) -> Points:
+    """Return the ground at its corners, clockwise from the top left."""
+    left, top, right, bottom = region
+    return view.to_ground(np.array([left, right, right, left], float), np.array([top, top, bottom, bottom], float))
 
 
 def weed_marking(model: Model, weeds: Sequence[str], threshold: float | None) -> ScoreMarker:

@@ -1,24 +1,25 @@
 """A photo's EXIF and XMP, as numbers that are either sound or absent."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
-from defusedxml import ElementTree
 from PIL.ExifTags import IFD, Base
 
+from edge.camera.bands import band_names, colour_order, role_of, xmp_packets
 from edge.camera.photos import open_picture, read_photo
 from edge.errors import InputError
 from edge.vision.model import Picture
+from spotwing.maps.survey.xmp import read_xmp
 
 TURNS = {3: 2, 6: 1, 8: 3}  # by EXIF orientation: quarter turns anticlockwise from upright back to the sensor's way
 MIRRORED = (2, 4, 5, 7)
-LARGEST_XMP = 2**20
+THERMAL_KEYS = ("drone-dji:ImageSource", "drone-skydio:CameraSource")
 
 
 class Tags(NamedTuple):
@@ -28,7 +29,9 @@ class Tags(NamedTuple):
     colour: bool  # False for one band of a multispectral camera, or a thermal picture
     exif: Mapping[int, Any]
     gps: Mapping[int, Any]
-    xmp: Mapping[str, str]  # by name, without the namespace
+    xmp: Mapping[str, str]  # see `read_xmp`
+    make: str = ""  # in lower case: EXIF's, then XMP's
+    model: str = ""
 
     def read(self, reduction: int = 1) -> Picture:
         return np.ascontiguousarray(np.rot90(read_photo(self.path, reduction), self.turns))
@@ -52,35 +55,35 @@ def read_tags(path: Path) -> Tags:
         exif, gps, bands = dict(found.get_ifd(IFD.Exif)), dict(found.get_ifd(IFD.GPSInfo)), picture.getbands()
         orientation = found.get(Base.Orientation)
         size, upright = picture.size, picture.format == "TIFF"  # Pillow turns only that format's size
-        packets = [
-            picture.info.get("xmp"),
-            found.get(Base.XMLPacket),
-            *(data for _, data in getattr(picture, "applist", ())),
-        ]
+        xmp, names = read_xmp(xmp_packets(picture)), band_names(picture)
+        thermal = any("infrared" in xmp.get(key, "").lower() for key in THERMAL_KEYS)
+        colour = (len(bands) >= 3 or bands == ("P",)) and not thermal and not (len(names) == 1 and role_of(names[0]))
+        if colour:
+            colour_order(path, picture)
     if orientation in MIRRORED:
         raise InputError(f"{path}: was mirrored after it was taken. Use the camera's own file.")
-    xmp = _xmp(next((packet for packet in packets if isinstance(packet, bytes) and b"<rdf:RDF" in packet), b""))
+    # Geotagging scripts leave the angles in a comment.
+    for tag, text in (
+        (Base.UserComment, exif.get(Base.UserComment)),
+        (Base.ImageDescription, found.get(Base.ImageDescription)),
+    ):
+        if re.search(r"pitch\W{0,3}[-+\d]", str(text).replace(r"\x00", ""), re.IGNORECASE):
+            xmp[f"EXIF:{tag.name}/Pitch"] = "?"
+    if (elevation_deg := number(exif.get(Base.CameraElevationAngle))) is not None and elevation_deg > -85:
+        xmp["EXIF:CameraElevationAngle"] = "?"
     # The header's big binary tags would otherwise be held for every photo of a survey.
     exif = {tag: value for tag, value in exif.items() if not isinstance(value, bytes)}
     turns = TURNS.get(orientation or 1, 0)
-    colour = (len(bands) >= 3 or bands == ("P",)) and "infrared" not in xmp.get("ImageSource", "").lower()
-    return Tags(path, size[::-1] if upright and turns % 2 else size, turns, colour, exif, gps, xmp)
+    make, model = (
+        f"{found.get(tag, '')} {xmp.get(f'tiff:{tag.name}', '')}".strip(" \0") for tag in (Base.Make, Base.Model)
+    )
+    return Tags(path, size[::-1] if upright and turns % 2 else size, turns, colour, exif, gps, xmp, make.lower(), model)
 
 
 def number(value: Any) -> float | None:
+    """XMP may give a number as a fraction."""
     with suppress(TypeError, ValueError, ZeroDivisionError):
+        if isinstance(value, str) and "/" in value:
+            value = float(value.partition("/")[0]) / float(value.partition("/")[2])
         return float(value) if math.isfinite(float(value)) else None
     return None
-
-
-def _xmp(packet: bytes) -> dict[str, str]:
-    """Makers write the same value as an attribute or as an element."""
-    start, end = packet.find(b"<x:xmpmeta"), packet.rfind(b"</x:xmpmeta>") + len(b"</x:xmpmeta>")
-    if start < 0:
-        start, end = packet.find(b"<rdf:RDF"), packet.rfind(b"</rdf:RDF>") + len(b"</rdf:RDF>")
-    try:
-        root = ElementTree.fromstring(packet[start:end][:LARGEST_XMP])
-    except (ParseError, ValueError):
-        return {}  # whatever is then missing is asked for by name
-    pairs = (pair for element in root.iter() for pair in [(element.tag, element.text or ""), *element.items()])
-    return {name.rpartition("}")[2]: text.strip() for name, text in pairs if 0 < len(text.strip()) < 500}

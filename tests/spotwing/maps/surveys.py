@@ -24,6 +24,11 @@ from spotwing.sim.world import drawn
 from spotwing.sim.world.rendering import Renderer
 from spotwing.sim.world.truth import HOME, Errors, TrueState
 
+NAMESPACES = (
+    'xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" xmlns:Camera="http://pix4d.com/camera/1.0" '
+    'xmlns:sky="https://www.skydio.com/drone-skydio/1.0/" xmlns:parrot="http://www.parrot.com/drone-parrot/1.0/" '
+    'xmlns:drone="http://www.autelrobotics.com/drone/1.0/" xmlns:exif="http://ns.adobe.com/exif/1.0/"'
+)
 SMALL_LENS = Lens(800, 600, 700.0)
 COLOURS = np.array([(0, 100, 0), (0, 100, 0), (255, 100, 0), (0, 100, 255)], np.uint8)
 
@@ -53,20 +58,24 @@ class Painted:
         return [Evidence(region, scores, pixels[..., 1] > 30)]
 
 
-def save_photo(path, rgb, place=None, xmp=None, exif=None, gps=None, orientation=1):
+def save_photo(path, rgb, place=None, xmp=None, exif=None, gps=None, orientation=1, make=None):
+    """`xmp` is DJI's values by name, or the text inside a description."""
     tags = Image.Exif()
     tags[Base.Orientation] = orientation
+    if make:
+        tags[Base.Make], _, tags[Base.Model] = make.partition("/")
     tags.get_ifd(IFD.Exif).update(exif or {})
     if place is not None:
         for value, key, sides in zip(place, (GPS.GPSLatitude, GPS.GPSLongitude), ("NS", "EW"), strict=True):
             minutes, seconds = divmod(abs(value) * 3600, 60)
             tags.get_ifd(IFD.GPSInfo).update({key: (*divmod(minutes, 60), seconds), key - 1: sides[int(value < 0)]})
     tags.get_ifd(IFD.GPSInfo).update(gps or {})
-    values = " ".join(f'drone-dji:{name}="{value}"' for name, value in (xmp or {}).items())
+    inside, xmp = (xmp, {}) if isinstance(xmp, str) else ("", xmp or {})
+    values = " ".join(f'drone-dji:{name}="{value}"' for name, value in xmp.items())
     packet = (
         'http://ns.adobe.com/xap/1.0/\0<x:xmpmeta xmlns:x="adobe:ns:meta/">'
         '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-        f'<rdf:Description xmlns:drone-dji="http://www.dji.com/drone-dji/1.0/" {values}/></rdf:RDF></x:xmpmeta>'
+        f"<rdf:Description {NAMESPACES} {values}>{inside}</rdf:Description></rdf:RDF></x:xmpmeta>"
     ).encode()
     segment = b"\xff\xe1" + (len(packet) + 2).to_bytes(2, "big") + packet
     path.parent.mkdir(parents=True, exist_ok=True)

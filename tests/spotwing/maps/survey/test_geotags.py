@@ -14,6 +14,9 @@ from scipy.spatial.transform import Rotation
 from edge.errors import InputError
 from edge.ground.local_frame import LocalFrame
 from spotwing.maps.survey.geotags import Given, shot_of
+from spotwing.maps.survey.overlaps.agreement import Fixed, reconcile
+from spotwing.maps.survey.overlaps.thumbnails import thumbnail_of
+from spotwing.maps.survey.shots import footprint
 from spotwing.maps.survey.tags import read_tags
 from tests.spotwing.maps.surveys import SMALL_LENS, dji_tags, read_layer, save_photo
 
@@ -34,10 +37,10 @@ def ground_of(place, height_m, angles_deg, right, down):
     return GEOD.fwd(*place[::-1], math.degrees(math.atan2(east, north)), height_m * math.hypot(north, east) / below)[:2]
 
 
-def test_footprints_of_real_photos_agree_with_an_independent_calculation(run_map, data, tmp_path):
-    assert run_map(data / "geotagged/dji", "--model", "painted")[0] == 0
-    shapes, columns = read_layer(tmp_path / "maps/photos.geojson")
-    assert list(columns["photo"]) == list(PARK)
+def test_footprints_of_real_photos_agree_with_an_independent_calculation(data):
+    frame = LocalFrame(46.842, -91.994)
+    views = [shot_of(read_tags(data / "geotagged/dji" / name), Given()).view(frame) for name in PARK]
+    shapes = [frame.shape_in_degrees(footprint(view)) for view in views]
     for shape, (north, west, height_m, yaw_deg) in zip(shapes, PARK.values(), strict=True):
         place, outline = (46 + 50 / 60 + north / 3600, -91 - 59 / 60 - west / 3600), shapely.get_coordinates(shape)
         for x, y in itertools.product((-2000, 2000), (-1125, 1125)):
@@ -45,20 +48,23 @@ def test_footprints_of_real_photos_agree_with_an_independent_calculation(run_map
             assert GEOD.inv(*np.broadcast_to(corner, outline.shape).T, *outline.T)[2].min() < 0.5
 
 
-def test_the_same_feature_in_overlapping_real_photos_lands_within_the_gps_error(data):
+def test_the_same_feature_in_overlapping_real_photos_lands_in_one_place(data):
     import cv2
 
     paths, found = [data / "geotagged/dji" / name for name in PARK], []
     local_frame = LocalFrame(46.842, -91.994)
-    for path in paths:
+    shots = [shot_of(read_tags(path), Given()) for path in paths]
+    tagged = [shot.view(local_frame) for shot in shots]
+    thumbnails = [thumbnail_of(read_tags(path).read(4), view) for path, view in zip(paths, tagged, strict=True)]
+    for path, view in zip(paths, reconcile(shots, tagged, thumbnails.__getitem__, Fixed()).views.values(), strict=True):
         grey = np.asarray(Image.open(path).convert("L").reduce(4))
         points, descriptors = cv2.ORB_create(3000).detectAndCompute(grey, None)
         pixels = 4 * (np.array([point.pt for point in points]) + 0.5)
-        found.append((shot_of(read_tags(path), Given()).view(local_frame).to_ground(*pixels.T), descriptors))
+        found.append((view.to_ground(*pixels.T), descriptors))
     for (first, ours), (second, theirs) in itertools.pairwise(found):
         pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(ours, theirs, 2)
         apart_m = [abs(first[a.queryIdx] - second[a.trainIdx]) for a, b in pairs if a.distance < 0.7 * b.distance]
-        assert len(apart_m) > 20 and np.median(apart_m) < 2.5
+        assert len(apart_m) > 20 and np.median(apart_m) < 0.25
 
 
 @given(
@@ -94,7 +100,6 @@ GIMBAL = ("GimbalRollDegree", "GimbalPitchDegree", "GimbalYawDegree")
         ({"xmp": dict.fromkeys(GIMBAL, 0)}, "has no heading"),
         ({"drop": GIMBAL, "gps": {GPS.GPSImgDirection: 40.0, GPS.GPSImgDirectionRef: "M"}}, "has no heading"),
         ({"drop": ["DewarpData"]}, "--focal-px"),
-        ({"xmp": {"FlightYawDegree": -140}}, "gimbal heads 40° and its aircraft 220°"),
         ({"xmp": {"GimbalPitchDegree": -30}}, "away from straight down"),
         ({"xmp": {"RelativeAltitude": "-3.0"}}, "-3.0 m above the ground"),
         ({"xmp": {"RelativeAltitude": "nan"}}, "has no height"),
@@ -113,12 +118,11 @@ def test_what_a_photo_lacks_is_named_and_never_guessed(tmp_path, changes, messag
     ("changes", "height_m", "heading_deg"),
     [
         ({"given": Given(takeoff_m=-5)}, 25, 40),
-        ({"given": Given(height_m=12, heading=99.0)}, 12, 40),
+        ({"given": Given(height_m=12, heading=99.0)}, 12, 99),
         ({"given": Given(ground_m=-40), "gps": {GPS.GPSAltitude: 5.0, GPS.GPSAltitudeRef: b"\x01"}}, 35, 40),
         ({"given": Given(heading="flight"), "xmp": {"FlightYawDegree": 75}}, 30, 75),
         ({"given": Given(heading="gimbal"), "xmp": {"FlightYawDegree": 75}}, 30, 40),
         ({"xmp": {"GimbalRollDegree": 180, "FlightYawDegree": -138}}, 30, -140),
-        ({"drop": GIMBAL, "xmp": {"Roll": 0, "Pitch": 2, "Yaw": 15}}, 30, 15),
     ],
 )
 def test_height_and_heading_come_from_the_right_source(tmp_path, changes, height_m, heading_deg):

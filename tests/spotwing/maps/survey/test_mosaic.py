@@ -3,8 +3,13 @@ import pyproj
 import pytest
 import rasterio
 import shapely
+from PIL import Image
 from rasterio.enums import ColorInterp
 
+from edge.ground.local_frame import LocalFrame
+from edge.ground.weed_map import LOOKED, SEEN, Marks
+from spotwing.maps.exports.rasters import write_states
+from spotwing.maps.ground import CellState, GroundMap
 from spotwing.maps.survey import mosaic
 from tests.spotwing.maps.surveys import COLOURS, read_layer
 
@@ -75,3 +80,10 @@ def test_an_orthomosaic_that_cannot_be_used_is_refused(run_map, tmp_path):
     with rasterio.open(path, "w", "GTiff", 64, 64, 5, "EPSG:32722", rasterio.Affine.scale(0.01), "uint16"):
         pass
     assert "5 bands of uint16" in run_map(path, "--model", "painted")[2]
+
+
+def test_the_raster_of_states_opens_outside_gdal_even_with_empty_tiles(tmp_path):
+    ground = GroundMap(LocalFrame(48.0, 11.0), 0.05, ["weed"])
+    ground.mark(Marks(np.array([0, 3000]), np.array([0, 3000]), np.full(2, LOOKED | SEEN)))
+    write_states(tmp_path / "weeds.tif", ground)
+    assert np.count_nonzero(np.asarray(Image.open(tmp_path / "weeds.tif")) == CellState.CLEAN) == 2

@@ -107,8 +107,8 @@ def test_band_files_are_left_out_and_strays_are_named(run_map, survey, tmp_path)
     Image.fromarray(np.zeros((64, 64), np.uint16)).save(photos / "DJI_0001_MS_NIR.TIF")
     status, summary, messages = run_map(photos, "--model", "painted", "--out", tmp_path / "first")
     assert status == 0 and "Left out 1 file" in messages
-    save_photo(photos / "home.jpg", np.zeros((600, 800, 3), np.uint8), (48.0, 11.0))
-    options = ("--model", "painted", "--height-m", 4, "--heading", 0, "--focal-px", 700)
+    save_photo(photos / "home.jpg", np.zeros((600, 800, 3), np.uint8), (48.0, 11.0), dji_tags(SMALL_LENS, 4, 0, -90, 0))
+    options = ("--model", "painted", "--height-m", 4, "--heading", "gimbal", "--focal-px", 700)
     status, again, messages = run_map(photos, *options)
     assert status == 1 and "home.jpg: lies" in messages and again["pictures"] == summary["pictures"]
 

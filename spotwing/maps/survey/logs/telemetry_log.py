@@ -1,4 +1,4 @@
-"""A .tlog as the vehicle's poses, for pictures that carry none of their own."""
+"""A .tlog or a DataFlash log as the vehicle's poses, for pictures that carry none of their own."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -15,10 +15,11 @@ from firmware_bridge.link.clock import BootClock
 from firmware_bridge.link.mavlink import AUTOPILOT_COMPONENT, Codec, Message, dialect, message_id
 from firmware_bridge.samples import Attitude, Position, Range
 from firmware_bridge.telemetry import Telemetry
+from spotwing.maps.survey.logs.dataflash import Row, is_dataflash, read_dataflash
 from spotwing.maps.survey.shots import Shot, check_shot
 from spotwing.maps.survey.tags import Tags
 
-LARGEST_MB = 128
+LARGEST_MB = 512
 LONGEST_GAP_S = 0.6  # a ground station's radio brings two samples a second
 THINNED_S = 0.035
 DAY_S = 86_400
@@ -46,24 +47,19 @@ class TelemetryLog:
         self._rig, self._height_m = rig, height_m
         self._attitudes, self._positions = Series(3, math.inf), Series(2, math.inf)
         self._ranges, self._errors = Series(None, math.inf), Series(None, math.inf)
-        telemetry, fired = Telemetry(_RecordedClock(), (), None), None
-        for time_s, message in _messages(path, rig.link.system):
-            if time_s - self.first_s > DAY_S:  # a computer with no clock learns the date from the GPS
-                self.first_s = time_s
-            if message is None:
-                continue
-            if message.msgname == "GPS_RAW_INT":
-                error_m = position_error_m(message.fix_type) if message.fix_type >= 3 else math.nan
-                self._errors.add((time_s, error_m))
-            elif message.msgname != "CAMERA_FEEDBACK":
-                self._store(telemetry.read(message, time_s))
-            elif fired != (fired := (message.img_idx, message.time_usec)):
-                angles = tuple(map(math.radians, (message.roll, message.pitch, message.yaw)))
-                self.triggers.append(Trigger(time_s, message.lat / 1e7, message.lng / 1e7, angles))
+        if path.stat().st_size > LARGEST_MB * MB:
+            raise InputError(f"{path}: larger than the limit of {LARGEST_MB} MB for a flight's log. Use one flight's.")
+        dataflash = is_dataflash(path)
+        for row in read_dataflash(path) if dataflash else _rows(path, rig.link.system):
+            if row.time_s - self.first_s > DAY_S:  # a computer with no clock learns the date from the GPS
+                self.first_s = row.time_s
+            self._store(row)
         if self._positions.newest is None or self._attitudes.newest is None:
             raise InputError(
-                f"{path}: holds no position and attitude of system {rig.link.system}. "
-                "Give the flight's .tlog, and check link.system in the rig."
+                f"{path}: is a DataFlash log with no position and attitude (POS and ATT). Give the log of the flight."
+                if dataflash
+                else f"{path}: holds no position and attitude of system {rig.link.system}. "
+                "Give the flight's .tlog or ArduPilot's .BIN, and check link.system in the rig."
             )
 
     def time_of(self, moment: float | datetime) -> float:
@@ -114,24 +110,45 @@ class TelemetryLog:
             )
         return slant[1] * math.cos(roll_rad) * math.cos(pitch_rad)
 
-    def _store(self, sample: object) -> None:
-        match sample:
-            case Attitude():
-                series, values = (
-                    self._attitudes,
-                    [sample.roll_rad, sample.pitch_rad, sample.yaw_rad, sample.yaw_rate_rad_s],
-                )
-            case Position():
-                series, values = self._positions, [sample.latitude_deg, math.radians(sample.longitude_deg)]
-                values += [sample.above_home_m, sample.north_m_s, sample.east_m_s]
-                elapsed_s = sample.time_s - series.newest[0] if series.newest else 0.0
+    def _store(self, row: Row) -> None:
+        time_s, values = row.time_s, list(row.values)
+        match row.kind:
+            case "attitude":
+                series, values = self._attitudes, [*values, 0.0][:4]  # a DataFlash log's has no rate of turn
+            case "position":
+                series, values[1] = self._positions, math.radians(values[1])
+                elapsed_s = time_s - series.newest[0] if series.newest else 0.0
                 self.travelled_m += math.hypot(*values[-2:]) * elapsed_s * (THINNED_S <= elapsed_s < LONGEST_GAP_S)
-            case Range():
-                series, values = self._ranges, [sample.slant_m]
-            case _:
+            case "range":
+                series = self._ranges
+            case "fix":
+                series, values = self._errors, [position_error_m(int(values[0])) if values[0] >= 3 else math.nan]
+            case kind:
+                self.triggers += [Trigger(time_s, values[0], values[1], row.values[2:])] if kind == "trigger" else []
                 return
-        if series.newest is None or sample.time_s - series.newest[0] >= THINNED_S:
-            series.add((sample.time_s, *values))
+        if series.newest is None or time_s - series.newest[0] >= THINNED_S:
+            series.add((time_s, *values))
+
+
+def _rows(path: Path, system: int) -> Iterator[Row]:
+    telemetry, fired = Telemetry(_RecordedClock(), (), None), None
+    for time_s, message in _messages(path, system):
+        yield Row(time_s, "start", ())
+        if message is None:
+            continue
+        if message.msgname == "GPS_RAW_INT":
+            yield Row(time_s, "fix", (message.fix_type,))
+        elif message.msgname == "CAMERA_FEEDBACK":
+            if fired != (fired := (message.img_idx, message.time_usec)):
+                angles = map(math.radians, (message.roll, message.pitch, message.yaw))
+                yield Row(time_s, "trigger", (message.lat / 1e7, message.lng / 1e7, *angles))
+        elif isinstance(one := telemetry.read(message, time_s), Attitude):
+            yield Row(one.time_s, "attitude", (one.roll_rad, one.pitch_rad, one.yaw_rad, one.yaw_rate_rad_s))
+        elif isinstance(one, Position):
+            place = one.latitude_deg, one.longitude_deg
+            yield Row(one.time_s, "position", (*place, one.above_home_m, one.north_m_s, one.east_m_s))
+        elif isinstance(one, Range):
+            yield Row(one.time_s, "range", (one.slant_m,))
 
 
 class _RecordedClock(BootClock):
@@ -169,9 +186,9 @@ def by_telemetry(log: TelemetryLog, start: float | datetime | None, tags: Sequen
 
 def _messages(path: Path, system: int) -> Iterator[tuple[float, Message | None]]:
     """Yield each record's time, with its message if that is wanted. A record is a time in microseconds and a frame."""
-    if path.stat().st_size > LARGEST_MB * MB:
-        raise InputError(f"{path}: larger than the limit of {LARGEST_MB} MB for a telemetry log. Use one flight's.")
     data, at, codec = path.read_bytes(), 8, Codec(system, 0)
+    if data.startswith(b"ULog"):
+        raise InputError(f"{path}: is PX4's own ULog, which is not read. Give the ground station's .tlog.")
     while at + 10 <= len(data):
         if data[at] == dialect.PROTOCOL_MARKER_V2:
             size = data[at + 1] + 12 + 13 * (data[at + 2] & 1)

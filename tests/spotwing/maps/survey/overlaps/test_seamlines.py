@@ -5,7 +5,7 @@ import shapely
 from edge.ground.optics import Lens, Mount
 from edge.ground.pose import Pose
 from edge.ground.projection import View
-from spotwing.maps.survey.seamlines import regions_to_scan
+from spotwing.maps.survey.overlaps.seamlines import regions_to_scan
 
 LENS = Lens(4000, 3000, 2800.0)
 

@@ -12,7 +12,7 @@ from PIL.ExifTags import Base
 from edge.errors import InputError
 from edge.rig.schema import Vehicle
 from firmware_bridge.link.mavlink import Codec
-from spotwing.maps.survey.telemetry_log import TelemetryLog
+from spotwing.maps.survey.logs.telemetry_log import TelemetryLog
 from spotwing.sim.world.truth import HOME
 from tests.spotwing.maps.simulated import scenario
 from tests.spotwing.maps.surveys import SMALL_LENS, picture, save_photo, weed_errors_m, write_rig
@@ -122,3 +122,52 @@ def test_a_log_from_ardupilot_gives_its_missions_height_and_legs(data):
         poses = [log.shot_at("photo", log.time_of(float(seconds))).pose for seconds in range(60, 115, 5)]
         assert [pose.above_ground_m for pose in poses] == pytest.approx([4.0] * len(poses), abs=0.2)
         assert 4 * 50 < log.travelled_m < 4 * 50 + 60
+
+
+def write_dataflash(path, triggers_s):
+    """Write the scenario's track with the names, types and units that ArduPilot 4.5 logs."""
+    layouts = {
+        "GPS": ("QBBIHffB", "TimeUS,I,Status,GMS,GWk,Spd,GCrs,U"),
+        "ATT": ("QccC", "TimeUS,Roll,Pitch,Yaw"),
+        "POS": ("QLLf", "TimeUS,Lat,Lng,RelHomeAlt"),
+        "RFND": ("QBCBB", "TimeUS,Instance,Dist,Stat,Orient"),
+        "CAM": ("QBLLccC", "TimeUS,I,Lat,Lng,R,P,Y"),
+    }
+    forms = {name: "<" + types.translate(str.maketrans("cCL", "hHi")) for name, (types, _) in layouts.items()}
+    records = []
+    for number, (name, texts) in enumerate(layouts.items()):
+        described = (number, 3 + struct.calcsize(forms[name]), *(text.encode() for text in (name, *texts)))
+        records.append(b"\xa3\x95\x80" + struct.pack("<BB4s16s64s", *described))
+    for time_s in np.arange(0, 6, 0.1).round(3):
+        state, week_ms = scenario().track(time_s), round(1000 * time_s)
+        place = [round(1e7 * value) for value in pymap3d.ned2geodetic(*state[:2], 0.0, *HOME)[:2]]
+        roll, pitch, yaw = (round(100 * math.degrees(angle)) for angle in state[3:6])
+        rows = [
+            ("GPS", 0, 6, week_ms, 2400, math.hypot(*state[6:8]), math.degrees(math.atan2(state[7], state[6])), 1),
+            ("GPS", 1, 1, week_ms, 2400, 0, 0, 0),
+            ("ATT", roll, pitch, yaw % 36000),
+            ("POS", *place, 9.0),
+            ("RFND", 0, round(400 / math.cos(state.pitch_rad)), 4, 25),
+            ("RFND", 1, 50, 4, 0),
+            *[("CAM", 0, *place, roll, pitch, yaw % 36000)] * int(time_s in np.round(triggers_s, 3)),
+        ]
+        for name, *values in rows:
+            head = bytes([0xA3, 0x95, list(layouts).index(name)])
+            records.append(head + struct.pack(forms[name], 1000 * week_ms + 60_000_000, *values))
+    path.write_bytes(b"".join(records))
+    return path
+
+
+@pytest.mark.parametrize("options", [(), ("--start", 1.2)])
+def test_photos_are_placed_by_a_dataflash_log(run_map, photos, rig_file, tmp_path, options):
+    log = write_dataflash(tmp_path / "00000007.BIN", TIMES_S)
+    status, summary, _ = run_map(photos, "--model", "painted", "--tlog", log, "--rig", rig_file, *options)
+    assert status == 0 and summary["buffer_m"] < 0.5
+    assert_in_place(tmp_path)
+
+
+def test_a_dataflash_log_of_no_flight_is_called_what_it_is(tmp_path):
+    path = write_dataflash(tmp_path / "a.BIN", ())
+    path.write_bytes(path.read_bytes()[:89])
+    with pytest.raises(InputError, match="DataFlash log"):
+        TelemetryLog(path, RIG)

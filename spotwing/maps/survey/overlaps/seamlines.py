@@ -15,8 +15,11 @@ STEPS_ACROSS = 60
 MOST_STEPS = 1000
 
 
-def regions_to_scan(views: Sequence[View], error_m: float) -> list[Region | None]:
-    """Return a rectangle of each picture. They overlap by the position error, so no weed falls between two."""
+def regions_to_scan(views: Sequence[View], error_m: float, pad: bool = True) -> list[Region | None]:
+    """Return a rectangle of each picture. They overlap by the position error, so no weed falls between two.
+
+    Without `pad`, each holds only the middles of its cells: the least that must have been scanned.
+    """
     if not views:
         return []
     step_m = float(np.median([view.pose.above_ground_m * view.lens.width_px / view.lens.focal_px for view in views]))
@@ -28,10 +31,12 @@ def regions_to_scan(views: Sequence[View], error_m: float) -> list[Region | None
         whole = inset > 0.75 + 2 * error_m / step_m
         rows, columns = rows[whole], columns[whole]
         best.write(rows, columns, np.maximum(best.read(rows, columns), 1 / (1 + away_m[whole])))
-    return [_own_region(view, box, best, step_m, error_m) for view, box in zip(views, bounds, strict=True)]
+    return [
+        _own_region(view, box, best, step_m, pad * (step_m + error_m)) for view, box in zip(views, bounds, strict=True)
+    ]
 
 
-def _own_region(view: View, bounds: Floats, best: Grid, step_m: float, error_m: float) -> Region | None:
+def _own_region(view: View, bounds: Floats, best: Grid, step_m: float, pad_m: float) -> Region | None:
     rows, columns, away_m, x, y, inset = _cells(view, bounds, step_m)
     lens = view.lens
     if not rows.size:
@@ -39,7 +44,7 @@ def _own_region(view: View, bounds: Floats, best: Grid, step_m: float, error_m: 
     own = (inset > -0.75) & (best.read(rows, columns) * (1 + away_m) <= 1 + 1e-6)
     if not own.any():
         return None
-    pad_px = (step_m + error_m) * lens.focal_px / view.pose.above_ground_m
+    pad_px = pad_m * lens.focal_px / view.pose.above_ground_m
     return Region(
         max(math.floor(x[own].min() - pad_px), 0),
         max(math.floor(y[own].min() - pad_px), 0),

@@ -1,0 +1,1 @@
+"""Positions that were recorded apart from the pictures."""
