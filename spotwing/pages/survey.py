@@ -29,21 +29,23 @@ def write_map_page(
 ) -> None:
     scene, pictured = Scene(ground.local_frame), bool(mosaic and mosaic.tiles)
     scene.picture("Picture", mosaic)
+    states = [(tile.row, tile.column, ground.states(tile)) for tile in ground.tiles()]
+    seen = {CellState.NOT_SEEN: 0xB0, CellState.CLEAN: 0x18 if pictured else 0x70}
+    scene.cells("Ground", ground.cell_m, states, _key(ground, seen))
     if prescription is not None:
         to_spray = ((tile.row, tile.column, codes & STATE_MASK) for tile, codes in prescription.pieces())
-        scene.cells("Prescription", prescription.cell_m, to_spray, {WEED: ("to spray", "#8c5ac860")})
-    key = {}
-    for state in (state for state in CellState if state and (ground.products or state <= CellState.MISSED)):
-        label = state_name(state, ground)
-        alpha = 0xB0 if state != CellState.CLEAN else 0x18 if pictured else 0x70
-        if ground.products or state != CellState.SPRAYED:
-            key[int(state)] = label, "#" + bytes([*COLOURS[label], alpha]).hex()
-    states = ((tile.row, tile.column, ground.states(tile)) for tile in ground.tiles())
-    scene.cells("Found", ground.cell_m, states, key)
+        scene.cells("Prescription", prescription.cell_m, to_spray, {WEED: ("to spray", "#9b4fe070")})
+    found = [state for state in CellState if state > CellState.CLEAN] if ground.products else [CellState.MISSED]
+    scene.cells("Found", ground.cell_m, states, _key(ground, dict.fromkeys(found, 0x90 if pictured else 0xE0)))
     scene.zones(zones)
     markers, left_out = _weed_markers(ground, prescription)
-    scene.markers("Weeds", "#d7263d", markers)
+    scene.markers("Weed markers", "#d7263d", markers)
     write_page(path, "survey.html", name=name, scene=scene, lines=lines, pictured=pictured, left_out=left_out)
+
+
+def _key(ground: GroundMap, opacities: dict[CellState, int]) -> dict[int, tuple[str, str]]:
+    labels = {state: state_name(state, ground) for state in opacities}
+    return {state: (label, "#" + bytes([*COLOURS[label], opacities[state]]).hex()) for state, label in labels.items()}
 
 
 def _weed_markers(ground: GroundMap, prescription: PrescriptionGrid | None) -> tuple[list[Marker], int]:

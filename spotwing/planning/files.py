@@ -26,8 +26,7 @@ def mission_names(plan: FieldPlan) -> list[str]:
 def write_missions(folder: Path, plan: FieldPlan, rig: Rig) -> None:
     for name, sortie in zip(mission_names(plan), plan.sorties, strict=True):
         (folder / f"{name}.waypoints").write_text(_table(sortie.items))
-        # Mission Planner takes the first line of any such file for home.
-        (folder / f"{name}-fence.txt").write_text(_table([sortie.items[0], *sortie.fence]))
+        (folder / f"{name}-fence.txt").write_text(_table(sortie.fence))
         (folder / f"{name}.plan").write_bytes(msgspec.json.format(msgspec.json.encode(_document(sortie, rig))) + b"\n")
 
 

@@ -7,9 +7,10 @@ import shapely
 from msgspec.structs import replace
 from pymavlink import mavwp
 
+from firmware_bridge.link.mission import upload_mission
 from spotwing.planning.files import read_mission, write_missions
 from tests.firmware_bridge.sitl import HOME
-from tests.spotwing.maps.flown import fly_in_sitl
+from tests.spotwing.maps import flown
 from tests.spotwing.planning.fields import FIELD, POND, in_metres, path_of, planned, rig_with
 
 RIG = rig_with(endurance_min=600)
@@ -51,7 +52,7 @@ def test_the_fence_holds_the_field_and_bars_the_zones_but_not_the_track(tmp_path
     pond = shapely.Point(in_metres([pond["circle"]["center"]])[0]).buffer(pond["circle"]["radius"])
     assert outline.contains(FIELD.buffer(2)) and FIELD.buffer(8).contains(outline)
     assert shed.contains(SHED) and pond.contains(POND) and min(path.distance(shed), path.distance(pond)) > 1
-    assert read_mission(tmp_path / "mission-fence.txt")[1:] == plan.sorties[0].fence
+    assert read_mission(tmp_path / "mission-fence.txt") == plan.sorties[0].fence
 
 
 def test_a_fence_never_has_more_points_than_the_autopilot_stores():
@@ -64,11 +65,25 @@ def test_a_fence_never_has_more_points_than_the_autopilot_stores():
 
 
 @pytest.mark.sitl
-def test_arducopter_is_at_speed_and_faces_forward_over_all_that_the_plan_counts_as_covered(tmp_path):
+def test_arducopter_is_at_speed_and_faces_forward_over_all_that_the_plan_counts_as_covered(tmp_path, monkeypatch):
     field, pond = shapely.box(-5, -5, 55, 20), shapely.Point(22, 19).buffer(1)
     plan = planned(RIG, [field], [pond])
     write_missions(tmp_path, plan, RIG)
-    heard = fly_in_sitl(tmp_path / "mission.waypoints", tmp_path, rate_hz=10)["GLOBAL_POSITION_INT"]
+
+    def upload_with_fence(talk, items):
+        tell = talk.autopilot.tell
+        with monkeypatch.context() as patch:  # a last field of 1 makes it a fence
+            patch.setattr(
+                talk.autopilot,
+                "tell",
+                lambda now_s, name, *fields: tell(now_s, name, *fields, *[1] * name.startswith("MISSION_")),
+            )
+            upload_mission(talk, read_mission(tmp_path / "mission-fence.txt"))
+        talk.command(207, 1)  # DO_FENCE_ENABLE; a breach would end the mission early
+        upload_mission(talk, items)
+
+    monkeypatch.setattr(flown, "upload_mission", upload_with_fence)
+    heard = flown.fly_in_sitl(tmp_path / "mission.waypoints", tmp_path, rate_hz=10)["GLOBAL_POSITION_INT"]
     xy = in_metres([(message.lat / 1e7, message.lon / 1e7) for message in heard])
     assert field.contains(shapely.LineString(xy)) and shapely.LineString(xy).distance(pond) > 3
     velocities = np.array([complex(message.vx, message.vy) / 100 for message in heard])
