@@ -22,6 +22,7 @@ class Cause(Enum):
     NOT_RECORDED = "not recorded"
     BESIDE_TREATED = "beside treated ground"
     BESIDE_BOOM = "beside the flown ground"
+    DRY_RUN = "dry run"
 
 
 Reason = Cause | Hold  # a hold counts under its own name
@@ -50,6 +51,7 @@ _EXPLANATIONS: dict[Reason, str] = {
     Cause.NOT_RECORDED: "The log does not say: that part is damaged or missing, or an earlier release wrote it.",
     Cause.BESIDE_TREATED: "The section would also have wetted ground that was sprayed before. Let passes overlap less.",
     Cause.BESIDE_BOOM: "The camera saw them beyond the ground that this flight covered.",
+    Cause.DRY_RUN: "Nothing is sprayed on a dry run.",
     Hold.OUTSIDE: "The weeds stand outside the boundary.",
     Hold.NO_SPRAY_ZONE: "The weeds stand in a no-spray zone or its buffer.",
 }

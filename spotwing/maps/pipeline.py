@@ -38,6 +38,7 @@ from spotwing.maps.flights.restarts import logs_of_flight
 from spotwing.maps.outputs import Place, Summary, publish
 from spotwing.maps.request import MapRequest
 from spotwing.maps.survey.geotags import Given
+from spotwing.pages.report.pictures import pictures_of
 
 OUTPUTS = (
     "weeds.*",
@@ -119,7 +120,13 @@ def _from_flight(request: MapRequest, folder: Path, progress: Progress) -> Summa
     if error_m is None:  # version 1 logged no margin, and allowed the rig's limit
         error_m = margin_m or flown.limits.position_error_m
     summary = publish(
-        folder, request, ground, error_m, Place(zones, fields, crop, rig, rate_l_ha, refusal), None, progress
+        folder,
+        request,
+        ground,
+        error_m,
+        Place(zones, fields, crop, rig, rate_l_ha, refusal),
+        pictures_of(flight).ground,
+        progress,
     )
     summary.skipped += flight.damage()
     summary.notes += notes_on(flight, apart)

@@ -2,9 +2,8 @@
 
 from edge.camera.photos import read_photo
 from edge.errors import InputError
-from edge.flight.perception.patches import look_sightings, patches_of, sightings_of, targets_of
+from edge.flight.perception.patches import look_sightings, patches_of, sightings_of, targets_of, view_of
 from edge.flight.perception.step import FlightModel
-from edge.ground.projection import View
 from edge.ground.roi import corridor_needs
 from edge.ground.weed_map import Marks, WeedMap
 from edge.log.frames import FOLDER, frame_path
@@ -34,7 +33,7 @@ def saved_frames(log: FlightLog, rig: Rig, note: ModelNote, model: FlightModel) 
         path = frame_path(log.folder, look)
         if look.pose is None or not look.pose.above_ground_m > 0 or not path.exists():
             return []
-        view, rgb = View(rig.lens, rig.mount, look.pose, look.edges), read_photo(path)
+        view, rgb = view_of(look, rig), read_photo(path)
         if rgb.shape[:2] != (rig.lens.height_px, rig.lens.width_px):
             raise InputError(
                 f"{path}: is {rgb.shape[1]}x{rgb.shape[0]} pixels, which is not the size of the rig's lens."

@@ -50,6 +50,8 @@ def rerun(
             if look is not None:
                 if earlier_s and look.pose is not None:
                     look = replace(look, pose=poses.at(exposed_s - earlier_s, ahead_s=0.2), edges=None)
+                if earlier_s or (rig.lens, rig.mount) != (flown.lens, flown.mount):
+                    look = replace(look, correction=None)  # it was estimated for the camera as the flight knew it
                 findings.append(MapUpdate(exposed_s, look.epoch, marker(look), look.hold, None))
         confirmed = record.confirmed if unchanged and log.header.wet else None
         inputs = (record.time_s, record.epoch, record.pose, record.conditions, record.sight, findings, confirmed)

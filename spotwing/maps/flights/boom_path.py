@@ -58,7 +58,9 @@ class BoomPath:
         """Return every cell that spray could have reached in these milliseconds, however the vehicle moved."""
         if not (spans and self.times_s.size):
             return CellSet()
-        edges_s = np.unique(np.r_[self.times_s, spans.starts / 1000, spans.ends / 1000])
+        # The first moments are taken apart, since the vehicle cannot stray far in them.
+        edges_ms = np.r_[np.add.outer(spans.starts, STEP_MS * np.arange(10)).ravel(), spans.ends]
+        edges_s = np.unique(np.r_[self.times_s, edges_ms / 1000])
         inside = spans.holds((500 * (edges_s[1:] + edges_s[:-1])).astype(np.int64))
         from_s, to_s = edges_s[:-1][inside], edges_s[1:][inside]
         known_s, after = np.r_[-np.inf, self.times_s, np.inf], np.searchsorted(self.times_s, from_s, "right")

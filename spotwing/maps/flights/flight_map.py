@@ -192,7 +192,7 @@ class FlightMap:
         """Return the mapped cells under other flights' strokes, which are in metres from this flight's anchor."""
         start, end, half = strokes["start"], strokes["end"], strokes["half"]
         corners = np.column_stack([start - half, start + half, end + half, end - half])
-        corners += self._shifts(Origin(*self.local_frame), start)[:, None]
+        corners += self.shifts(Origin(*self.local_frame), start)[:, None]
         mapped, products = self.findings.looked | self.passed, range(len(self.rig.products))
         return [CellSet.of_polygons(corners[strokes["product"] == index], self.cell_m) & mapped for index in products]
 
@@ -220,7 +220,7 @@ class FlightMap:
     def _field(self) -> CellSet:
         return CellSet.of_shape(self.zones.field, self.cell_m)
 
-    def _shifts(self, origin: Origin, places: Points) -> Points:
+    def shifts(self, origin: Origin, places: Points) -> Points:
         """Return what puts points around these on the chart, in whole cells, so that spray and weeds move alike."""
         near, which = np.unique(np.round(places / 5.0) * 5.0, return_inverse=True)  # it hardly changes over 5 m
         north_m, east_m = self.local_frame.to_metres(*origin.to_degrees(near.real, near.imag))
@@ -232,7 +232,7 @@ class FlightMap:
         for index, (_, anchor, later_s) in enumerate(self.parts):
             own = (table[:, 0] == index) & np.isfinite(poses[:, 1] + poses[:, 2])
             origin = Origin(anchor.latitude_deg, anchor.longitude_deg)
-            shifts[own] = self._shifts(origin, poses[own, 1] + 1j * poses[own, 2])
+            shifts[own] = self.shifts(origin, poses[own, 1] + 1j * poses[own, 2])
             poses[table[:, 0] == index, 0] += later_s
         poses[:, 1:3] += np.column_stack([shifts.real, shifts.imag])
         return poses, shifts
@@ -277,7 +277,9 @@ def map_flight(
 
 
 def _in_order(poses: Floats) -> Floats:
-    poses = poses[np.isfinite(np.delete(poses, 3, axis=1).sum(axis=1))]  # a pose needs no height to be a place
+    poses = poses[
+        np.isfinite(poses[:, :3].sum(axis=1) + poses[:, 4:10].sum(axis=1))
+    ]  # a pose needs no height to be a place
     return poses[np.unique(poses[:, 0], return_index=True)[1]]
 
 

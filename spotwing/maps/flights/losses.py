@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from edge.log.pictures import PICTURE_NAMES
 from edge.log.reader import FlightLog
 from edge.log.records import CONTROL_NAME
 
@@ -19,7 +20,8 @@ def damage_of(logs: Sequence[FlightLog]) -> Iterator[str]:
         if not control.is_file() or not control.stat().st_size:
             yield f"{control}: is missing or empty, so whether and where this flight sprayed is unknown."
         for path, found in log.damage.items():
-            if holes := sorted(damage for damage in found if not damage.cut):
+            holes = sorted(damage for damage in found if not damage.cut)
+            if holes and not path.match(PICTURE_NAMES):
                 lost = sum(damage.end - damage.start for damage in holes)
                 places = "1 place" if len(holes) == 1 else f"{len(holes)} places"
                 yield f"{path}: is damaged in {places} from byte {holes[0].start}; {lost} bytes could not be read."

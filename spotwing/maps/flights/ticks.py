@@ -21,7 +21,7 @@ LONGEST_TICK_S = 0.5
 SAME_BOOT_S = 1.0  # two logs whose clocks agree this well lost no power between them
 NOT_RECORDED, NOT_RUNNING = CODES[Cause.NOT_RECORDED], CODES[Cause.NOT_RUNNING]
 MOMENT = np.dtype(
-    [(name, "f8") for name in ("time_s", "hold", "armed", "on_mission", "fix", "heard", "margin_m", "dose")]
+    [(name, "f8") for name in ("time_s", "hold", "armed", "on_mission", "fix", "heard", "margin_m", "dose", "wind_m_s")]
 )
 
 
@@ -107,6 +107,7 @@ class Ticks:
                     moved or bool(record.confirmed),
                     conditions.margin_m,
                     record.dose or 1.0,
+                    conditions.wind_m_s,
                 )
             )
             self._closed += record.closed or unexplained

@@ -1,109 +1,141 @@
 """Gathers a flight's figures and fills in the page."""
 
-import base64
-import io
+import functools
 import math
-from datetime import datetime, timezone
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-import jinja2
-from PIL import Image
+import numpy as np
+from markupsafe import Markup
 
-from edge.files import replacing
 from edge.log.reader import FlightLog
-from edge.rig.file import rig_from
-from edge.spray.boom import Product
+from edge.spray.boom import is_water
+from edge.spray.causes import LEFT_ALONE, REASONS, Cause, explanation
 from models.training.progress import Progress, quietly
 from spotwing.maps.flights import FlightMap, map_flight
-from spotwing.maps.ground import HECTARE_M2, CellState
-from spotwing.pages.report import drawing, samples
-from spotwing.pages.report.timeline import timeline_of
+from spotwing.maps.flights.flight_map import NOWHERE
+from spotwing.maps.flights.losses import damage_of, notes_on
+from spotwing.maps.flights.restarts import logs_of_flight
+from spotwing.pages.report.account import Account, Ground, account_of
+from spotwing.pages.report.formats import FILTERS
+from spotwing.pages.report.holds import HoldRow, hold_rows
+from spotwing.pages.report.scene import flight_scene
+from spotwing.pages.report.spray_record import local_time, spray_record
+from spotwing.pages.report.truth import scores_of
+from spotwing.pages.viewer import write_page
 
 NAME = "report.html"
+AXIS_STEPS_S = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400)
+AXIS_LABELS = 5  # as many as fit on a phone
 
 
-class Use(NamedTuple):
-    """One line of the spray record."""
-
-    product: Product
-    wetted_m2: float
-    open_s: float
-    litres: float | None
-    blanket_litres: float | None
+class Report(NamedTuple):
+    path: Path
+    damage: list[str]  # what the log has lost
 
 
 def write_report(folder: Path, out: Path | None = None, progress: Progress = quietly) -> Path:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters.update(area=_area, inline=_inline, percent=_percent)
-    page = environment.get_template("page.html").render(_facts(FlightLog(folder), progress))
-    with replacing(out or folder / NAME) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
-    return out or folder / NAME
+    return make_report(folder, out, progress).path
 
 
-def _facts(log: FlightLog, progress: Progress) -> dict[str, Any]:
-    rig, anchor, flight = rig_from(log.header.rig, str(log.folder)), log.anchor(), map_flight(log, progress=progress)
-    timeline = timeline_of(log.ticks())
-    facts: dict[str, Any] = {
-        "name": log.folder.resolve().name,
-        "header": log.header,
-        "rig": rig,
-        "anchor": anchor,
-        "timeline": timeline,
-        "flight": flight,
-        "samples": list(samples.sample_overlays(log, rig)),
-        "tints": samples.TINTS,
-        "CellState": CellState,
-        "colours": drawing.COLOURS,
-        "drawing": None,
-    }
-    if anchor is None or flight is None:
-        return facts
-    wetted = None if log.header.wet else flight.planned
-    totals, picture = flight.ground.totals(wetted), drawing.draw_map(flight.ground, wetted, flight.zones)
+def make_report(folder: Path, out: Path | None = None, progress: Progress = quietly) -> Report:
+    """The logs of a flight in which Spotwing was started again give one report, whichever of them is named."""
+    logs, apart = logs_of_flight(FlightLog(folder))
+    flight = map_flight(*logs, progress=progress)
+    facts = {"name": " and ".join(log.name for log in logs), "header": logs[0].header, "flight": flight, "water": False}
+    if flight is not None:
+        facts |= _facts(flight) | _time_axis(flight) | {"notes": list(notes_on(flight, apart))}
+    damage = flight.damage() if flight else list(damage_of(logs))
+    write_page(path := out or folder / NAME, "report/page.html", filters=FILTERS, damage=damage, **facts)
+    return Report(path, damage)
 
-    def utc(time_s: float | None) -> str:
-        moment = None if time_s is None else datetime.fromtimestamp(time_s + anchor.unix_offset_s, timezone.utc)
-        return f"{moment:%Y-%m-%d %H:%M:%S} UTC" if moment else "never"
 
-    return facts | {
-        "totals": totals,
-        "drawing": picture,
-        "bar_m": picture and _round_down(picture.row_m / 3),
-        "uses": [_use(product, flight, totals.wetted_m2[product.name], totals.passed_m2) for product in rig.products],
-        "started": utc(timeline.stretches[0].from_s if timeline.stretches else None),
-        "first_spray": utc(timeline.first_spray_s),
+def _facts(flight: FlightMap) -> dict[str, Any]:
+    account, scores, ticks = account_of(flight), scores_of(flight), flight.ticks
+    holds = hold_rows(flight, account.ground[Ground.SKIPPED])
+    scene, map_notes = flight_scene(flight, account, holds)
+    armed = ticks.at(flight.path.times_s[1:])["armed"] != 0
+    latencies_ms = 1000 * (ticks.arrivals[:, 1] - ticks.arrivals[:, 0])
+    return {
+        "account": account,
+        "Ground": Ground,
+        "weed_rows": _weed_rows(flight, account),
+        **_misses(account, scores),
+        "explanation": explanation,
+        "scores": scores,
+        "score_rows": list(_score_rows(scores)),
+        "holds": holds,
+        "lanes": [HoldRow("free to spray", ticks.spans(flight.holds == 0), 0.0, False, ""), *holds],
+        "scene": scene,
+        "map_notes": map_notes,
+        "record": spray_record(flight),
+        "water": all(is_water(product.name) for product in flight.rig.products),
+        "boundary": PureWindowsPath(flight.rig.field.boundary or "").name,  # which knows both kinds of slash
+        "travelled_m": float(
+            np.abs(np.diff(flight.path.places[::10])) @ armed[::10][: len(flight.path.places[10::10])]
+        ),
+        "latencies_ms": latencies_ms.size and np.percentile(latencies_ms, (50, 99, 100)).round().astype(int).tolist(),
     }
 
 
-def _use(product: Product, flight: FlightMap, wetted_m2: float, passed_m2: float) -> Use:
-    """Count litres from the open time where the flow is known, and otherwise from the rate."""
-    open_s, litres = flight.open_s[product.name], None
-    if product.flow_l_min and open_s:
-        litres = product.flow_l_min * open_s / 60
-    elif product.rate_l_ha:
-        litres = product.rate_l_ha * wetted_m2 / HECTARE_M2
-    rate_l_m2 = litres / wetted_m2 if litres and wetted_m2 else product.rate_l_ha and product.rate_l_ha / HECTARE_M2
-    return Use(product, wetted_m2, open_s, litres, rate_l_m2 and rate_l_m2 * passed_m2)
+def _weed_rows(flight: FlightMap, account: Account) -> list[tuple[str, list[float]]]:
+    """The last row is the sum of the others."""
+    rows = {"Sprayed" if flight.header.wet else "Would be sprayed": account.sprayed}
+    for heading, causes in (("Missed", account.missed), ("Left alone", account.left_alone)):
+        rows |= {f"{heading}: {reason.value}": areas for reason, areas in causes.items()}
+    table = np.round([[areas[name] for name in flight.classes] for areas in rows.values()], 2)
+    return [*zip(rows, table.tolist(), strict=True), ("In all", table.sum(axis=0).tolist())]
 
 
-def _round_down(metres: float) -> float:
-    power = 10 ** math.floor(math.log10(metres))
-    return max(step * power for step in (1, 2, 5) if step * power <= metres)
+def _misses(account: Account, scores: dict[str, Any]) -> dict[str, Any]:
+    """Return the share of the weeds that was missed and its main cause: by the truth, where that is known."""
+    missed, hit = {reason: areas.total() for reason, areas in account.missed.items()}, account.sprayed.total()
+    if by_truth := scores.get("weed_hit") is not None:
+        shares = {reason: scores.get("missed", {}).get(reason.value, 0.0) for reason in REASONS if reason}
+        hit = scores["weed_hit"] + shares.pop(Cause.DRY_RUN)
+        missed = {reason: share for reason, share in shares.items() if share and reason not in LEFT_ALONE}
+    main_cause = max(missed, key=missed.__getitem__, default=None)
+    return {"by_truth": by_truth, "missed": sum(missed.values()), "hit": hit, "main_cause": main_cause}
 
 
-def _area(m2: float) -> str:
-    return f"{m2 / HECTARE_M2:.2f} ha" if m2 >= HECTARE_M2 / 2 else f"{m2:.1f} m²"
+def _score_rows(scores: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield what the terminal prints."""
+    for name, value in scores.items():
+        if isinstance(value, dict):
+            yield from ((f"{name}: {cause}", f"{share:.3f}") for cause, share in value.items() if share >= 0.0005)
+        else:
+            yield name, "–" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
-def _percent(part: float, whole: float) -> str:
-    return f"{100 * part / whole:.0f}%" if whole else "–"
+def _time_axis(flight: FlightMap) -> dict[str, Any]:
+    times_s, path = flight.ticks.times_s, flight.path
+    from_s, to_s = float(times_s[0]), float(times_s[-1])
+    armed_s = times_s[flight.ticks.moments["armed"] != 0]
+    clock = None if flight.anchor is NOWHERE else functools.partial(local_time, flight)
+    step_s = next((step for step in AXIS_STEPS_S if (to_s - from_s) / step <= AXIS_LABELS), AXIS_STEPS_S[-1])
+    first_s = from_s + -(from_s + flight.anchor.unix_offset_s) % step_s + 1e-3
+
+    def place(time_s: float) -> Markup:
+        if not path.times_s.size:
+            return Markup()
+        point = complex(path.places_at(np.clip([time_s], path.times_s[0], path.times_s[-1]))[0])
+        return Markup(f'data-north="{point.real:.1f}" data-east="{point.imag:.1f}"')
+
+    return {
+        "from_s": from_s,
+        "to_s": to_s,
+        "armed_s": (armed_s[0], armed_s[-1]) if armed_s.size else (from_s, to_s),
+        "clock": clock,
+        "zone": clock and _zone(clock(from_s).strftime("%Z"), clock(from_s).isoformat()[-6:]),
+        "axis_s": np.arange(first_s, to_s - (to_s - from_s) / (AXIS_LABELS + 1), step_s).tolist(),
+        "time_label": lambda time_s: (
+            clock(time_s).strftime("%H:%M:%S") if clock else f"{math.floor(time_s - from_s)} s"
+        ),
+        "along": lambda time_s: round(100 * (time_s - from_s) / (to_s - from_s), 2),
+        "place": place,
+    }
 
 
-def _inline(picture: Image.Image) -> str:
-    kind, encoded = "jpeg" if picture.mode == "RGB" else "png", io.BytesIO()
-    picture.save(encoded, kind, quality=85)
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+def _zone(name: str, offset: str) -> str:
+    return "UTC" if offset == "+00:00" and name == "UTC" else f"{name} (UTC{offset})"

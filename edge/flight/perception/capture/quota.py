@@ -14,10 +14,9 @@ KEPT_FREE_MB = 500
 class Quota:
     """`files` are those that it already covers, since vision may have been started again."""
 
-    def __init__(self, flight: Path, files: Iterable[Path], quota_mb: int, setting: str = "log.frames_mb") -> None:
+    def __init__(self, flight: Path, files: Iterable[Path], quota_mb: int, setting: str) -> None:
         self._flight, self._quota, self._setting = flight, quota_mb * MB, setting
-        sizes = {status.st_ino: status.st_size for status in map(Path.stat, files)}  # a linked file takes its room once
-        self._used, self._told = sum(sizes.values()), False
+        self._used, self._told = sum(path.stat().st_size for path in files), False
         self._room_until = 0  # the disk is asked once a megabyte
 
     def reserve(self, size: int, share: float = 1.0) -> bool:
@@ -34,9 +33,9 @@ class Quota:
         self._used += size
         return True
 
-    def write(self, path: Path, data: bytes, share: float = 1.0) -> bool:
+    def write(self, path: Path, data: bytes) -> bool:
         """Return whether the file was written whole."""
-        if not self.reserve(len(data), share):
+        if not self.reserve(len(data)):
             return False
         try:
             with replacing(path) as scratch, scratch.open("wb") as file:

@@ -1,5 +1,4 @@
 import collections
-import types
 
 import numpy as np
 import pytest
@@ -8,8 +7,6 @@ from PIL import ExifTags, Image
 
 from edge.camera.frames import Frame
 from edge.flight.perception.capture import quota
-from edge.flight.perception.capture.drafts import Drafter
-from edge.flight.perception.capture.quota import Quota
 from edge.flight.perception.capture.recorder import Recorder
 from edge.flight.startup import header_of
 from edge.ground.optics import Lens
@@ -18,19 +15,10 @@ from edge.log.frames import frame_path
 from edge.log.records import CONTROL_NAME, Anchor, Look, Patch
 from edge.log.writer import Journal, new_flight_folder
 from edge.rig.schema import Log
-from edge.vision.findings import NOT_SEEN, Box, Findings
-from models.datasets.masks import read_mask_set
-from models.datasets.shapes import read_shape_set
 from spotwing.setup.reference import reference_rig
 
 RIG = replace(reference_rig(), lens=Lens(400, 300, 200.0))  # a frame is 6 m long from 4 m up
 RGB = np.random.default_rng(0).integers(0, 256, (300, 400, 3), np.uint8)
-CLASSES = ("soil", "soybean", "grass: tall")
-
-
-def labeller(task, findings):
-    manifest = types.SimpleNamespace(task=task, name="model", works_at=lambda _: True)
-    return types.SimpleNamespace(classes=CLASSES, manifest=manifest, scan=lambda *_, **__: findings)
 
 
 @pytest.fixture
@@ -42,11 +30,11 @@ def flight(tmp_path):
     return folder
 
 
-def fly(flight, log, metres, model=None, score=lambda north_m: 255, height_m=4.0):
+def fly(flight, log, metres, height_m=4.0):
     """Return the places, a quarter of a metre apart, at which frames were saved."""
-    recorder, looks = Recorder(replace(RIG, log=log), flight, model), []
+    recorder, looks = Recorder(replace(RIG, log=log), flight), []
     for number in range(4 * metres):
-        scores = np.full((2, 2, 3), score(number / 4), np.uint8)
+        scores = np.full((2, 2, 3), 255, np.uint8)
         patch = Patch.of((0, 0, 8, 8), (0, 0, 8, 8), scores, np.ones((2, 2), np.bool_))
         looks.append(
             Look(number / 10, number, 0.0, 0, Pose(number / 10, number / 4, 0, height_m), None, [patch], None, 0)
@@ -56,13 +44,8 @@ def fly(flight, log, metres, model=None, score=lambda north_m: 255, height_m=4.0
     return [look.pose.north_m for look in looks if frame_path(flight, look).exists()]
 
 
-def test_drafts_overlap_by_half_and_frames_come_closer_where_the_model_is_in_doubt(flight, monkeypatch):
-    drafted_m = []
-    monkeypatch.setattr(Drafter, "work", lambda _: None)
-    monkeypatch.setattr(Drafter, "add", lambda _, path, *__: drafted_m.append(int(path.stem[-6:]) / 4))
-    log, doubt_at_6_m = Log(frames_mb=50, frames_every_m=1.0), lambda north_m: 120 if 6 <= north_m <= 7 else 255
-    assert fly(flight, log, 11, labeller("mask", None), doubt_at_6_m, 3.9) == [0, 1, 2, 3, 4, 5, 6, 6.5, 7, 8, 9, 10]
-    assert drafted_m == [0, 3, 6, 6.5, 7, 10]
+def test_frames_are_saved_as_far_apart_as_the_rig_says(flight):
+    assert fly(flight, Log(frames_mb=50, frames_every_m=1.5), 7) == [0, 1.5, 3, 4.5, 6]
 
 
 def test_nothing_is_saved_on_the_ground(flight):
@@ -90,29 +73,3 @@ def test_the_end_of_the_disk_is_left_to_the_log(flight, monkeypatch, capsys):
     monkeypatch.setattr(quota.shutil, "disk_usage", lambda _: collections.namedtuple("Usage", "free")(400 << 20))
     assert fly(flight, Log(frames_mb=50), 5) == []
     assert "kept for the log" in capsys.readouterr().err
-
-
-def drafted(flight, model):
-    fly(flight, Log(frames_mb=50), 10)
-    drafter = Drafter(model, flight, Quota(flight, [], 50))
-    for frame in sorted((flight / "frames").iterdir())[:6]:  # the flight ends before the rest
-        drafter.draft(frame, 20.0)
-    return flight / "drafts"
-
-
-def test_draft_masks_read_back_as_a_data_set(flight):
-    mask = np.random.default_rng(0).choice(np.array([0, 1, 2, NOT_SEEN], np.uint8), (300, 400))
-    folder = drafted(flight, labeller("mask", Findings(mask=mask)))
-    data = read_mask_set(folder)
-    samples = [*data.train, *data.val, *data.test]
-    assert tuple(data.classes) == ("background", "soybean", "grass tall")
-    assert len(samples) == len((folder / "ImageSets/Segmentation/default.txt").read_text().split()) == 6
-    assert np.array_equal(samples[0].read()[1], mask)
-    assert "model-labelled" in (folder / "README.txt").read_text()
-
-
-def test_draft_boxes_read_back_as_a_data_set(flight):
-    data = read_shape_set(drafted(flight, labeller("boxes", Findings(boxes=[Box("soybean", 0.9, (10, 20, 110, 70))]))))
-    (shape,) = data.train[0].shapes(400, 300)
-    assert data.classes[shape.label] == "soybean"
-    assert tuple(shape.xyxy) == pytest.approx((10, 20, 110, 70), abs=1)
