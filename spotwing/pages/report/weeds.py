@@ -15,7 +15,7 @@ from edge.spray.causes import CODES, LEFT_ALONE, REASONS
 from spotwing.maps.flights import FlightMap
 
 SPRAYED_FROM = 0.5  # of a weed's cells
-PICTURE_REACH_M = 0.12  # from a small weed to the middle of a picture that shows it
+PICTURE_REACH_M = 0.15  # from a small weed to the middle of a picture that shows it
 
 
 class Weeds(NamedTuple):

@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -10,6 +11,8 @@ from edge.rig.schema import Log
 from spotwing.replay.replay import replay
 from spotwing.sim.faults import FAULTS
 from spotwing.sim.runners.session import simulate
+from tests.spotwing.maps.flights.logs import copy_of, edit_ticks
+from tests.spotwing.setup.calling import spotwing
 from tests.spotwing.sim.scenes import SMALL_RIG, scene, stripe
 
 
@@ -52,3 +55,17 @@ def test_another_model_needs_saved_frames(flight, tmp_path):
     bare = shutil.copytree(flight.folder, tmp_path / "bare", ignore=shutil.ignore_patterns("*.jpg"))
     with pytest.raises(InputError, match="no saved frames"):
         replay(FlightLog(bare), model="demo")
+
+
+def test_an_earlier_releases_log_is_said_to_be_one_and_what_differs_is_shown():
+    _, table, messages = spotwing("replay", Path(__file__).parents[2] / "formats/version-1/flight")
+    assert "another release" in messages and "log format 1" in messages and table.startswith("131 ticks")
+    assert "is lost" not in messages and "flown  replayed  added  removed" in table
+
+
+def test_a_log_that_decided_otherwise_fails_and_shows_from_when(flight, tmp_path):
+    def closed(tick):
+        return replace(tick, windows=[None] * 8) if tick.time_s >= 2 else tick
+
+    status, table, messages = spotwing("replay", edit_ticks(copy_of(flight.folder, tmp_path), closed))
+    assert status == 1 and "the replay differs" in messages and "The first difference is 2.0" in table

@@ -27,9 +27,9 @@ from edge.rig.schema import Rig
 from edge.vision.evidence import Region
 
 QUALITY = 70
-WEED_PX = 80
+WEED_PX = 64
 WEED_SIDES_M = (0.25, 0.6)
-SAME_WEED_M = 0.08  # a weed this near the middle of a recent picture shows in that
+SAME_WEED = 0.33  # of a picture's side: a weed this near the middle of a recent one shows in that
 MOST_WEEDS = 12  # of one frame, the largest first
 GROUND_PIXEL_M = 0.02
 TILE_PX = 256
@@ -48,7 +48,7 @@ class PictureKeeper:
         self._writer = LogWriter()
         self._journal = self._writer.open(next_numbered_path(flight, PICTURE_NAMES))
         self._writer.start()
-        self._pictured: deque[complex] = deque(maxlen=4 * MOST_WEEDS)
+        self._pictured: deque[complex] = deque(maxlen=2 * MOST_WEEDS)
         self._tiles: dict[tuple[int, int], tuple[float, NDArray[np.uint8]]] = {}  # RGBA, and when it was last painted
         self._full = False
 
@@ -58,9 +58,10 @@ class PictureKeeper:
             return
         view = view_of(look, self._rig)
         for place, side_m in _weeds_of(look.cells, self._rig.aim.cell_m):
-            if all(abs(place - earlier) > SAME_WEED_M for earlier in self._pictured):
+            if min((abs(place - earlier) for earlier in self._pictured), default=math.inf) > SAME_WEED * side_m:
                 self._keep_weed(frame, view, place, side_m)
-        for patch in look.patches if self._ground else ():
+        fresh = look.patches[:1] if self._rig.aim.look == "boom" else look.patches  # the others are second looks
+        for patch in fresh if self._ground else ():
             self._paint(frame, view, patch.within, look.exposed_s)
 
     def close(self) -> None:
@@ -74,7 +75,8 @@ class PictureKeeper:
         edges = np.array([columns[0], rows[0]]) + np.array([[-half], [half]])
         left, top, right, bottom = np.clip(edges, 0, (view.lens.width_px, view.lens.height_px)).astype(int).flat
         if min(right - left, bottom - top) > 1:
-            picture = Image.fromarray(frame.pixels([Region(left, top, right, bottom)])[top:bottom, left:right])
+            rgb, step = frame.pixels([Region(left, top, right, bottom)]), max(int(half / WEED_PX), 1)
+            picture = Image.fromarray(np.ascontiguousarray(rgb[top:bottom:step, left:right:step]))
             picture.thumbnail((WEED_PX, WEED_PX), Image.Resampling.BOX)
             self._pictured.append(place)
             self._full = not self._keep(WeedPicture(place.real, place.imag, side_m, _jpeg(np.asarray(picture))), 1.0)
@@ -96,9 +98,12 @@ class PictureKeeper:
         apart = int(250 * step * GROUND_PIXEL_M / view.gsd_mm(within))
         across = np.clip(x[inside].astype(np.intp) + apart * np.array([[-1], [1], [1], [-1]]), left, right - 1)
         down = np.clip(y[inside].astype(np.intp) + apart * np.array([[-1], [-1], [1], [1]]), top, bottom - 1)
-        rgba = np.zeros((*inside.shape, 4), np.uint8)
-        rgba[inside, :3], rgba[inside, 3] = frame.pixels([region])[down, across].sum(axis=0, dtype=np.uint16) >> 2, 1
-        piece = rgba.view("<u4")[..., 0].repeat(step, axis=0).repeat(step, axis=1)
+        samples = frame.pixels([region]).reshape(-1, 3).take(down * view.lens.width_px + across, axis=0)
+        colours = np.ones((samples.shape[1], 4), np.uint8)
+        colours[:, :3] = samples.sum(axis=0, dtype=np.uint16) >> 2
+        piece = np.zeros(inside.shape, "<u4")
+        piece[inside] = colours.view("<u4")[:, 0]
+        piece = piece.repeat(step, axis=0).repeat(step, axis=1) if step > 1 else piece
         for row in range(rows[0] // TILE_PX, rows[-1] // TILE_PX + 1):
             for column in range(columns[0] // TILE_PX, columns[-1] // TILE_PX + 1):
                 south, west = row * TILE_PX - rows[0], column * TILE_PX - columns[0]
