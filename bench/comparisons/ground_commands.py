@@ -21,10 +21,9 @@ from spotwing.calibration.rig_edits import edit_rig
 from spotwing.setup.rigs import new_rig
 from spotwing.sim.inputs import data_scenario
 from spotwing.sim.runners.flight import fly_virtual
+from spotwing.sim.scenario import Scenario
+from spotwing.sim.world.conditions import CONDITIONS
 from tests.spotwing.calibration.board_photos import write_board_photos
-from tests.spotwing.calibration.marker_flight import SPEEDS_M_S, fly_over_markers
-
-MARKER_PX = 60
 
 
 @dataclasses.dataclass
@@ -65,8 +64,8 @@ def _commands(setup: Setup, out: Path) -> dict[str, list[object]]:
     for width_px in (640, 4000):
         board = kept(f"board-{width_px}", partial(_write_board, width_px=width_px))
         commands[f"`calibrate lens`, 11 photos {width_px} px wide"] = ["calibrate", "lens", board, *lens_rig]
-    flight = kept("markers", _fly_over_markers) / "flight-0001"
-    commands["`calibrate mount`, eight passes at 1.6 MP"] = ["calibrate", "mount", flight, *rig]
+    flight = kept("turn", partial(_fly_a_turn, data=data)) / "flight-0001"
+    commands["`calibrate mount`, a turn and a pass at 1.6 MP"] = ["calibrate", "mount", flight, *rig]
     for count in (1, 100):
         photos = kept(f"survey-{count}", partial(write_survey, data=data, count=count, overlap=0.6))
         commands[f"`map`, 12 MP photos: {count}"] = ["map", photos, *mapped]
@@ -81,7 +80,7 @@ def _commands(setup: Setup, out: Path) -> dict[str, list[object]]:
 
 
 def _write_rig(path: Path) -> Path:
-    new_rig(path, "reference", "soybean", None, 4.0)
+    new_rig(path, "reference", "soybean", None, 4.0, selective=lambda crop: True)
     lens = {"lens.width_px": 1456, "lens.height_px": 1088, "lens.focal_px": 750.0}
     edit_rig(path, lens | {"link.url": f"serial:{path.with_name('unplugged')}:115200"})
     return path
@@ -94,14 +93,17 @@ def _write_board(folder: Path, width_px: int) -> None:
         path.unlink()
 
 
-def _fly_over_markers(folder: Path) -> None:
+def _fly_a_turn(folder: Path, data: Path) -> None:
     rig = read_rig(_write_rig(folder / "rig.toml"))
-    fly_over_markers(rig, rig, folder, SPEEDS_M_S, MARKER_PX)
+    scenario = data_scenario(data, "soybean", rig, split="val", conditions=CONDITIONS["rough"], wet=False)
+    _fly_for(scenario, folder, scenario.over_field_s[0] + 20)
 
 
 def _fly_straight(folder: Path, data: Path, minutes: float) -> None:
     """A straight line spreads a map over the most ground."""
-    scenario = data_scenario(data, "soybean", split="val")
-    rig, over_field_s = replace(scenario.rig, log=Log(str(folder))), (scenario.over_field_s[0], 60 * minutes)
-    endless = dataclasses.replace(scenario, rig=rig, over_field_s=over_field_s, given_site=Site())
-    fly_virtual(endless, load_model("soybean"))
+    _fly_for(dataclasses.replace(data_scenario(data, "soybean", split="val"), given_site=Site()), folder, 60 * minutes)
+
+
+def _fly_for(scenario: Scenario, folder: Path, seconds: float) -> None:
+    rig, over_field_s = replace(scenario.rig, log=Log(str(folder))), (scenario.over_field_s[0], seconds)
+    fly_virtual(dataclasses.replace(scenario, rig=rig, over_field_s=over_field_s), load_model("soybean"))

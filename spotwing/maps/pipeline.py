@@ -78,7 +78,7 @@ def _from_survey(request: MapRequest, folder: Path, progress: Progress) -> Summa
         raise InputError(f"{request.source}: shows no ground: it is empty or transparent all over.")
     zones, fields = _zones(request, site, local_frame, request.rig), site.in_metres(local_frame)[0]
     place = Place(zones, fields, crop, request.rig, rate_l_ha, refusals[0])
-    summary = publish(folder, request, survey.ground, survey.error_m, place, None, progress)
+    summary = publish(folder, request, survey.ground, survey.error_m, place, survey.mosaic, progress)
     if survey.footprints:
         write_layer(folder / "photos", footprint_layer(local_frame, survey.footprints), [".geojson"])
     summary.pictures, summary.skipped, summary.notes = (

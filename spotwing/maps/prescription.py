@@ -18,7 +18,6 @@ from edge.spray.boom import Product, is_water, may_mix
 from spotwing.maps.ground import HECTARE_M2, STATE_BITS, TILE, UNKNOWN, Cells, CellWindow, GroundMap
 
 ZONE_STATES = list(ZoneState)  # by code; zero is not seen
-ORDERS = ZONE_STATES
 NOT_SEEN, CLEAN, NO_SPRAY, SPRAYED, WEED = range(len(ZONE_STATES))
 MOST_CELLS = 25_000_000
 

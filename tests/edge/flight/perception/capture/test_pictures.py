@@ -59,7 +59,7 @@ def rgb():
 def test_each_weed_gets_one_picture_with_the_weed_in_its_middle(tmp_path, rgb):
     first, _ = pictures = kept(fly(tmp_path, [0.0, 0.0, 5.0], rgb), WeedPicture)
     assert [complex(each.north_m, each.east_m) for each in pictures] == pytest.approx([-0.5 + 1j, -0.5 + 6j])
-    pixels = np.asarray(Image.open(io.BytesIO(first.jpeg)))
+    pixels = np.asarray(Image.open(io.BytesIO(first.jpeg)), int)
     assert pixels[len(pixels) // 2, len(pixels) // 2] == pytest.approx(RED, abs=20)
     assert pixels[2, 2] == pytest.approx(BLUE, abs=20)
 
