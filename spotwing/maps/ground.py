@@ -53,10 +53,7 @@ class CellWindow(NamedTuple):
 
 class Totals(NamedTuple):
     state_m2: dict[CellState, float]
-    passed_m2: float  # what a blanket spray would have covered
     weed_m2: dict[str, float]  # by class
-    passed_weed_m2: dict[str, float]  # by class: under the boom, not beside it
-    hit_m2: dict[str, float]  # by class: wetted by a product that treats it
     wetted_m2: dict[str, float]  # by product
 
 
@@ -117,28 +114,20 @@ class GroundMap:
             states[(sight & UNKNOWN != 0) & (states != CellState.SPRAYED)] = CellState.UNKNOWN
         return states
 
-    def totals(self, wetted: Grid | None = None) -> Totals:
-        states, passed = np.zeros(len(CellState), np.int64), 0
-        (weed, under, hit), doses = np.zeros((3, len(self.classes))), np.zeros(len(self.products))
+    def totals(self) -> Totals:
+        states, weed, doses = np.zeros(len(CellState)), np.zeros(len(self.classes)), np.zeros(len(self.products))
         for tile in self.tiles():
-            sight, weeds, wet = (grid.rectangle(*tile) for grid in (self.sight, self.weeds, wetted or self.wetted))
-            codes, found = self.states(tile, wetted), weeds != 0
+            codes, weeds = self.states(tile), self.weeds.rectangle(*tile)
             states += [np.count_nonzero(codes == state.value) for state in CellState]
-            passed += int(np.count_nonzero(sight & PASSED))
-            _count_bits(weed, weeds[found])
-            _count_bits(under, weeds[found][sight[found] & PASSED != 0])
-            _count_bits(hit, weeds[found] & self.treated_by(wet[found]))
-            _count_bits(doses, wet)
+            _count_bits(weed, weeds[weeds != 0])
+            _count_bits(doses, self.wetted.rectangle(*tile))
 
         def areas(names: Sequence[Any], counts: Cells) -> dict[Any, float]:
             return dict(zip(names, (counts * self.cell_m**2).tolist(), strict=True))
 
         return Totals(
             areas(list(CellState)[1:], states[1:]),
-            passed * self.cell_m**2,
             areas(self.classes, weed),
-            areas(self.classes, under),
-            areas(self.classes, hit),
             areas([product.name for product in self.products], doses),
         )
 

@@ -7,21 +7,20 @@ from pathlib import Path
 import numpy as np
 import rasterio
 import shapely
-from msgspec.structs import replace
 
 from edge.bundle.manifest import Manifest
-from edge.class_names import FALLOW, name_key
+from edge.class_names import FALLOW
 from edge.errors import InputError
 from edge.files import staging
-from edge.flight.startup import note_of, reason_model_unfit
+from edge.flight.startup import note_of
+from edge.ground.cell_set import CellSet
 from edge.ground.local_frame import LocalFrame
 from edge.ground.origin import Origin
 from edge.ground.zones.permitted import Zones
 from edge.log.reader import FlightLog
-from edge.log.records import HEADER_NAME, ModelNote
+from edge.log.records import HEADER_NAME
 from edge.log.treated_ground import TreatedGround
 from edge.rig.file import rig_from
-from edge.rig.prescription import check_crop
 from edge.rig.schema import Field, Rig
 from edge.rig.site import Site, read_outlines, require_near
 from edge.spray.dose import NO_STROKES
@@ -31,12 +30,14 @@ from models.training.progress import Progress, quietly
 from spotwing.maps.exports.layers import applied_layer, footprint_layer
 from spotwing.maps.exports.terminals import TERMINALS
 from spotwing.maps.exports.vectors import write_layer
-from spotwing.maps.flights import map_flight
-from spotwing.maps.flights.flight_map import NOWHERE, FlightMap
-from spotwing.maps.flights.losses import damage_of, notes_on
+from spotwing.maps.flights import FlightMap, map_flight
+from spotwing.maps.flights.chart import NOWHERE
+from spotwing.maps.flights.grids import cause_grid, ground_map, paint_bits
+from spotwing.maps.flights.losses import damage_in, damage_of, faults_in, notes_on
 from spotwing.maps.flights.restarts import logs_of_flight
 from spotwing.maps.outputs import Place, Summary, publish
 from spotwing.maps.request import MapRequest
+from spotwing.maps.sprayer_checks import reason_not_to_prescribe
 from spotwing.maps.survey.geotags import Given
 from spotwing.pages.report.pictures import pictures_of
 
@@ -70,7 +71,7 @@ def _from_survey(request: MapRequest, folder: Path, progress: Progress) -> Summa
     refusals: list[str | None] = []
 
     def check_model(manifest: Manifest) -> None:
-        refusals.append(_refusal(request, request.rig, note_of(manifest), manifest.crop or FALLOW))
+        refusals.append(reason_not_to_prescribe(request, request.rig, note_of(manifest), manifest.crop or FALLOW))
 
     survey, crop = map_survey(request, check_place, progress, check_model)
     local_frame = survey.ground.local_frame
@@ -100,18 +101,18 @@ def _from_flight(request: MapRequest, folder: Path, progress: Progress) -> Summa
     flown, note = rig_from(logs[0].header.rig, str(request.source)), logs[0].header.model
     crop = (note.crop or FALLOW) if note else flown.field.crop
     rig = request.rig or flown
-    refusal, rate_l_ha = _refusal(request, rig, note, crop), _rate_l_ha(request, rig)
+    refusal, rate_l_ha = reason_not_to_prescribe(request, rig, note, crop), _rate_l_ha(request, rig)
     flight = map_flight(*logs, coarse_cell_m=request.prescription_cell_m, weeds=request.weeds, progress=progress)
-    if flight is None or flight.anchor is NOWHERE or not any(flight.ground.tiles()):
+    if flight is None or flight.anchor is NOWHERE or not (flight.passed or flight.findings.looked):
         never = f"{request.source}: the vehicle never flew with a position fix, so there is nothing to map."
-        raise InputError(" ".join(flight.damage() if flight else damage_of(logs)) or never)
-    ground, causes = flight.ground, flight.cause_grid()
-    check_place(ground.local_frame)
+        raise InputError(" ".join(damage_in(flight) if flight else damage_of(logs)) or never)
+    check_place(flight.local_frame)
+    ground, causes = ground_map(flight), cause_grid(flight)
     write_layer(folder / "as-applied", applied_layer(ground, causes=causes if flight.header.wet else None))
     if not flight.header.wet:
-        write_layer(folder / "dry-run", applied_layer(ground, flight.planned, causes))
+        write_layer(folder / "dry-run", applied_layer(ground, paint_bits(flight.sprayed), causes))
 
-    _add_later_flights(flight, request.source)
+    paint_bits(_sprayed_since(flight, request.source), ground.earlier)
     added, margin_m = _zones(request, site, ground.local_frame, rig), flight.margin_m
     field, no_spray = shapely.buffer([flight.zones.field, flight.zones.no_spray], [-margin_m, margin_m])
     zones = Zones(field if added.field is None else added.field, shapely.union_all([no_spray, added.no_spray]) or None)
@@ -119,45 +120,19 @@ def _from_flight(request: MapRequest, folder: Path, progress: Progress) -> Summa
     error_m = request.position_error_m
     if error_m is None:  # version 1 logged no margin, and allowed the rig's limit
         error_m = margin_m or flown.limits.position_error_m
-    summary = publish(
-        folder,
-        request,
-        ground,
-        error_m,
-        Place(zones, fields, crop, rig, rate_l_ha, refusal),
-        pictures_of(flight).ground,
-        progress,
-    )
-    summary.skipped += flight.damage()
-    summary.notes += notes_on(flight, apart)
+    place = Place(zones, fields, crop, rig, rate_l_ha, refusal)
+    summary = publish(folder, request, ground, error_m, place, pictures_of(flight).ground, progress)
+    summary.skipped += damage_in(flight)
+    summary.notes += [*faults_in(flight), *notes_on(flight, apart)]
     return summary
 
 
-def _add_later_flights(flight: FlightMap, source: Path) -> None:
-    """Keep the prescription off what flights that log to the same folder have sprayed since."""
+def _sprayed_since(flight: FlightMap, source: Path) -> list[CellSet]:
+    """Return what later flights that log to the same folder have sprayed, by product."""
     hours, names = flight.rig.aim.treat_again_h, [product.name for product in flight.rig.products]
     barred_until_s = flight.ticks.ends_s[-1] + flight.anchor.unix_offset_s + 3600 * hours
     batches = TreatedGround(source.resolve().parent, hours).strokes(names, Origin(*flight.local_frame), barred_until_s)
-    for index, cells in enumerate(flight.treated_cells(np.concatenate([NO_STROKES, *batches]))):
-        cells.paint(flight.ground.earlier, 1 << index)
-
-
-def _refusal(request: MapRequest, rig: Rig | None, note: ModelNote | None, crop: str) -> str | None:
-    """Return why `run --spray` would refuse these findings with this rig. A terminal's card is refused at once."""
-    if rig is None:
-        return None
-    if not (rig.field.crop or request.terminals) and (request.tlog or request.rig is None):
-        # A scout's rig need not name the crop. The prescription names the model's, and `run` checks that.
-        rig = replace(rig, field=replace(rig.field, crop=crop))
-    source = "--rig" if request.rig else f"{request.source}: its rig"
-    refusal = (reason := reason_model_unfit(rig, note)) and f"{source}: {reason}"
-    try:
-        check_crop(source, {name_key(crop)} - {""}, rig)
-    except InputError as error:
-        refusal = refusal or str(error)
-    if refusal and request.terminals:
-        raise InputError(f"{refusal} Nothing was written.")
-    return refusal or None
+    return flight.treated_cells(np.concatenate([NO_STROKES, *batches]))
 
 
 def _rate_l_ha(request: MapRequest, rig: Rig | None) -> float | None:

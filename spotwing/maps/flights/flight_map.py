@@ -4,26 +4,22 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from edge.class_names import class_bits
 from edge.ground.cell_set import CellSet, Intervals, keys_of
-from edge.ground.grid import Grid, Indices, cells_of
-from edge.ground.local_frame import LocalFrame
+from edge.ground.grid import Indices, cells_of
 from edge.ground.origin import Origin
 from edge.ground.pose import Floats, Points
-from edge.ground.weed_map import LOOKED, SEEN
-from edge.ground.zones.permitted import Zones
 from edge.log.reader import FlightLog
-from edge.log.records import Anchor
 from edge.rig.file import rig_from
 from edge.rig.prescription import kept_prescription
 from edge.spray.boom import carried_by
-from edge.spray.causes import CODES, REASONS, Reason
+from edge.spray.causes import REASONS, Reason
 from edge.spray.dose import STROKE, Strokes
 from models.training.progress import Progress, quietly
 from spotwing.maps.flights.boom_path import BoomPath
+from spotwing.maps.flights.chart import NOWHERE, Chart
 from spotwing.maps.flights.dry_ground import LOOK_AHEAD_S, DryGround
 from spotwing.maps.flights.findings import (
     Findings,
@@ -33,16 +29,14 @@ from spotwing.maps.flights.findings import (
     weed_classes,
 )
 from spotwing.maps.flights.holds import root_causes, stretches_of
-from spotwing.maps.flights.losses import UNSYNCED_S, damage_of
+from spotwing.maps.flights.losses import SLACK_MS, UNSYNCED_S
 from spotwing.maps.flights.ticks import NOT_RECORDED, Part, Ticks, milliseconds
 from spotwing.maps.flights.valves import valve_times
-from spotwing.maps.ground import BARRED, PASSED, UNKNOWN, GroundMap, finer_cell_m
+from spotwing.maps.ground import finer_cell_m
 from spotwing.maps.marks import pick_classes
 
-NOWHERE = Anchor(0.0, 0.0, 0.0, None, None)  # stands in for one that is lost
 
-
-class FlightMap:
+class FlightMap(Chart):
     """Lists of cell sets have one for each product. `sprayed` is `wetted`, or in a dry run what was commanded."""
 
     def __init__(
@@ -51,13 +45,9 @@ class FlightMap:
         log, self.anchor = parts[0].log, parts[0].anchor
         self.parts, self.header, self.rig = parts, log.header, rig_from(log.header.rig, str(log.folder))
         rig, note = self.rig, log.header.model
-        self.local_frame = LocalFrame(self.anchor.latitude_deg, self.anchor.longitude_deg)
-        self.cell_m = finer_cell_m(rig.aim.cell_m, coarse_cell_m)
+        super().__init__(self.anchor, finer_cell_m(rig.aim.cell_m, coarse_cell_m))
         self.classes = pick_classes(weeds, weed_classes(rig, note), str(log.folder)) or weed_classes(rig, note)
         self.product_of = carried_by(rig.boom, rig.products)
-        origin, outlines = Origin(*self.local_frame), shapely.from_wkb([self.anchor.field, self.anchor.no_spray])
-        shapes = (origin.shape_in_degrees(shape) for shape in outlines)
-        self.zones = Zones(*(shapely.make_valid(self.local_frame.shape_in_metres(shape)) for shape in shapes))
 
         self.ticks = ticks = Ticks(parts, rig, progress)
         looks = read_looks(parts, rig, note, self.cell_m, progress)
@@ -88,13 +78,8 @@ class FlightMap:
         self.earlier = self.treated_cells(np.frombuffer(ticks.treated, STROKE))
 
     @property
-    def open_s(self) -> dict[str, float]:
-        """By product: the confirmed open time, summed over its sections."""
-        return self.by_product([valve.confirmed.count / 1000 for valve in self.valves])
-
-    @property
     def unplaced_s(self) -> float:
-        """Of that time, how much had no pose and so is missing from the map."""
+        """How much of the confirmed open time had no pose and so is missing from the map."""
         return sum((valve.confirmed - self.path.placed).count for valve in self.valves) / 1000
 
     @property
@@ -106,38 +91,9 @@ class FlightMap:
         )
 
     @cached_property
-    def ground(self) -> GroundMap:
-        """Its `wetted` comes from confirmed outputs alone."""
-        ground, found = GroundMap(self.local_frame, self.cell_m, self.classes, self.rig.products), self.findings
-        weeds = CellSet.union(found.weeds.values())
-        unknown = self.unknown if self.header.wet else CellSet()
-        if self.ticks.treated_lost:
-            unknown = found.looked
-        sight = {LOOKED: found.looked, SEEN: found.seen, PASSED: self.passed | CellSet.union(self.wetted)}
-        for bit, cells in (sight | {BARRED: weeds - self.permitted(weeds), UNKNOWN: unknown}).items():
-            cells.paint(ground.sight, bit)
-        _paint_each(ground.weeds, list(found.weeds.values()))
-        _paint_each(ground.wetted, self.wetted)
-        _paint_each(ground.earlier, self.earlier)
-        return ground
-
-    @cached_property
-    def planned(self) -> Grid:
-        """Where a dry run would have sprayed, with a bit for each product; empty after a wet flight."""
-        return _paint_each(Grid(np.uint8), [] if self.header.wet else self.sprayed)
-
-    @cached_property
     def dry_weeds(self) -> dict[str, dict[Reason, CellSet]]:
         """The weeds that no product of their own reached, by class and cause."""
         return {name: self.dry_ground.weeds_left(name) for name in self.classes}
-
-    def cause_grid(self) -> Grid:
-        """Return the code of each dry weed's cause."""
-        grid, done = Grid(np.uint8), CellSet()
-        for reason, cells in (share for shares in self.dry_weeds.values() for share in shares.items()):
-            (cells - done).paint(grid, CODES[reason])
-            done |= cells
-        return grid
 
     @cached_property
     def dry_ground(self) -> DryGround:
@@ -171,23 +127,6 @@ class FlightMap:
             strips[product].append(self.path.swept(spans, section.left_m, section.right_m))
         return [CellSet.union(own) for own in strips]
 
-    def by_product(self, by_section: Sequence[float]) -> dict[str, float]:
-        totals = np.bincount(self.product_of, by_section, len(self.rig.products)).tolist()
-        return {product.name: total for product, total in zip(self.rig.products, totals, strict=True)}
-
-    def area_m2(self, cells: CellSet) -> float:
-        return cells.count * self.cell_m**2
-
-    def permitted(self, cells: CellSet) -> CellSet:
-        return self.in_field(cells) - self.no_spray
-
-    def in_field(self, cells: CellSet) -> CellSet:
-        return cells if self.zones.field is None else cells & self._field
-
-    @cached_property
-    def no_spray(self) -> CellSet:
-        return CellSet.of_shape(self.zones.no_spray, self.cell_m)
-
     def treated_cells(self, strokes: Strokes) -> list[CellSet]:
         """Return the mapped cells under other flights' strokes, which are in metres from this flight's anchor."""
         start, end, half = strokes["start"], strokes["end"], strokes["half"]
@@ -195,36 +134,6 @@ class FlightMap:
         corners += self.shifts(Origin(*self.local_frame), start)[:, None]
         mapped, products = self.findings.looked | self.passed, range(len(self.rig.products))
         return [CellSet.of_polygons(corners[strokes["product"] == index], self.cell_m) & mapped for index in products]
-
-    def damage(self) -> list[str]:
-        """Return what the logs have lost, and what follows from it. A power cut alone is no damage."""
-        found, name = list(damage_of([part.log for part in self.parts])), self.parts[0].log.folder
-        if self.anchor is NOWHERE:
-            found.append(f"{name}: the record of where and when it flew is lost, so nothing has a place on the Earth.")
-        if self.ticks.treated_lost:
-            found.append(f"{name}: the record of what earlier flights sprayed is damaged, so nothing is prescribed.")
-        if self.unrecorded:
-            found.append(
-                f"{name}: {self.unrecorded.count / 1000:.2f} s of the valves' record are lost. Whether "
-                f"{self.area_m2(self.unknown):.1f} m² were sprayed is unknown, and none of that ground is prescribed."
-            )
-        explained = milliseconds(*(self.ticks.ends_s + np.array([[-UNSYNCED_S], [0.0]])))
-        if not explained.holds((1000 * self.lost_looks_s).astype(np.int64)).all():
-            count = len(self.lost_looks_s)
-            found.append(f"{name}: the findings of {count} of {len(self.ticks.arrivals)} frames are lost.")
-        if self.header.model is None and not self.findings.looked and self.passed:
-            found.append(f"{name}: its copy of the prescription is missing, or is of other ground.")
-        return found
-
-    @cached_property
-    def _field(self) -> CellSet:
-        return CellSet.of_shape(self.zones.field, self.cell_m)
-
-    def shifts(self, origin: Origin, places: Points) -> Points:
-        """Return what puts points around these on the chart, in whole cells, so that spray and weeds move alike."""
-        near, which = np.unique(np.round(places / 5.0) * 5.0, return_inverse=True)  # it hardly changes over 5 m
-        north_m, east_m = self.local_frame.to_metres(*origin.to_degrees(near.real, near.imag))
-        return (np.round((north_m + 1j * east_m - near) / self.cell_m) * self.cell_m)[which]
 
     def _on_chart(self, table: Floats) -> tuple[Floats, Points]:
         """Turn rows of a part's index and a Pose into poses on the flight's clock and chart, with their shifts."""
@@ -247,7 +156,8 @@ class FlightMap:
     def _unknown(self) -> CellSet:
         """Return the mapped ground that may or may not have been sprayed."""
         unplaced = Intervals.union(valve.confirmed - self.path.placed for valve in self.valves)
-        spans = self.unrecorded | unplaced
+        # A lost tick takes with it the reports of the moments before it.
+        spans = Intervals(self.unrecorded.starts - SLACK_MS, self.unrecorded.ends) | unplaced
         cells = self.path.within_reach(spans | milliseconds(*np.reshape(self.ticks.cut_s, (-1, 2)).T))
         if self.header.wet:
             cells |= CellSet.union(self.swept([valve.unconfirmed for valve in self.valves]))
@@ -277,13 +187,6 @@ def map_flight(
 
 
 def _in_order(poses: Floats) -> Floats:
-    poses = poses[
-        np.isfinite(poses[:, :3].sum(axis=1) + poses[:, 4:10].sum(axis=1))
-    ]  # a pose needs no height to be a place
+    """Keep those that give a place, for which no height is needed."""
+    poses = poses[np.isfinite(poses[:, :3].sum(axis=1) + poses[:, 4:10].sum(axis=1))]
     return poses[np.unique(poses[:, 0], return_index=True)[1]]
-
-
-def _paint_each(grid: Grid, sets: Sequence[CellSet]) -> Grid:
-    for index, cells in enumerate(sets):
-        cells.paint(grid, 1 << index)
-    return grid

@@ -18,6 +18,7 @@ from edge.spray.causes import CODES, Cause
 from models.training.progress import Progress
 
 LONGEST_TICK_S = 0.5
+MOST_COMMANDS = 20  # that one tick sends; more across a gap were sent by ticks that are lost
 SAME_BOOT_S = 1.0  # two logs whose clocks agree this well lost no power between them
 NOT_RECORDED, NOT_RUNNING = CODES[Cause.NOT_RECORDED], CODES[Cause.NOT_RUNNING]
 MOMENT = np.dtype(
@@ -91,7 +92,8 @@ class Ticks:
             if last is None:
                 self.starts_s.append(time_s)
             elif damaged or record.time_s - last.time_s > LONGEST_TICK_S:
-                self._break_off(last, later_s, NOT_RECORDED if damaged else NOT_RUNNING)
+                ran = damaged or record.commands - last.commands > MOST_COMMANDS
+                self._break_off(last, later_s, NOT_RECORDED if ran else NOT_RUNNING)
             moved = pose is not None and pose.time_s != pose_s
             if moved and pose is not None:
                 pose_s = pose.time_s

@@ -14,8 +14,8 @@ from edge.spray.boom import is_water
 from edge.spray.causes import LEFT_ALONE, REASONS, Cause, explanation
 from models.training.progress import Progress, quietly
 from spotwing.maps.flights import FlightMap, map_flight
-from spotwing.maps.flights.flight_map import NOWHERE
-from spotwing.maps.flights.losses import damage_of, notes_on
+from spotwing.maps.flights.chart import NOWHERE
+from spotwing.maps.flights.losses import damage_in, damage_of, faults_in, notes_on
 from spotwing.maps.flights.restarts import logs_of_flight
 from spotwing.pages.report.account import Account, Ground, account_of
 from spotwing.pages.report.formats import FILTERS
@@ -46,7 +46,7 @@ def make_report(folder: Path, out: Path | None = None, progress: Progress = quie
     facts = {"name": " and ".join(log.name for log in logs), "header": logs[0].header, "flight": flight, "water": False}
     if flight is not None:
         facts |= _facts(flight) | _time_axis(flight) | {"notes": list(notes_on(flight, apart))}
-    damage = flight.damage() if flight else list(damage_of(logs))
+    damage = damage_in(flight) if flight else list(damage_of(logs))
     write_page(path := out or folder / NAME, "report/page.html", filters=FILTERS, damage=damage, **facts)
     return Report(path, damage)
 
@@ -58,6 +58,7 @@ def _facts(flight: FlightMap) -> dict[str, Any]:
     armed = ticks.at(flight.path.times_s[1:])["armed"] != 0
     latencies_ms = 1000 * (ticks.arrivals[:, 1] - ticks.arrivals[:, 0])
     return {
+        "faults": list(faults_in(flight)),
         "account": account,
         "Ground": Ground,
         "weed_rows": _weed_rows(flight, account),

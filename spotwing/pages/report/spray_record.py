@@ -9,7 +9,7 @@ import shapely
 from edge.ground.cell_set import CellSet, Intervals
 from edge.spray.boom import Product, Section
 from spotwing.maps.flights import FlightMap
-from spotwing.maps.flights.flight_map import NOWHERE
+from spotwing.maps.flights.chart import NOWHERE
 from spotwing.maps.ground import HECTARE_M2
 
 LOWEST_DOSE = 0.7  # of that at the working speed

@@ -14,7 +14,8 @@ from edge.files import read_text
 from edge.ground.cell_set import CellSet, keys_of
 from edge.ground.grid import cells_of
 from edge.ground.pose import Floats, Points
-from spotwing.maps.flights.flight_map import NOWHERE, FlightMap
+from spotwing.maps.flights import FlightMap
+from spotwing.maps.flights.chart import NOWHERE
 from spotwing.pages.mosaic import Mosaic
 
 SCORES_NAME = "scores.json"  # as `sim --json` prints them

@@ -8,6 +8,8 @@ import shapely
 from edge.ground.grid import cells_of
 from edge.log.reader import FlightLog
 from spotwing.maps.flights import map_flight
+from spotwing.maps.flights.grids import ground_map, paint_bits
+from spotwing.maps.flights.losses import faults_in
 from spotwing.maps.ground import CellState
 from spotwing.sim.runners.session import simulate
 from tests.spotwing.maps.flights.logs import copy_of, edit_ticks
@@ -35,7 +37,7 @@ def edited(flown, folder, change):
 
 
 def test_the_as_applied_map_shows_where_the_simulator_put_each_product(flown):
-    ground = map_flight(FlightLog(flown.logs[0])).ground
+    ground = ground_map(map_flight(FlightLog(flown.logs[0])))
     wetted = at_truth(ground, ground.wetted)
     for product, doses in enumerate(flown.doses):  # pulses last about 70 ms, and outputs are reported every 20
         assert overlap(wetted >> product & 1 == 1, doses > 0) > 0.75
@@ -43,7 +45,7 @@ def test_the_as_applied_map_shows_where_the_simulator_put_each_product(flown):
 
 
 def test_weeds_are_mapped_under_their_own_class(flown):
-    ground = map_flight(FlightLog(flown.logs[0])).ground
+    ground = ground_map(map_flight(FlightLog(flown.logs[0])))
     weeds, labels = at_truth(ground, ground.weeds), truth_in_degrees(scenario().field)[2]
     assert ground.classes == ("grass", "broadleaf")
     for bit, label in enumerate((2, 3)):
@@ -53,9 +55,9 @@ def test_weeds_are_mapped_under_their_own_class(flown):
 
 def test_commands_that_the_autopilot_never_answered_are_neither_sprayed_nor_dry(flown, tmp_path):
     mapped = edited(flown, tmp_path / "log", lambda tick: msgspec.structs.replace(tick, confirmed=[]))
-    totals = mapped.ground.totals()
-    assert totals.state_m2[CellState.SPRAYED] == sum(mapped.open_s.values()) == 0
-    assert totals.state_m2[CellState.UNKNOWN] >= max(totals.passed_weed_m2.values()) > 0
+    totals = ground_map(mapped).totals()
+    assert totals.state_m2[CellState.SPRAYED] == 0
+    assert totals.state_m2[CellState.UNKNOWN] > totals.state_m2[CellState.MISSED]
 
 
 def test_a_stuck_valve_is_mapped_though_nothing_commanded_it(flown, tmp_path):
@@ -63,16 +65,17 @@ def test_a_stuck_valve_is_mapped_though_nothing_commanded_it(flown, tmp_path):
         return msgspec.structs.replace(tick, confirmed=[(time_s, 1) for time_s, _ in tick.confirmed])
 
     mapped = edited(flown, tmp_path / "log", stuck)
-    totals = mapped.ground.totals()
-    placed_s = mapped.open_s["grass"] - mapped.unplaced_s
+    totals = ground_map(mapped).totals()
+    placed_s = mapped.valves[0].confirmed.count / 1000 - mapped.unplaced_s
     assert totals.wetted_m2 == {"grass": pytest.approx(0.5 * 5.0 * placed_s, rel=0.02), "broadleaf": 0}
-    assert totals.hit_m2["broadleaf"] == 0 < totals.hit_m2["grass"]
+    assert "s with no command" in " ".join(faults_in(mapped))
+    assert not list(faults_in(map_flight(FlightLog(flown.logs[0]))))
 
 
 def test_a_dry_run_keeps_its_would_be_spray_apart(flown, tmp_path):
     mapped = map_flight(FlightLog(simulate(scenario(wet=False), out=tmp_path).logs[0]))
-    assert mapped.ground.totals().state_m2[CellState.SPRAYED] == 0
-    assert overlap(at_truth(mapped.ground, mapped.planned) != 0, flown.doses.any(axis=0)) > 0.75
+    assert ground_map(mapped).totals().state_m2[CellState.SPRAYED] == 0
+    assert overlap(at_truth(mapped, paint_bits(mapped.sprayed)) != 0, flown.doses.any(axis=0)) > 0.75
 
 
 def test_the_command_writes_as_applied_maps_and_a_mission_for_what_was_missed(run_map, flown, tmp_path):
@@ -108,10 +111,11 @@ def test_a_boundary_from_elsewhere_is_refused(run_map, flown, tmp_path):
 
 def test_ground_passed_with_no_look_is_not_seen(flown, tmp_path):
     shutil.copytree(flown.logs[0], tmp_path / "log", ignore=shutil.ignore_patterns("vision-*"))
-    totals = map_flight(FlightLog(tmp_path / "log")).ground.totals()
+    mapped = map_flight(FlightLog(tmp_path / "log"))
+    totals, passed_m2 = ground_map(mapped).totals(), mapped.area_m2(mapped.passed)
     assert totals.state_m2[CellState.CLEAN] == totals.state_m2[CellState.MISSED] == 0
-    assert totals.state_m2[CellState.NOT_SEEN] + totals.state_m2[CellState.SPRAYED] == pytest.approx(totals.passed_m2)
-    assert totals.passed_m2 > 2.0 * scenario().field.length_m
+    assert totals.state_m2[CellState.NOT_SEEN] + totals.state_m2[CellState.SPRAYED] == pytest.approx(passed_m2)
+    assert passed_m2 > 2.0 * scenario().field.length_m
 
 
 def test_a_log_cut_anywhere_maps_what_came_before(flown, tmp_path):
@@ -122,5 +126,5 @@ def test_a_log_cut_anywhere_maps_what_came_before(flown, tmp_path):
         for path, data in whole.items():
             path.write_bytes(data[: int(share * len(data))])
         mapped = map_flight(FlightLog(folder))
-        areas_m2.append(mapped.ground.totals().passed_m2 if mapped else 0.0)
+        areas_m2.append(mapped.area_m2(mapped.passed) if mapped else 0.0)
     assert areas_m2 == sorted(areas_m2) and len(set(areas_m2)) > 5
