@@ -48,10 +48,11 @@ def fence_items(fence: Fence, frame: LocalFrame) -> list[MissionItem]:
             )
         else:
             shapes.append((dialect.MAV_CMD_NAV_FENCE_POLYGON_VERTEX_EXCLUSION, zone, float(len(zone))))
+    places = iter(_places(np.concatenate([points for _, points, _ in shapes]), frame))
     return [
-        MissionItem(command, *place, 0.0, (size, 0.0, 0.0, 0.0), dialect.MAV_FRAME_GLOBAL)
+        MissionItem(command, *next(places), 0.0, (size, 0.0, 0.0, 0.0), dialect.MAV_FRAME_GLOBAL)
         for command, points, size in shapes
-        for place in _places(points, frame)
+        for _ in points
     ]
 
 

@@ -47,7 +47,7 @@ class Router:
     def _search(self, start: complex, end: complex, corners: Points) -> list[complex]:
         """A*, which looks whether a leg is clear only when the leg's turn comes."""
         points, places = corners[0], [*corners[0].tolist(), start]
-        rest_m, unreached = HASTE * np.abs(points - end), np.ones(len(points), np.bool_)
+        rest_m, unreached = (HASTE * np.abs(points - end)).tolist(), np.ones(len(points), np.bool_)
         came_from: dict[int, int] = {}
         waiting = [(0.0, 0.0, -1, -1)]
         while waiting:
@@ -68,10 +68,8 @@ class Router:
                 touching &= (legs * corners[1, at]).imag * (legs * corners[2, at]).imag >= -GRAZING_M2
             following = np.flatnonzero(touching & unreached)
             further_m = flown_m + np.abs(legs[following])
-            for entry in zip(
-                *(each.tolist() for each in (further_m + rest_m[following], further_m, following)), strict=True
-            ):
-                heapq.heappush(waiting, (*entry, at))
+            for index, leg_m in zip(following.tolist(), further_m.tolist(), strict=True):
+                heapq.heappush(waiting, (leg_m + rest_m[index], leg_m, index, at))
         return []
 
     def _with_fewer_stops(self, way: list[complex]) -> list[complex]:
@@ -95,7 +93,7 @@ class Router:
 def in_flying_order(passes: list[Pass], start: complex, pattern: Pattern) -> list[Pass]:
     """Begin each pass at the free end nearest to where the last one ended. A rover skips ends too near to turn to."""
     ends = np.array([each.stops(pattern) for each in passes]).ravel()
-    north_m, east_m, ordered = ends.real.astype(np.float32), ends.imag.astype(np.float32), []
+    north_m, east_m, ordered = ends.real.astype(np.float32), ends.imag.astype(np.float32), list[Pass]()
     turn_m2 = (2 * pattern.turn_radius_m) ** 2
     for _ in passes:
         away_m2 = np.square(north_m - start.real) + np.square(east_m - start.imag)

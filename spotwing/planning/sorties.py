@@ -114,7 +114,7 @@ def _fill(
     waiting: deque[Pass], entry: complex, router: Router, battery_s: float, pattern: Pattern, supply: Supply
 ) -> tuple[list[complex], list[Pass]]:
     """Take passes from `waiting` while they and the way back fit, and return the waypoints from the entry on."""
-    path, taken, left_s, left_l = [entry], [], battery_s, supply.tanks_l
+    path, taken, left_s, left_l = [entry], list[Pass](), battery_s, supply.tanks_l
 
     def fits(stretch: Pass, lead_in: list[complex]) -> bool:
         too_much = stretch.wet_m2.sum(axis=0) * supply.rates_l_m2 > left_l
