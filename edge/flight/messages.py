@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edge.ground.alignment.correction import Alignment
 from edge.ground.pose import Pose
 from edge.ground.weed_map import Marks
 from edge.spray.interlocks import Hold
@@ -12,6 +13,7 @@ class PoseUpdate(NamedTuple):
 
     epoch: int
     poses: list[Pose]
+    fix_wanders: bool = False
 
 
 class MapUpdate(NamedTuple):
@@ -22,8 +24,7 @@ class MapUpdate(NamedTuple):
     marks: list[Marks]
     hold: Hold | None
     top_speed_m_s: float | None  # that vision can keep up with
-    errors_m: tuple[float, float] = (0.0, 0.0)  # that alignment leaves, along and across the track
-    unaligned: bool = False  # the ground has no texture to align by
+    alignment: Alignment = Alignment()
 
 
 class VisionReport(NamedTuple):

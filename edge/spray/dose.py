@@ -43,26 +43,32 @@ def _samples(step: Points) -> Flags:
 
 
 class DoseMap:
+    """`drift` is added to the places that come in, so that a fix that wanders does not move what was wetted."""
+
     def __init__(self) -> None:
         self._grid = Grid(np.uint8)
-        self._pending: list[Promise] = []
+        self.drift = 0j
+        self._pending: list[tuple[Promise, complex]] = []
 
     def products_at(self, points: Points) -> Flags:
         """Return a bit for each product that these points have had."""
-        return self._grid.read(*cells_of(points, CELL_M))
+        return self._grid.read(*cells_of(points + self.drift, CELL_M))
 
     def promise(self, promise: Promise) -> None:
-        self._pending.append(promise)
+        self._pending.append((promise, self.drift))
 
     def settle(self, now_s: float, stayed_closed: Callable[[int, float, float], bool]) -> Strokes:
         """Count the promises that are due, and return the strokes of those whose valve never opened."""
-        due = [promise for promise in self._pending if promise.due_s <= now_s]
+        due = [entry for entry in self._pending if entry[0].due_s <= now_s]
         if not due:
             return NO_STROKES
-        self._pending = [promise for promise in self._pending if promise.due_s > now_s]
-        strokes = np.array([promise.stroke for promise in due], STROKE)
-        dry = np.array([stayed_closed(promise.section, promise.open_s, promise.close_s) for promise in due])
-        self._paint(strokes[~dry])
+        self._pending = [entry for entry in self._pending if entry[0].due_s > now_s]
+        strokes = np.array([promise.stroke for promise, _ in due], STROKE)
+        dry = np.array([stayed_closed(promise.section, promise.open_s, promise.close_s) for promise, _ in due])
+        wetted, drifts = strokes[~dry], np.array([drift for _, drift in due])[~dry]
+        wetted["start"] += drifts
+        wetted["end"] += drifts
+        self._paint(wetted)
         return strokes[dry]
 
     def restore(self, strokes: Strokes) -> None:

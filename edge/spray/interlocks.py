@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 from msgspec import Meta
 from msgspec.structs import asdict
 
+from edge.ground.alignment.correction import Alignment
 from edge.ground.alignment.wind import Wind
 from edge.ground.fix import margin_m
 from edge.ground.pose import Pose
@@ -116,8 +117,7 @@ class Sight(NamedTuple):
     heard_s: float = -math.inf  # its last message of any kind
     exposed_s: float = -math.inf  # the last frame that it finished
     hold: "Hold | None" = None  # what was wrong with that frame
-    errors_m: tuple[float, float] = (0.0, 0.0)  # standard deviations of its places, along and across the track
-    unaligned: bool = False  # the ground has no texture, so its height is the vehicle's own reading
+    alignment: Alignment = Alignment()
 
 
 class Situation(NamedTuple):
@@ -271,7 +271,7 @@ class Hold(Enum):
         advice="Fly at vehicle.height_m. `spotwing inspect` shows the model's range.")
     ALIGNMENT = "camera and telemetry disagree", Interlock(
         "alignment", lambda s: _frame_hold(s) is not Hold.ALIGNMENT,
-        lambda s: "no texture to align by" if s.sight and s.sight.unaligned else "",
+        lambda s: "no texture to align by" if s.sight and s.sight.alignment.blind else "",
         advice="Check that the camera points as [mount] says. Over water or plants that thrash, set aim.align = false.")
     OUTSIDE = "outside the field", Interlock(
         "boundary", lambda s: s.in_field, lambda s: "", advice="If this is the field, check field.boundary.",

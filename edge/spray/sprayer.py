@@ -106,6 +106,7 @@ class Sprayer:
         self._count_product(now_s, elapsed_s, conditions)
         if conditions.linked and not (conditions.armed and conditions.switch_on):
             self._outputs.reset()
+        self.dose.drift = complex(*sight.alignment.drift_m) if sight else 0j
         self._outputs.hear(now_s, confirmed or ())
         freed, finished = self.dose.settle(now_s, self._outputs.stayed_closed), self._finish_bursts(now_s)
         pose = pose or NO_POSE
@@ -176,7 +177,7 @@ class Sprayer:
         plan = self._kept and self._kept.carried_over(pose, now_s, self._boom_reach_m)
         if plan is None or margin_m > self.situation.conditions.margin_m + STRAY_M:
             busy = [valve.burst is not None for valve in self._valves]
-            errors_m = map(math.hypot, conditions.drift_errors_m, (situation.sight or Sight()).errors_m)
+            errors_m = map(math.hypot, conditions.drift_errors_m, (situation.sight or Sight()).alignment.errors_m)
             along_m, across_m = (share * error_m for share, error_m in zip(WIDENING, errors_m, strict=True))
             plan = self._kept = self._planner.plan(
                 pose, now_s, ground, self.zones, margin_m, self.dose, busy, (along_m, across_m)

@@ -33,12 +33,13 @@ def fly(
     wet: bool,
     signing_key: bytes | None = None,
     say: Callable[[str], None],
+    page: StatusPage | None = None,
 ) -> None:
     """Fly until SIGINT or SIGTERM, then close the valves. `job` is None for a prescription."""
     stop = threading.Event()
     with ExitStack() as stack:
-        if page := _open_page(rig, folder, wet, say):
-            stack.callback(page.close)
+        if page:
+            page.starting("loading the model" if job else "reading the field")
             job = job and job._replace(page=page.previews.fileno())
         vision = stack.enter_context(closing(VisionSupervisor(job))) if job else None
         watchdog = stack.enter_context(closing(Watchdog()))
@@ -62,24 +63,11 @@ def fly(
             state[0] = control.explain()
             watchdog.feed(now_s, state[0])
             if page and control.tick:
-                page.post(control.tick, state[0])
+                if control.anchor:
+                    page.anchor(control.anchor)
+                page.post(control.tick, state[0], lambda: control.situation)
             ratekeeper.ticked(now_s)
             ratekeeper.rest(vision.wait if vision else None)
-
-
-def _open_page(rig: Rig, folder: Path, wet: bool, say: Callable[[str], None]) -> StatusPage | None:
-    """A page that cannot be served is no reason to stay on the ground."""
-    if not rig.status.port:
-        return None
-    try:
-        page = StatusPage(rig, folder, wet)
-    except (OSError, TypeError, ValueError) as error:  # the last two for a host that is no name at all
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number) if number > 0 else "unknown host"
-        say(f"No status page at {rig.status.host}:{rig.status.port}: {cause}. Change status.host or status.port.")
-        return None
-    say(f"Status page: {page.url}")
-    return page
 
 
 def _tell(state: list[str], say: Callable[[str], None], stop: threading.Event) -> None:

@@ -39,7 +39,7 @@ class PilotNotices:
     def _warning(self, tick: Tick, top_speed_m_s: float | None) -> str | None:
         if tick.dose is not None and tick.dose < LEAST_DOSE:
             return f"doses only {tick.dose:.0%}: slow to {self._working_m_s:.1f} m/s"
-        if tick.sight and tick.sight.unaligned:
+        if tick.sight and tick.sight.alignment.blind:
             return "cannot align: ground has no texture"
         if top_speed_m_s is None or tick.pose is None or abs(tick.pose.velocity) <= top_speed_m_s:
             return None

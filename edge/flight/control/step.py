@@ -9,6 +9,7 @@ from edge.flight.control.decider import Decider
 from edge.flight.control.navigation import Navigator, readings_of
 from edge.flight.control.pilot_notices import PilotNotices
 from edge.flight.messages import PoseUpdate, VisionReport
+from edge.ground.fix import RTK_FIXED
 from edge.log.records import CONTROL_NAME, TLOG_NAME, Anchor, End, Tick
 from edge.log.writer import LogWriter
 from edge.rig.schema import Rig
@@ -62,7 +63,7 @@ class Control:
         if reports and self._sight is not None:
             self._report, self._sight = reports[-1], self._sight._replace(heard_s=now_s)
             for finding in findings:
-                self._sight = Sight(now_s, finding.exposed_s, finding.hold, finding.errors_m, finding.unaligned)
+                self._sight = Sight(now_s, finding.exposed_s, finding.hold, finding.alignment)
                 self._top_speed_m_s = finding.top_speed_m_s
 
         readings = readings._replace(
@@ -100,7 +101,7 @@ class Control:
         )
         self._log.record(self.tick)
         self._notices.step(self.tick, self._top_speed_m_s)
-        return PoseUpdate(epoch, poses)
+        return PoseUpdate(epoch, poses, fix_wanders=readings.fix_type < RTK_FIXED)
 
     @property
     def anchor(self) -> Anchor | None:

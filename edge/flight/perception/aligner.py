@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.camera.frames import Frame
-from edge.ground.alignment.correction import CameraEstimate, Correction
+from edge.ground.alignment.correction import Alignment, CameraEstimate, Correction
 from edge.ground.alignment.estimator import FEWEST_PATCHES, RATE_S, Estimator, Solution
+from edge.ground.alignment.landmarks import Landmarks
 from edge.ground.alignment.tracking import Box, Patches, Tracks, follow, take_patches
 from edge.ground.pose import Pose, PoseHistory
 from edge.ground.projection import View
@@ -34,11 +35,12 @@ class _Keyframe(NamedTuple):
 
 class Aligner:
     def __init__(self, rig: Rig) -> None:
-        self.errors_m = (0.0, 0.0)  # standard deviations that are left, along and across the track
-        self.contradicted = self.blind = False
+        self._errors_m = (0.0, 0.0)
+        self.contradicted = self._blind = False
         self._rig = rig
         self._solution: Solution | None = None
         self._estimator = Estimator(rig.lens, rig.mount, rig.camera.delay_ms, RANGE_ERRORS_M[rig.vehicle.height_from])
+        self._landmarks, self.fix_wanders = Landmarks(rig.lens, rig.vehicle.height_m), False
         self._failures = self._proofs = 0
         self._estimate: CameraEstimate | None = None
         self.start_again()
@@ -54,6 +56,11 @@ class Aligner:
         if self._solution is None:
             return None
         return self._solution.correction if self._sees_ground else Correction(*self._solution.correction[:6])
+
+    @property
+    def alignment(self) -> Alignment:
+        drift = self._landmarks.drift
+        return Alignment(self._errors_m, self._blind, (drift.real, drift.imag))
 
     def pose(self, poses: PoseHistory, stamp_s: float, ahead_s: float) -> Pose | None:
         """Return the pose at a frame's exposure. Where the frames give no height, the vehicle's own stands."""
@@ -106,6 +113,8 @@ class Aligner:
         if keyframe is not None and (earlier := self._view(poses, keyframe.stamp_s)) is not None:
             self._pairs.append((keyframe.stamp_s, frame.stamp_s, follow(keyframe.patches, earlier, view, read)))
         self._keyframe = _Keyframe(frame.stamp_s, pose, take_patches(view, read))
+        if self.fix_wanders and self._sees_ground and pose.above_ground_m >= self._rig.limits.lowest_m:
+            self._landmarks.step(view, read)
 
     def _view(self, poses: PoseHistory, stamp_s: float) -> View | None:
         best = self._estimator.best
@@ -129,11 +138,11 @@ class Aligner:
             pose = later.view.pose
             target = pose.place + self._rig.boom.forward_m * pose.heading + LEAD_S * pose.velocity
             self._solution, errors_m = estimator.conclusion(later, target)
-            self.errors_m, self._estimate = (float(errors_m[0]), float(errors_m[1])), estimator.camera
-            self._sees_ground, self._agreed_s, self.blind = True, second_s, False
+            self._errors_m, self._estimate = (float(errors_m[0]), float(errors_m[1])), estimator.camera
+            self._sees_ground, self._agreed_s, self._blind = True, second_s, False
         elif second_s - self._agreed_s > LOST_S:
             estimator.restart_ground(told[1])
-            self._sees_ground, self.blind = False, self._sees_ground or self.blind or tracks.textured < FEWEST_PATCHES
+            self._sees_ground, self._blind = False, self._sees_ground or self._blind or tracks.textured < FEWEST_PATCHES
 
     def _count(self, agreed: bool, could_have: bool) -> None:
         self._proofs = self._proofs + 1 if agreed else 0

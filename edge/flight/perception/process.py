@@ -119,7 +119,9 @@ def _watchers(job: VisionJob, model: Model) -> list[Watcher]:
     if job.page is not None:
         from edge.status.preview import Preview
 
-        watchers.append(Preview(job.rig, targets_of(job.rig, job.note), socket.socket(fileno=job.page)))
+        watchers.append(
+            Preview(job.rig, targets_of(job.rig, job.note), socket.socket(fileno=job.page), model, job.folder)
+        )
     if job.rig.log.frames_mb:
         from edge.flight.perception.capture.recorder import Recorder
 

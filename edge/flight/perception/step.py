@@ -91,6 +91,7 @@ class Vision:
     def hear(self, cue: PoseUpdate) -> None:
         if cue.epoch != self._epoch:
             self._start_epoch(cue.epoch)
+        self._aligner.fix_wanders = cue.fix_wanders
         for pose in cue.poses:
             self._poses.add(pose)
 
@@ -200,4 +201,4 @@ class Vision:
             self._cycle_s += SMOOTHING * (exposed_s - self._last_exposed_s - self._cycle_s)
         self._last_exposed_s = exposed_s
         top_speed = pending.ahead_m and speed_for(rig, pending.ahead_m, self._latency_s, self._cycle_s)
-        return MapUpdate(exposed_s, pending.epoch, marks, hold, top_speed, aligner.errors_m, aligner.blind)
+        return MapUpdate(exposed_s, pending.epoch, marks, hold, top_speed, aligner.alignment)

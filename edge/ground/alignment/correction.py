@@ -33,3 +33,14 @@ class CameraEstimate(NamedTuple):
 
     values: tuple[float, ...]
     errors: tuple[float, ...]
+
+
+class Alignment(NamedTuple):
+    """What the valves need to know of it."""
+
+    errors_m: tuple[float, float] = (0.0, 0.0)  # standard deviations of a finding's place, along and across the track
+    blind: bool = False  # the ground has no texture, so its height is the vehicle's own reading
+    drift_m: tuple[float, float] = (
+        0.0,
+        0.0,
+    )  # north and east, from where the fix is now to where earlier passes had it

@@ -37,14 +37,14 @@ def take_patches(view: View, read: Reader) -> Patches:
     lens = view.lens
     columns, rows = COLUMNS * lens.width_px, ROWS * lens.height_px
     step = 1j * view.pose.heading * view.height_m / min(SAMPLES_PER_HEIGHT, lens.focal_px)
-    shown, grey = _resampled(view, view.to_ground(columns, rows), step, read)
+    shown, grey = resampled(view, view.to_ground(columns, rows), step, read)
     return Patches((columns + 1j * rows)[shown], step, grey)
 
 
 def follow(patches: Patches, earlier: View, view: View, read: Reader) -> Tracks:
     """Look for the patches where the two views put them. Those that have left the picture do not count."""
     places = earlier.to_ground(patches.pixels.real, patches.pixels.imag)
-    shown, grey = _resampled(view, places, patches.step, read)
+    shown, grey = resampled(view, places, patches.step, read)
     textured = _is_textured(patches.grey[shown]) & _is_textured(grey)
     if not textured.any():
         return Tracks(places[:0], places[:0], 0)
@@ -54,7 +54,7 @@ def follow(patches: Patches, earlier: View, view: View, read: Reader) -> Tracks:
     return Tracks(patches.pixels[shown][textured][sure], columns + 1j * rows, int(textured.sum()))
 
 
-def _resampled(view: View, places: Points, step: complex, read: Reader) -> tuple[NDArray[np.bool_], NDArray[np.uint8]]:
+def resampled(view: View, places: Points, step: complex, read: Reader) -> tuple[NDArray[np.bool_], NDArray[np.uint8]]:
     """Return which places show whole, and their patches as seen from straight above."""
     columns, rows = view.to_pixels(places[:, None] + step * np.array([0, 1, 1j]))
     middles = np.column_stack([columns[:, 0], rows[:, 0]])
@@ -69,9 +69,11 @@ def _resampled(view: View, places: Points, step: complex, read: Reader) -> tuple
 
 def _patch(rgb: NDArray[np.uint8], box: Box, middle: Floats, steps: Floats) -> NDArray[np.uint8]:
     left, top, right, bottom = box
-    factor = max(int(np.abs(steps).max(axis=0).min()), 1)
-    small = Image.fromarray(np.ascontiguousarray(rgb[top:bottom, left:right, 1])).reduce(factor)
-    affine = np.column_stack([steps, middle - (left, top) - SIDE / 2 * steps.sum(axis=1)]) / factor
+    step_px = max(int(np.hypot(*steps).min()), 1)
+    skip = max(step_px // 3, 1)  # nine pixels to a sample are enough to average
+    small = Image.fromarray(np.ascontiguousarray(rgb[top:bottom:skip, left:right:skip, 1])).reduce(step_px // skip)
+    corner = middle - (left, top) + (skip - 1) / 2 - SIDE / 2 * steps.sum(axis=1)
+    affine = np.column_stack([steps, corner]) / (step_px // skip * skip)
     return np.asarray(
         small.transform((SIDE, SIDE), Image.Transform.AFFINE, affine.ravel().tolist(), Image.Resampling.BILINEAR)
     )

@@ -15,16 +15,15 @@ from edge.ground.pose import Floats, Pose
 GRAVITY_M_S2 = 9.81
 WINDOW_S = 0.7  # of one reading: long enough for the noise of the velocity to leave the acceleration alone
 RECENT_S = 0.1  # of the lean that shows the gust of the moment
-STEADY_OVER_S, STEADY_M_S = 0.3, 0.17  # a smaller change of velocity is noise
+STEADY_M_S = 0.15  # a smaller change of velocity over a reading is noise
 # States, all but the first as lean to the north and east, or forward and right: drag, mean wind, gust, trim.
 DRAG, MEAN, GUST, TRIM = 0, slice(1, 3), slice(3, 5), slice(5, 7)
 USUAL_DRAG, DRAG_PRIOR, WIND_PRIOR_M_S, TRIM_PRIOR = 0.041, 0.012, 2.5, 0.004
 GUSTINESS, LEAST_GUST_M_S, GUST_S = 0.2, 0.15, 1.5  # a gust's standard deviation over the mean wind
 MEAN_WALK_M_S = 0.03  # in a second
-# Of a reading's lean, and of the moment's. An autopilot rolls to steer back to its line, so across the track only an
-# average tells.
-READING_ERRORS, RECENT_ERROR = (0.012, 0.03), 0.006
-STRAY = 3.5  # standard deviations: a lean this far off is the start of a manoeuvre, not a gust
+# Of a reading's lean. An autopilot rolls to steer back to its line, so across the track only a long average tells.
+READING_ERRORS = (0.012, 0.03)
+QUICKEST_GUST = 0.5  # standard deviations within a reading; a lean that changes more is the start of braking
 CALM_M_S, WINDY = 0.4, 9.0  # a wind is believed above this speed and this chi-squared
 
 
@@ -55,12 +54,12 @@ class WindEstimator:
         if (span_s := now_s - samples[0][0]) < 0.9 * WINDOW_S or abs(now_s - self._told_s) < RECENT_S:
             return
         self._told_s = now_s
-        if abs(now_s - self._read_s) >= span_s:
-            _, velocity, lean = np.mean(samples, axis=0)
-            self._x, self._p = self._advanced(min(abs(now_s - self._read_s), 60.0))
-            self._measure(pose.heading, velocity, lean - (pose.velocity - samples[0][1]) / span_s / GRAVITY_M_S2)
-            self._read_s = now_s
-        self.wind = self._conclusion(pose)
+        _, velocity, lean = np.mean(samples, axis=0)
+        lean -= (pose.velocity - samples[0][1]) / span_s / GRAVITY_M_S2
+        x, p = _measured(*self._advanced(min(abs(now_s - self._read_s), 60.0)), pose.heading, velocity, lean)
+        if abs(now_s - self._read_s) >= span_s:  # only windows that share no pose are learnt from
+            self._x, self._p, self._read_s = x, p, now_s
+        self.wind = self._conclusion(pose, x, p)
 
     def _advanced(self, seconds: float) -> tuple[Floats, Floats]:
         kept, drag = np.ones(7), self._x[DRAG]
@@ -70,32 +69,30 @@ class WindEstimator:
         noise[MEAN] = (drag * MEAN_WALK_M_S) ** 2 * seconds
         return kept * self._x, np.outer(kept, kept) * self._p + np.diag(noise)
 
-    def _measure(self, heading: complex, velocity: complex, lean: complex) -> None:
-        slopes = _lean_slopes(heading, velocity)
-        surprise = _into_body(heading) @ (lean.real, lean.imag) - slopes @ self._x
-        spread = slopes @ self._p @ slopes.T + np.diag(np.square(READING_ERRORS))
-        gain = np.linalg.solve(spread, slopes @ self._p).T
-        self._x, self._p = self._x + gain @ surprise, self._p - gain @ spread @ gain.T
-        self._x[DRAG] = max(self._x[DRAG], USUAL_DRAG / 4)
-
-    def _conclusion(self, pose: Pose) -> Wind:
-        """Bring the states up to this moment, without learning from it: the same poses are in the next reading."""
-        drag, mean, heading = self._x[DRAG], self._x[MEAN], pose.heading
+    def _conclusion(self, pose: Pose, x: Floats, p: Floats) -> Wind:
+        drag, mean, heading = x[DRAG], x[MEAN], pose.heading
         mean_m_s = float(math.hypot(*mean) / drag)
-        if mean_m_s < CALM_M_S or (not self.wind.now and mean @ np.linalg.solve(self._p[MEAN, MEAN], mean) < WINDY):
+        if mean_m_s < CALM_M_S or (not self.wind.now and mean @ np.linalg.solve(p[MEAN, MEAN], mean) < WINDY):
             return Wind()
-        x, p = self._advanced(pose.time_s - self._read_s + WINDOW_S / 2)
-        earlier = next(velocity for time_s, velocity, _ in self._samples if time_s >= pose.time_s - STEADY_OVER_S)
-        if abs(pose.velocity - earlier) < STEADY_M_S:
+        if abs(pose.velocity - self._samples[0][1]) < STEADY_M_S:
             _, velocity, lean = np.mean([each for each in self._samples if each[0] >= pose.time_s - RECENT_S], axis=0)
-            slopes = _lean_slopes(heading, velocity)[0]
-            surprise, spread = (lean / heading).real - slopes @ x, slopes @ p @ slopes + RECENT_ERROR**2
-            if surprise**2 < STRAY**2 * spread:
-                gain = p @ slopes / spread
-                x, p = x + gain * surprise, p - spread * np.outer(gain, gain)
+            change = (lean / heading).real - _lean_slopes(heading, velocity)[0] @ x
+            most = QUICKEST_GUST * GUSTINESS * drag * mean_m_s
+            x = x.copy()
+            x[GUST] -= min(max(change, -most), most) * _into_body(heading)[0]
         now = (x[MEAN] + x[GUST]) / drag
         slopes = _into_body(heading) @ np.column_stack([-now, np.eye(2), np.eye(2), np.zeros((2, 2))]) / drag
         return Wind(complex(*now), mean_m_s, *np.sqrt(np.diag(slopes @ p @ slopes.T)).tolist())
+
+
+def _measured(x: Floats, p: Floats, heading: complex, velocity: complex, lean: complex) -> tuple[Floats, Floats]:
+    slopes = _lean_slopes(heading, velocity)
+    surprise = _into_body(heading) @ (lean.real, lean.imag) - slopes @ x
+    spread = slopes @ p @ slopes.T + np.diag(np.square(READING_ERRORS))
+    gain = np.linalg.solve(spread, slopes @ p).T
+    x = x + gain @ surprise
+    x[DRAG] = max(x[DRAG], USUAL_DRAG / 4)
+    return x, p - gain @ spread @ gain.T
 
 
 def _lean_slopes(heading: complex, velocity: complex) -> Floats:

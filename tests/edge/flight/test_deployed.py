@@ -89,7 +89,7 @@ def test_a_dry_run_feeds_the_watchdog_serves_the_page_captures_and_ends_cleanly(
         486,
         3,
     )
-    wait_for(lambda: list(tmp_path.glob("flights/*/drafts/JPEGImages/*.jpg")), 120)
+    wait_for(lambda: list(tmp_path.glob("flights/*/frames/*.jpg")), 120)
     with open(f"/proc/{process.pid}/maps") as maps:  # noqa: PTH123
         assert not any(word in line for line in maps for word in ("llvmlite", "onnxruntime", "libavcodec"))
 

@@ -13,6 +13,8 @@ from edge.preflight.perception import judge_speed
 from edge.rig.file import read_rig
 from firmware_bridge.checks import Check
 from spotwing.sim.autopilot import VehicleState
+from tests.edge.camera.cameras import wait_for
+from tests.edge.status.test_page import fetch, free_port
 from tests.firmware_bridge.bench import MockBench
 from tests.firmware_bridge.sitl import HOME
 from tests.spotwing.setup import calling
@@ -127,6 +129,7 @@ def test_run_refuses_to_spray_with_a_wrong_trim_but_waits_out_a_poor_fix(
 ):
     flights = []
     monkeypatch.setattr("edge.flight.control.loop.fly", lambda *_, wet, **__: flights.append(wet))
+    rig.write_text(RIG + "[status]\nport = 0\n")
     bench = vehicle(parameters={"SERVO10_TRIM": 1500})
     status, _, said = spotwing("run", "--spray")
     assert (status, flights) == (1, []) and "Set SERVO10_TRIM to 1000" in said
@@ -135,6 +138,23 @@ def test_run_refuses_to_spray_with_a_wrong_trim_but_waits_out_a_poor_fix(
     bench.mock.gps_fix = 1
     status, _, said = spotwing("run", "--spray")
     assert (status, flights) == (0, [True]) and "warn position" in said
+
+
+def test_with_a_status_page_run_shows_a_failed_check_and_checks_again(
+    rig, vehicle, fit_computer, spotwing, monkeypatch
+):
+    flights, port, headlines = [], free_port(), []
+    rig.write_text(RIG + f"[status]\nport = {port}\n")
+    vehicle(parameters={"SERVO10_TRIM": 1500})
+
+    def mend(_):
+        assert not headlines, "the mended autopilot failed too"
+        headlines.append(wait_for(lambda: b"Not ready: parameters" in fetch(port, "/status.json")[1]))
+        vehicle()
+
+    monkeypatch.setattr("edge.flight.control.loop.fly", lambda *_, wet, **__: flights.append(wet))
+    monkeypatch.setattr("spotwing.cli.vehicle.run.time", SimpleNamespace(sleep=mend))
+    assert (spotwing("run", "--spray").status, flights, headlines) == (0, [True], [True])
 
 
 def test_a_run_that_cannot_start_leaves_no_flight_behind(rig, spotwing):
