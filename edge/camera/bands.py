@@ -33,7 +33,7 @@ def role_of(name: str | None) -> str | None:
         return None
     if role := next((role for role, pattern in _ROLES.items() if re.search(pattern, words)), None):
         return role
-    if wavelength := re.search(r"(?<![\d.])(\d{3,4})(\.\d+)? ?(nm|nano|$)", text):
+    if wavelength := re.search(r"(?<![\d.])(\d{3,4})(\.\d+)? ?(nm|nano)", re.sub(r"^[\d.]+$", r"\g<0>nm", text)):
         return next((role for role, span in _NANOMETRES.items() if int(wavelength[1]) in span), OTHER)
     return None
 

@@ -12,7 +12,7 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.detection.inputs import as_batch
 from edge.vision.detection.model import Detector
-from edge.vision.detection.settings import CPU_GRAPH, GRAPH, DetectorSettings
+from edge.vision.detection.settings import CPU_GRAPH, GRAPH, INT8_GRAPH, DetectorSettings
 from edge.vision.model import Resources
 from export import graphs
 from export.imports.editor import opset_of
@@ -27,7 +27,7 @@ _FLOAT = "float:"
 
 
 def in_int8(bundle: Bundle, data: Path) -> Bundle:
-    """Return the bundle with an int8 graph in place of its own, or refuse with the figures."""
+    """Return the bundle with an int8 graph for processors beside its own, or refuse with the figures."""
     if bundle.manifest.engine != "detector":
         raise InputError(f"{bundle.source}: --int8 is only for YOLO exports. Leave it out.")
     data_set, cpu = read_shape_set(data), Resources(provider="cpu")
@@ -39,7 +39,7 @@ def in_int8(bundle: Bundle, data: Path) -> Bundle:
         tiles.append(as_batch(views[len(views) // 2].pixels, dtype))
 
     def score(candidate: bytes) -> float:
-        model = Detector(replace(bundle, members={CPU_GRAPH: candidate}), cpu)
+        model = Detector(replace(bundle, members={**bundle.members, INT8_GRAPH: candidate}), cpu)
         if not (curves := class_curves(*detect_all(model, data_set, data_set.split("val"), None))):
             raise InputError(f"{data}: its validation split has no labelled box, so int8 cannot be checked.")
         return overall(curves)
@@ -53,7 +53,7 @@ def in_int8(bundle: Bundle, data: Path) -> Bundle:
         )
     training = bundle.manifest.training | {"int8": {name: round(value, 4) for name, value in figures.items()}}
     manifest = msgspec.structs.replace(bundle.manifest, training=training)
-    return seal(Bundle(manifest, {GRAPH: int8}, bundle.source))
+    return seal(Bundle(manifest, {**bundle.members, INT8_GRAPH: int8}, bundle.source))
 
 
 def _prepared(bundle: Bundle) -> tuple[bytes, np.dtype]:

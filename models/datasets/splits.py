@@ -68,7 +68,7 @@ def make_data_set(
     named = tuple(split for split in ("train", "val", "test") if given.get(split))
     train += [sample for split, samples in given.items() if split not in SPLITS.values() for sample in samples]
     if not (train or val or test):
-        raise InputError(f"{folder}: holds no labelled pictures. docs/data.md shows the layouts that are read.")
+        raise InputError(f"{folder}: holds no labelled pictures. docs/teach/labels.md shows the layouts that are read.")
     if not val:
         train, val = _hold_out(train, group)
     return DataSet(folder, tuple(classes), train, val, test, named)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from edge.bundle.manifest import Manifest
 from edge.camera.photos import find_photos, is_photo
+from edge.class_names import FALLOW
 from edge.errors import InputError
 from edge.files import find_files
 from edge.ground.local_frame import LocalFrame
 from edge.log.records import HEADER_NAME
-from edge.rig.schema import FALLOW
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
 from models.datasets.survey.orthomosaic import is_orthomosaic

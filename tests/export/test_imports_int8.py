@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from edge.errors import InputError
+from edge.vision.detection.settings import INT8_GRAPH
 from edge.vision.loading import load_model
 from export import graphs
 from export.imports.int8 import in_int8
@@ -37,7 +38,8 @@ def deciding(verdict, monkeypatch):
 def test_only_the_body_goes_into_int8_so_boxes_and_scores_stay_exact(bundle, tmp_path, monkeypatch):
     deciding(True, monkeypatch)
     quantised = in_int8(bundle, tmp_path)
-    assert "QuantizeLinear" in {node.op_type for node in onnx.load_from_string(quantised.member("net.onnx")).graph.node}
+    assert "QuantizeLinear" in {node.op_type for node in onnx.load_from_string(quantised.member(INT8_GRAPH)).graph.node}
+    assert quantised.member("net.onnx") == bundle.member("net.onnx")
     assert quantised.manifest.training["int8"]["int8_score"] == 1
     (box,) = load_model(quantised).scan(drawn(128, 128, green=(51, 40, 117, 93))).boxes
     assert (box.xyxy, box.score) == (pytest.approx((51, 40, 117, 93)), pytest.approx(0.8))

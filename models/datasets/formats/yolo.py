@@ -93,7 +93,10 @@ class _Reader:
                     self._read_file(photo, file, labels_in(file.parent), has_keypoints)
 
     def finish(self) -> None:
-        unused = [path for path in files_in(self._collector.folder, ".txt") if path.resolve() not in self._used]
+        # A data.yaml may name folders outside its own.
+        beside = (path for folder in {path.parent for path in self._used} for path in self._listing(folder).values())
+        found = {path.resolve(): path for path in [*sorted(beside), *files_in(self._collector.folder, ".txt")]}
+        unused = [path for real, path in found.items() if real not in self._used]
         self._collector.leave_unused(filter(_reads_like_labels, unused), "belongs to no picture that is read")
 
     def _label_file(self, photo: Path) -> Path | None:

@@ -43,9 +43,9 @@ def write_task(folder: Path, grid: PrescriptionGrid, rate_l_ha: float, fields: S
     task = SubElement(
         root, "TSK", dry, A="TSK1", B="Spot spraying", C=owners["customer"], D=owners["farm"], E="PFD1", G="1"
     )
-    for code, order in enumerate(ZONE_STATES):
-        rate = round(rate_l_ha * UNITS_PER_L_HA) if order is ZoneState.WEED else 0
-        SubElement(SubElement(task, "TZN", A=str(code), B=order.value), "PDV", A=VOLUME_PER_AREA, B=str(rate), E="VPN1")
+    for code, state in enumerate(ZONE_STATES):
+        rate = round(rate_l_ha * UNITS_PER_L_HA) if state is ZoneState.WEED else 0
+        SubElement(SubElement(task, "TZN", A=str(code), B=state.value), "PDV", A=VOLUME_PER_AREA, B=str(rate), E="VPN1")
     row, column, height, width = grid.window
     south, west = grid.local_frame.to_degrees(row * grid.cell_m, column * grid.cell_m)
     north_deg, east_deg = (f"{grid.cell_m / metres:.15f}" for metres in grid.local_frame.metres_per_degree)

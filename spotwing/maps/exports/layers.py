@@ -91,9 +91,9 @@ def applied_layer(ground: GroundMap, planned: Grid | None = None, causes: Grid |
 
 def prescription_layer(grid: PrescriptionGrid, rate_l_ha: float | None, crop: str) -> Iterator[Batch]:
     def values(code: int) -> Values:
-        order = ZONE_STATES[code & STATE_MASK]
-        rate = rate_l_ha if order is ZoneState.WEED else 0.0
-        return {"state": order.value, "class": _named(code, grid.classes), "rate_l_ha": rate, "crop": crop}
+        state = ZONE_STATES[code & STATE_MASK]
+        rate = rate_l_ha if state is ZoneState.WEED else 0.0
+        return {"state": state.value, "class": _named(code, grid.classes), "rate_l_ha": rate, "crop": crop}
 
     return _traced(grid.pieces(), grid.local_frame, grid.cell_m, values, keep_zero=True)
 

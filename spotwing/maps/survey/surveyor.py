@@ -31,7 +31,7 @@ MOST_CELLS = 60_000_000  # a larger survey gets coarser cells, which bounds its 
 FEWEST_PX = 10  # along a cell's side; a model's scores are hardly finer
 MAP_BYTES = 6  # for each cell, while a grid grows
 EXPORT_MB = 90
-PREVIEWS_PX = 6_000_000  # of the ground's picture on the map's page
+PREVIEWS_PX, MOSAIC_MB = 6_000_000, 50  # of the ground's picture on the map's page
 BEST_CLASS = 0.5  # from this score, no other class can have a higher one
 
 Item = TypeVar("Item")
@@ -76,7 +76,7 @@ class Surveyor:
         cell_m = finer_cell_m(cell_m, self.coarse_cell_m)
         pictures_mb = (self.threads + (self.threads > 1)) * 5 * picture_px / 2**20  # one more is being read
         map_mb = MAP_BYTES * area_m2 / cell_m**2 / 2**20
-        fit_budget(self.model, held_mb + map_mb + max(pictures_mb, EXPORT_MB), self.threads)
+        fit_budget(self.model, held_mb + map_mb + MOSAIC_MB + max(pictures_mb, EXPORT_MB), self.threads)
         return GroundMap(local_frame, cell_m, self.marking.weeds)
 
     def check_scale(self, name: str, gsd_mm: float, height_m: float | None = None) -> None:

@@ -39,6 +39,7 @@ def read(path):
         ([BLUE, GREEN, RED, NIR, NIR], {"names": "475 nm,560 nm,668 nm,717 nm,842 nm"}, False),
         ([NIR, BLUE, GREEN, RED, MASK], {"names": "Red edge,blue_475,Band 3 (green),R,Alpha"}, True),
         ([RED, GREEN, BLUE, NIR], {"names": "Red,Green,Blue,NIR"}, False),
+        ([RED, GREEN, BLUE], {"names": "field_2024,Band 2,Layer_3"}, False),
         ([RED, GREEN, BLUE, NIR], {}, False),
         ([RED, GREEN, BLUE, NIR, MASK], {"kinds": "red green blue undefined alpha"}, True),
         ([MASK, RED, GREEN, BLUE], {"names": "mask,red,green,blue", "photometric": "minisblack"}, True),

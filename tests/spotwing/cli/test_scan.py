@@ -202,3 +202,10 @@ sys.exit(", ".join({{"numba", "onnxruntime", "torch", "pymavlink"}} & set(sys.mo
 """
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (shown.returncode, shown.stderr) == (0, "") and shown.stdout.count("Usage: spotwing") == len(COMMANDS)
+
+
+def test_photos_with_the_longest_names_each_get_their_outputs(tmp_path):
+    for folder in "ab":
+        save(tmp_path / "in" / folder / f"{'x' * 251}.png")
+    assert spotwing("scan", "in", "--model", "green", "--out", "found")[0] == 0
+    assert [len(list((tmp_path / "found" / kind).iterdir())) for kind in ("masks", "overlays")] == [2, 2]

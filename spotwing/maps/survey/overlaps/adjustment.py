@@ -15,6 +15,7 @@ from spotwing.maps.survey.overlaps.ties import Pair
 SHIFT, LOG_GAIN, TILT, SLOPE = range(4)
 TERMS = 8  # as real numbers
 ROUNDS = 8
+BATCH = 1000  # pairs at a time, which bounds the memory
 OUTLYING = 2.0  # standard deviations, from which a tie or a tag counts for less and less
 
 
@@ -69,8 +70,9 @@ class Ties(NamedTuple):
     def of(pairs: Sequence[Pair], views: Sequence[View]) -> "Ties":
         counts = np.array([len(pair.in_first) for pair in pairs])
         pictures = np.repeat([pair[:2] for pair in pairs], counts, axis=0).T
-        places = np.array([view.pose.place for view in views])[pictures]
-        heights_m = np.array([view.pose.above_ground_m for view in views])[pictures]
+        poses = [[views[at].pose for at in pair[:2]] for pair in pairs]
+        places = np.repeat([[pose.place for pose in two] for two in poses], counts, axis=0).T
+        heights_m = np.repeat([[pose.above_ground_m for pose in two] for two in poses], counts, axis=0).T
         slants = (np.hstack([[pair.in_first, pair.in_second] for pair in pairs]) - places) / heights_m
         return Ties(pictures, slants, places, heights_m, np.repeat([pair.pixel_m for pair in pairs], counts), counts)
 
@@ -81,19 +83,14 @@ class Ties(NamedTuple):
         return first - second
 
 
-def adjust(ties: Ties, expected: Points, sigmas: Floats) -> Points:
+def adjust(pairs: Sequence[Pair], views: Sequence[View], expected: Points, sigmas: Floats) -> Points:
     """Return (pictures, 4) corrections that close the ties, and stay within (pictures, 8) `sigmas` of `expected`."""
-    corrections, starts = expected.copy(), np.cumsum(ties.counts) - ties.counts
-    columns = (TERMS * ties.pictures[:, starts].T[..., None] + np.arange(TERMS)).reshape(-1, 2 * TERMS)
+    batches = [Ties.of(pairs[at : at + BATCH], views) for at in range(0, len(pairs), BATCH)]
+    columns = (TERMS * np.array([pair[:2] for pair in pairs])[..., None] + np.arange(TERMS)).reshape(-1, 2 * TERMS)
+    corrections = expected.copy()
     for done in range(ROUNDS):
-        errors, jacobian = _linearised(ties, corrections)
-        # At first every tie is far off, so the limit starts wide.
-        limit = max(OUTLYING, 2 * np.median(np.abs(errors)), np.abs(errors).max() * (done == 0))
-        weighted = jacobian.conjugate() * (1 / (1 + np.abs(errors / limit) ** 2))[:, None]
-        blocks = np.array(
-            [(a.T @ b).real for a, b in zip(*(np.split(x, starts[1:]) for x in (weighted, jacobian)), strict=True)]
-        )
-        pulls = np.add.reduceat((weighted * errors[:, None]).real, starts)
+        equations = (_normal_equations(ties, corrections, robust=done > 0) for ties in batches)
+        blocks, pulls = map(np.concatenate, zip(*equations, strict=True))
         strain = (corrections - expected).view(float).ravel()
         stiffness = 1 / (sigmas.ravel() ** 2 + (strain / OUTLYING) ** 2)
         gradient = np.bincount(columns.ravel(), pulls.ravel(), len(strain)) + stiffness * strain
@@ -102,6 +99,18 @@ def adjust(ties: Ties, expected: Points, sigmas: Floats) -> Points:
         if np.abs(step / sigmas.ravel()).max() < 0.02:
             break
     return corrections
+
+
+def _normal_equations(ties: Ties, corrections: Points, robust: bool) -> tuple[Floats, Floats]:
+    """Return each pair's block and its part of the gradient. Until `robust`, all ties are far off and count alike."""
+    errors, jacobian = _linearised(ties, corrections)
+    limit = max(OUTLYING, 2 * np.median(np.abs(errors))) if robust else np.inf
+    weighted = jacobian.conjugate() / (1 + np.abs(errors / limit) ** 2)[:, None]
+    starts = np.cumsum(ties.counts) - ties.counts
+    blocks = [
+        (ours.T @ own).real for ours, own in zip(*(np.split(x, starts[1:]) for x in (weighted, jacobian)), strict=True)
+    ]
+    return np.array(blocks), np.add.reduceat((weighted * errors[:, None]).real, starts)
 
 
 def _linearised(ties: Ties, corrections: Points) -> tuple[Points, Points]:

@@ -50,11 +50,11 @@ def reconcile(
     pairs, bare = find_ties(candidates, thumbnail, lambda pair: _moved(pair, views))
     tied = {at for pair in pairs for at in pair[:2]}
     expected, judged = _contradictions(pairs, shots, views)
-    corrections, gaps_m = expected, np.zeros(1)
+    corrections = expected
     faults = {at: shot.doubt for at, shot in enumerate(shots) if shot.doubt and at not in judged}
     if pairs:
         ties = Ties.of(pairs, views)
-        corrections = adjust(ties, expected, _sigmas(shots, expected))
+        corrections = adjust(pairs, views, expected, _sigmas(shots, expected))
         faults |= _torn(ties, corrections, shots, views)
     wrong = {at: log_gain for at in tied if (log_gain := _wrong_part(corrections[at, LOG_GAIN]))}
     faults |= {at: fault for at, part in wrong.items() if (fault := _against_option(shots[at], part, fixed))}
@@ -76,11 +76,12 @@ def reconcile(
             f"{len(tied & kept.keys())} pictures were matched where they overlap. They lay {np.median(before_m):.2f} m "
             f"apart, and now lie {np.median(gaps_m):.2f} m apart."
         )
+        left_m = np.percentile(gaps_m, 90)
         moved_m = 2 * np.median(np.abs(corrections[list(tied), SHIFT]))
         as_tagged_m = np.percentile(np.abs(ties.gaps(expected))[used], 90)
         for at in kept:
             # An error that all the fixes share leaves no trace in the overlaps, so the fix's own bound stays.
-            aim_m = max(np.percentile(gaps_m, 90), AIM_ERROR * kept[at].pose.above_ground_m / math.sqrt(len(tied)))
+            aim_m = max(left_m, AIM_ERROR * kept[at].pose.above_ground_m / math.sqrt(len(tied)))
             measured_m = max(shots[at].fix_error_m, moved_m) + aim_m
             errors_m[at] = measured_m if at in tied else max(errors_m[at], as_tagged_m)
     if alone := [shots[at].label for at in kept if at not in tied] * (len(shots) > 1):
