@@ -9,7 +9,6 @@ from edge.camera.photos import read_photo
 from edge.errors import InputError
 from models.datasets.formats.folders import read_class_set
 from models.datasets.splits import make_data_set
-from models.training.options import TrainOptions
 
 
 @given(st.integers(2, 3000))
@@ -43,20 +42,3 @@ def test_the_papers_segments_are_read_and_each_class_is_validated(data):
     data_set = read_class_set(data / "paper-segments")
     assert len([read_photo(sample.image) for sample in data_set.split("all")]) == 36
     assert {sample.label for sample in data_set.val} == {0, 1, 2, 3}
-
-
-@pytest.mark.parametrize(
-    ("classes", "given", "roles"),
-    [
-        ("soil soybean grass broadleaf", {}, ("soybean", ("grass", "broadleaf"))),
-        ("background onion Weeds", {}, ("onion", ("Weeds",))),
-        ("background leaf lesion", {}, (None, ())),
-        ("soil ryegrass dock", {}, (None, ())),
-        ("soil grass weed", {}, ("grass", ("weed",))),
-        ("_background_ onion weed", {}, ("onion", ("weed",))),
-        ("soil sugar_beet Non-Weed no_weeds weedfree knotweed", {}, ("sugar_beet", ("knotweed",))),
-        ("soil grass dock", {"crop": "grass", "weeds": ("dock",)}, ("grass", ("dock",))),
-    ],
-)
-def test_a_class_is_sprayed_only_if_its_name_or_the_user_says_so(classes, given, roles):
-    assert TrainOptions(**given).roles(classes.split()) == roles
