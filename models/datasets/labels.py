@@ -24,7 +24,7 @@ MASK_FOLDERS = {"masks", "mask", "labels", "annotations", "gt", "segmentationcla
 IMAGE_FOLDERS = {"images", "image", "imgs", "img", "photos", "jpegimages"}
 MASK_ENDING = re.compile(r"[_.-](mask|label|annotation|gt)$|^label$")
 # What tools write beside the photos: pictures with the labels drawn on, and masks of instances.
-_PREVIEW_FOLDER = re.compile(r"visuali[sz]ations?$|^(previews?|overlays?|vi[sz]|segmentationobject(png)?)$", re.I)
+_PREVIEW_FOLDER = re.compile(r"visuali[sz]ations?$|^(previews?|overlays?|viz|segmentationobject(png)?)$", re.I)
 
 
 class Bitmap(NamedTuple):

@@ -26,12 +26,12 @@ class _Image(msgspec.Struct):
 
 
 class _Runs(msgspec.Struct):
-    size: tuple[int, int]  # height and width
-    counts: list[int] | str
+    size: tuple[int, int] = (0, 0)  # height and width
+    counts: list[int] | str = ""
 
 
 class _Attributes(msgspec.Struct):
-    rotation: float = 0.0
+    rotation: float | None = None
 
 
 class _Annotation(msgspec.Struct):
@@ -118,13 +118,13 @@ def _labels(collector: Collector, path: Path, file: _File) -> dict[str, int]:
 
 
 def _shape(annotation: _Annotation, label: int, size: tuple[float, float], place: str) -> Shape:
-    if isinstance(annotation.segmentation, _Runs):
+    if isinstance(annotation.segmentation, _Runs) and annotation.segmentation.counts:
         return _brushed(annotation.segmentation, label, size, place)
-    outlines = annotation.segmentation or []
+    outlines = annotation.segmentation if isinstance(annotation.segmentation, list) else []
     if any(len(outline) % 2 for outline in outlines):
         raise InputError(f"{place}: a polygon has an odd count of numbers. Correct or remove this label.")
     polygons = [outline for outline in outlines if len(outline) >= 6]
-    turn_deg = annotation.attributes.rotation if isinstance(annotation.attributes, _Attributes) else 0.0
+    turn_deg = (annotation.attributes.rotation or 0.0) if isinstance(annotation.attributes, _Attributes) else 0.0
     if polygons and (turn_deg or not annotation.bbox):
         return outlined(label, *polygons)
     if not annotation.bbox or len(annotation.bbox) != 4:

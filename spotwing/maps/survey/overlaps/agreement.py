@@ -49,9 +49,8 @@ def reconcile(
     candidates = neighbours(views)
     pairs, bare = find_ties(candidates, thumbnail, lambda pair: _moved(pair, views))
     tied = {at for pair in pairs for at in pair[:2]}
-    expected, judged = _contradictions(pairs, shots, views)
+    expected, faults = _contradictions(pairs, shots, views)
     corrections = expected
-    faults = {at: shot.doubt for at, shot in enumerate(shots) if shot.doubt and at not in judged}
     if pairs:
         ties = Ties.of(pairs, views)
         corrections = adjust(pairs, views, expected, _sigmas(shots, expected))
@@ -97,40 +96,58 @@ def _moved(pair: Pair, views: Sequence[View]) -> bool:
     return bool(seen_m > still_m) or abs(there - here) < 4 * still_m
 
 
-def _contradictions(pairs: Sequence[Pair], shots: Sequence[Shot], views: Sequence[View]) -> tuple[Points, set[int]]:
-    """Return a first correction of each plainly wrong heading, height and fix, and the pictures that are judged.
+def _contradictions(
+    pairs: Sequence[Pair], shots: Sequence[Shot], views: Sequence[View]
+) -> tuple[Points, dict[int, str]]:
+    """Return a first correction of each plainly wrong heading, height and fix, and the doubts that stay.
 
     Chained ties say where the nearby cameras stood as one picture sees them. Their fixes say where they really stood.
+    Where those are too close together to tell, the other pictures' tags vote.
     """
     links: dict[int, list[tuple[int, Similarity]]] = defaultdict(list)
     for pair in pairs:
         onto_first = Similarity.fitted(pair.in_second, pair.in_first)
         links[pair.first].append((pair.second, onto_first))
         links[pair.second].append((pair.first, onto_first.inverse()))
-    expected, judged = np.zeros((len(views), 4), complex), set()
+    expected = np.zeros((len(views), 4), complex)
+    doubts = {at: shot.doubt for at, shot in enumerate(shots) if shot.doubt}
     for start in links:
-        chains, order = {start: Similarity(1, 0)}, [start]
-        for at in order:
-            for other, link in links[at]:
-                if other not in chains and len(order) < NEARBY:
-                    chains[other] = chains[at].after(link)
-                    order.append(other)
-        fixes = np.array([views[at].pose.place for at in order])
-        seen = np.array([chains[at].gain * fix + chains[at].shift for at, fix in zip(order, fixes, strict=True)])
+        chains, error_m = _chains(start, links), shots[start].error_m
+        fixes = np.array([views[at].pose.place for at in chains])
+        seen = np.array([chain(fix) for chain, fix in zip(chains.values(), fixes, strict=True)])
         strays = np.abs(Similarity.fitted(seen, fixes)(seen) - fixes)
-        sound = strays <= 3 * np.median(strays) + 1e-9
+        sound, stray_m = strays <= 3 * np.median(strays) + 1e-9, np.median(strays)
         fit = Similarity.fitted(seen[sound], fixes[sound])
-        gain, shift = fit.gain, fit(seen)[0] - fixes[0]
-        if not sound[0] and abs(shift) > 2 * shots[start].error_m + DRIFT * length_m(views[start]):
+        if not sound[0] and abs(shift := fit(seen)[0] - fixes[0]) > 2 * error_m + DRIFT * length_m(views[start]):
             expected[start, SHIFT] = shift
-        noise_m = max(shots[start].error_m / FIX_SIGMAS, np.median(strays))
-        sigma = noise_m / (np.linalg.norm(fixes[sound] - fixes[sound].mean()) + 1e-6)
-        explained = np.median(strays) < 2 * shots[start].error_m + DRIFT * np.abs(fixes - fixes[0]).max()
-        if sigma < 0.3 and gain and explained:
-            expected[start, LOG_GAIN] = _wrong_part(cmath.log(gain), 3 * sigma)
-        if sigma < WRONG_HEADING_RAD / 2 or not all(shots[at].doubt for at in order):
-            judged.add(start)
-    return expected, judged
+        sigma = max(error_m / FIX_SIGMAS, stray_m) / (np.linalg.norm(fixes[sound] - fixes[sound].mean()) + 1e-6)
+        by_fixes = sigma < 0.3 and fit.gain and stray_m < 2 * error_m + DRIFT * np.abs(fixes - fixes[0]).max()
+        if sigma < WRONG_HEADING_RAD / 2 or not all(shots[at].doubt for at in chains):
+            doubts.pop(start, None)
+        if by_fixes:
+            expected[start, LOG_GAIN] = _wrong_part(cmath.log(fit.gain), 3 * sigma)
+        elif (voted := _majority([1 / chain.gain for at, chain in chains.items() if not shots[at].doubt])) is not None:
+            expected[start, LOG_GAIN] = _wrong_part(cmath.log(voted))
+        elif start not in doubts:
+            doubts[start] = f"{shots[start].name}: its heading or height contradicts the pictures that overlap it."
+    return expected, doubts
+
+
+def _chains(start: int, links: dict[int, list[tuple[int, Similarity]]]) -> dict[int, Similarity]:
+    """Return how the ground of each nearby picture lies on that of the first."""
+    chains, order = {start: Similarity(1, 0)}, [start]
+    for at in order:
+        for other, link in links[at]:
+            if other not in chains and len(order) < NEARBY:
+                chains[other] = chains[at].after(link)
+                order.append(other)
+    return chains
+
+
+def _majority(gains: Sequence[complex]) -> complex | None:
+    """Return a gain that more than half of them are close to."""
+    votes = {gain: sum(abs(cmath.log(other / gain)) < 2 * WRONG_HEADING_RAD for other in gains) for gain in gains}
+    return next((gain for gain, count in votes.items() if 2 * count > len(gains)), None)
 
 
 def _wrong_part(log_gain: complex, doubt: float = 0.0) -> complex:

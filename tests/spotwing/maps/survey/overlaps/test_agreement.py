@@ -109,6 +109,12 @@ def test_what_the_user_gave_is_kept_or_the_photo_is_left_out(fault, fixed, said)
     assert (pose.yaw_rad == told.yaw_rad, pose.above_ground_m == told.above_ground_m) == (fixed.heading, fixed.height)
 
 
+def test_where_the_fixes_are_too_close_to_tell_the_majority_decides_and_a_tie_is_left_out():
+    found, errors_m = reconciled(tagged([1], 180, fix_m=2.5)[:3])
+    assert len(errors_m) == 3 and max(errors_m) < 1 and found.notes[0].endswith("in 1.jpg.")
+    assert len(reconciled(tagged([1], 180, fix_m=2.5)[:2])[0].skipped) == 2
+
+
 def test_a_photo_of_other_ground_is_left_out_but_one_of_bare_ground_is_only_named():
     found, _ = reconciled(tagged(), replaced={7: photo(flown()[0][7], ground().T), 2: flown()[1][2] * 0 + 90})
     assert [line.split(":")[0] for line in found.skipped] == ["7.jpg"] and found.notes[-1].endswith("alone: 2.jpg.")
