@@ -137,7 +137,7 @@ def keys_of(kind, table):
 
 
 def test_the_manual_names_every_key_under_its_table():
-    manual = (Path(__file__).parents[3] / "docs/rig.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/rig.md").read_text()
     sections = dict(re.findall(r"^## `\[+(\w+)\]+`\n(.*?)(?=^## |\Z)", manual, re.MULTILINE | re.DOTALL)) | {"": manual}
     keys = list(keys_of(msgspec.inspect.type_info(Rig), ""))
     assert [(table, key) for table, key in keys if f"`{key}`" not in sections[table]] == []
