@@ -65,7 +65,7 @@ def roles_of(classes: Sequence[str], crop: str | None, weeds: Sequence[str] = ()
     if not weeds and given and not general:
         weeds = [name for name in keys if name not in spared + known]
     elif not weeds:
-        kinds = kinds if given or known or general else []
+        kinds = kinds if given or known or len(kinds) == len(WEED_KINDS) else []
         weeds = [name for name, key in keys.items() if name in kinds or ("weed" in key and name not in spared)]
     rest = [name for name in keys if name not in weeds]
     if given or not weeds or not rest or (told and not known and len(rest) > 1):

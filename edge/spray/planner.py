@@ -27,9 +27,17 @@ class Planner:
     """Samples the ground along lanes, a little less than a cell apart, that cover the boom and its margins."""
 
     def __init__(
-        self, boom: Boom, valves: Valves, products: Sequence[Product], aim: Aim, slowest_m_s: float, steered: bool
+        self,
+        boom: Boom,
+        valves: Valves,
+        products: Sequence[Product],
+        aim: Aim,
+        slowest_m_s: float,
+        steered: bool,
+        fallow: bool = False,
     ) -> None:
         self.pulse_s = valves.shortest_pulse_ms / 1000 + PULSE_SLACK_S
+        self._fallow = fallow
         self.product_of = carried_by(boom, products)
         self._boom, self._aim, self._slowest_m_s, self._steered = boom, aim, slowest_m_s, steered
         self._lag_s = valves.delay_ms / 1000
@@ -120,7 +128,8 @@ class Planner:
         # Ground behind the nozzle is left out: it holds this very spray.
         doses = _any(dose.products_at(points[now_at:]), self._dosed)
         bars[Cause.ALREADY_TREATED][now_at:] = doses & self._barring_doses != 0
-        bars[Cause.CROP_BUFFER] = _any(flags, self._lane_ranges(self._guarded_m + OUTWARDS * across_m)) & CROP != 0
+        maybe_crop = (flags ^ SEEN) & (CROP if self._fallow else CROP | SEEN)  # ground that was not seen may hold crop
+        bars[Cause.CROP_BUFFER] = _any(maybe_crop, self._lane_ranges(self._guarded_m + OUTWARDS * across_m)) != 0
         first_s, last_s = float(times_s[0]), float(times_s[-1])
         spans = spans_where(np.hstack([needs, *bars.values()]), first_s, step_s)
         count = len(courses)

@@ -73,13 +73,14 @@ class Sprayer:
         aim: Aim,
         limits: Limits,
         steered: bool,
+        fallow: bool,
         working_m_s: float,
         outputs: OutputCheck,
     ) -> None:
         self.zones = Zones()
         self.dose = DoseMap()
         self.situation = Situation(0.0, limits, Conditions())  # of the last tick
-        self._planner = Planner(boom, valves, products, aim, limits.slowest_m_s, steered)
+        self._planner = Planner(boom, valves, products, aim, limits.slowest_m_s, steered, fallow)
         self._halves_m = [(section.right_m - section.left_m) / 2 for section in boom.sections]
         self._boom_reach_m = float(np.abs(self._planner.middles_m).max()) + abs(boom.forward_m)
         self._limits, self._steered, self._lease_s = limits, steered, valves.lease_ms / 1000

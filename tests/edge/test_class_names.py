@@ -26,7 +26,9 @@ def test_roles_follow_from_names_that_leave_no_doubt(classes, crop, roles):
     assert roles_of(classes.split(), crop) == roles
 
 
-@pytest.mark.parametrize("classes", ["soil thistle pigweed", "soil quinoa weed", "soil maize soybean weed"])
+@pytest.mark.parametrize(
+    "classes", ["soil thistle pigweed", "soil quinoa weed", "soil grass weed", "soil maize soybean weed"]
+)
 def test_where_names_leave_a_doubt_the_crop_is_asked_for(classes):
     with pytest.raises(InputError, match="Name it with --crop"):
         roles_of(classes.split(), None)

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from msgspec.structs import replace
 
+from edge.class_names import FALLOW, name_key
 from edge.flight.messages import MapUpdate
 from edge.ground.pose import Pose
 from edge.ground.weed_map import Ground, WeedMap
@@ -27,7 +28,8 @@ def sprayer_of(rig: Rig) -> Sprayer:
     # A pulse that the autopilot could fail to report would be missing from the record.
     pulse_ms = max(rig.valves.shortest_pulse_ms, 1000 * max(seen_s[: len(rig.boom.sections)]))
     valves = replace(rig.valves, shortest_pulse_ms=pulse_ms)
-    return Sprayer(rig.boom, valves, rig.products, rig.aim, rig.limits, rig.steered, rig.vehicle.speed_m_s, outputs)
+    fallow, speed_m_s = name_key(rig.field.crop) == FALLOW, rig.vehicle.speed_m_s
+    return Sprayer(rig.boom, valves, rig.products, rig.aim, rig.limits, rig.steered, fallow, speed_m_s, outputs)
 
 
 class Decider:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edge.ground.pose import Pose
 from edge.ground.zones.permitted import Zones
-from edge.rig.schema import Vehicle
+from edge.rig.schema import Field, Vehicle
 from edge.spray.causes import CODES, Cause
 from edge.spray.interlocks import Hold
 from spotwing.setup.reference import reference_rig
@@ -165,3 +165,9 @@ def test_nothing_sprays_in_reverse():
 def test_a_section_that_stays_closed_over_a_weed_says_why(sprayer, ground, cause):
     (step,) = drive(sprayer, ground, lambda t: Pose(t, 0, 0, 4, north_m_s=5), 0.02)
     assert list(step.closed[:4]) == [0, 0, CODES[cause], 0]
+
+
+def test_a_harmful_product_keeps_its_buffer_from_ground_that_was_not_seen_unless_the_field_is_fallow():
+    ground = Patches(grass=[(4, 5, 0.1, 0.4)], unseen=[(0, 9, 0.6, 0.9)])
+    assert wetted(sprayer_for(crop_safe=False), ground) == []
+    assert len(wetted(sprayer_for(replace(reference_rig(), field=Field("fallow")), crop_safe=False), ground)) == 1
