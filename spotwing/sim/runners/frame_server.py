@@ -16,11 +16,11 @@ from edge.flight.channel import Channel
 from edge.rig.geometry import path_in_frame
 from edge.vision.evidence import Region
 from spotwing.sim.autopilot import MockAutopilot
+from spotwing.sim.runners.remote import preview_step_px
 from spotwing.sim.world.camera import Exposure
 from spotwing.sim.world.world import World
 
 SPARE_PX = 64
-PREVIEW_STEP_PX = 4  # only the status page asks for a whole frame, and it keeps fewer pixels than this
 OPENING_SPARE_PX = 256  # for a model's margin too
 OPENING_S = (0.25, 0.35, 0.45, 0.55)  # when a flight has its first pose, and looks at all of the boom's path at once
 
@@ -88,9 +88,8 @@ class FrameServer:
         return pixels.shape
 
     def _pixels(self, exposed_s: float, region: Region) -> NDArray[np.uint8]:
-        if region == (0, 0, *self._renderer.size) and self._coarse_previews:
-            small = self._renderer.render(exposed_s, region, step_px=PREVIEW_STEP_PX)
-            return small.repeat(PREVIEW_STEP_PX, 1)[:, : region.right].repeat(PREVIEW_STEP_PX, 0)[: region.bottom]
+        if region == (0, 0, *self._renderer.size) and self._coarse_previews:  # only the status page asks for that
+            return self._renderer.render(exposed_s, region, self._tray, preview_step_px(*self._renderer.size))
         self._asked.append(region)
         if exposed_s in self._ready:
             (left, top, right, bottom), pixels = self._ready[exposed_s]

@@ -17,7 +17,6 @@ from msgspec.structs import replace
 
 from edge.errors import InputError
 from edge.flight.supervisor import VisionJob, python_command
-from edge.rig.schema import StatusServer
 from edge.vision.model import Resources
 from firmware_bridge.link.transport import open_transport
 from spotwing.sim.runners import remote
@@ -35,13 +34,12 @@ class ProcessFlight:
     def __init__(self, world: World, resources: Resources, live: bool = False) -> None:
         self.zero_s = math.inf  # on the monotonic clock
         self.usage = Usage()
-        self._world, self._resources, self._live = world, resources, live
+        self._world, self._resources = world, resources
         self._scratch = tempfile.TemporaryDirectory(prefix="spotwing-")
         self._address = f"{self._scratch.name}/camera"
         self._frame_server = FrameServer(self._address, world, lambda: self.zero_s, live)
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-            probe.bind(("127.0.0.1", 0))
-            self._port = probe.getsockname()[1]
+        self._port, status = _free_port(socket.SOCK_DGRAM), world.scenario.rig.status
+        self._status = replace(status, port=_free_port(socket.SOCK_STREAM, status.port) if live else 0)
         self.link = open_transport(f"udp:127.0.0.1:{self._port}")
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -50,10 +48,8 @@ class ProcessFlight:
 
     def start(self, now_s: float) -> None:
         scenario, resources, folder = self._world.scenario, self._resources, self._world.new_log()
-        link, status = replace(scenario.rig.link, url=f"udpout:127.0.0.1:{self._port}"), scenario.rig.status
-        rig = replace(
-            scenario.rig, link=link, status=replace(status, port=(status.port or StatusServer().port) * self._live)
-        )
+        link = replace(scenario.rig.link, url=f"udpout:127.0.0.1:{self._port}")
+        rig = replace(scenario.rig, link=link, status=self._status)
         equip = functools.partial(remote.equip, self._address, scenario.oracle)
         job = scenario.note and VisionJob(
             rig, scenario.note, folder, resources.threads, resources.memory_mb, resources.provider, equip
@@ -120,3 +116,15 @@ class ProcessFlight:
     def _check_alive(self) -> None:
         if self._process is not None and self._process.poll() is not None:
             raise InputError(f"the simulated flight stopped by itself, with status {self._process.returncode}.")
+
+
+def _free_port(kind: socket.SocketKind, wanted: int = 0) -> int:
+    """Return the wanted port of this machine or, if that is taken, any other."""
+    with socket.socket(socket.AF_INET, kind) as probe:
+        if kind == socket.SOCK_STREAM:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", wanted))
+        except OSError:
+            probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -19,6 +19,13 @@ from edge.rig.geometry import largest_look
 from edge.vision.evidence import Region
 from spotwing.cli.console import say
 
+PREVIEW_PX = 512
+
+
+def preview_step_px(width: int, height: int) -> int:
+    """Return how coarsely a whole frame is rendered for the status page, which shows it small."""
+    return math.ceil(max(width, height) / PREVIEW_PX)
+
 
 def main() -> None:
     """Fly the job that the simulator wrote for this process."""
@@ -60,7 +67,11 @@ def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
 
     def render(exposed_s: float, region: Region, labels: bool) -> Any:
         shape = ask("render", exposed_s, region, labels)
-        return tray[: math.prod(shape)].reshape(shape)
+        pixels, width, height = tray[: math.prod(shape)].reshape(shape), *(np.subtract(region[2:], region[:2]))
+        if len(pixels) < height:
+            step_px = preview_step_px(width, height)
+            return pixels.repeat(step_px, 1)[:, :width].repeat(step_px, 0)[:height]
+        return pixels
 
     camera, largest = SimulatedCamera(job.rig.lens, newest, render, wait), Region(*map(int, largest_look(job.rig)))
     render(0.0, largest, False).max()  # as a real camera has run before take-off
