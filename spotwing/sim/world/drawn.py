@@ -5,6 +5,7 @@
 
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ GSD_MM = 2.4
 SIDE_PX = 640
 ROWS = 3  # of crop in a frame, running down it; 0.51 m apart, and in step from frame to frame
 TRAINING_SPLITS = {"train": (1000, 60), "val": (1001, 30)}  # seeds that the demo's own field does not use
+BARE_FRAMES = 10  # or the model would take a headland for unknown ground
 
 _SOYBEAN, _GRASS, _BROADLEAF = 1, 2, 3
 _FINE = 2  # plants are drawn this much larger and reduced, to smooth their edges
@@ -34,10 +36,10 @@ def draw_frames(seed: int, count: int, rows: int = ROWS) -> Iterator[tuple[Pixel
         yield _draw_frame(np.random.default_rng((seed, number)), rows)
 
 
-def write_data_set(folder: Path, splits: dict[str, tuple[int, int]]) -> None:
-    """Write images with masks. `splits` gives each split's seed and count."""
+def write_data_set(folder: Path, splits: dict[str, tuple[int, int]], bare: int = 0) -> None:
+    """Write images with masks. `splits` gives each split's seed and count, and each gets `bare` more with no crop."""
     for split, (seed, count) in splits.items():
-        for number, (rgb, mask) in enumerate(draw_frames(seed, count)):
+        for number, (rgb, mask) in enumerate(chain(draw_frames(seed, count), draw_frames(seed + 100, bare, rows=0))):
             with replacing(folder / split / "images" / f"{seed}-{number:04}.jpg") as path:
                 Image.fromarray(rgb).save(path, quality=95, subsampling=0)
             with replacing(folder / split / "masks" / f"{seed}-{number:04}.png") as path:
@@ -147,4 +149,4 @@ def _flat(points: NDArray[np.complex128]) -> list[float]:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    write_data_set(Path(sys.argv[1]), TRAINING_SPLITS)
+    write_data_set(Path(sys.argv[1]), TRAINING_SPLITS, BARE_FRAMES)
