@@ -16,6 +16,7 @@ from edge.flight.channel import Channel
 from edge.flight.control.loop import fly
 from edge.flight.supervisor import VisionJob
 from edge.rig.geometry import largest_look
+from edge.status.page import open_page
 from edge.vision.evidence import Region
 from spotwing.cli.console import say
 
@@ -30,10 +31,14 @@ def preview_step_px(width: int, height: int) -> int:
 def main() -> None:
     """Fly the job that the simulator wrote for this process."""
     rig, site, folder, job, wet = pickle.loads(Path(sys.argv[1]).read_bytes())
+    page = open_page(rig, wet, say)
     try:
-        fly(rig, site, folder, job, wet=wet, say=say if rig.status.port else lambda _: None)
+        fly(rig, site, folder, job, wet=wet, say=say if page else lambda _: None, page=page)
     except InputError as error:
         sys.exit(str(error))
+    finally:
+        if page:
+            page.close()
 
 
 def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:

@@ -42,6 +42,8 @@ def miss_figures(ground: ScoredGround, world: World, logs: Sequence[FlightLog], 
         found = _found_in_frames(ground, world, logs, rows, columns) & products != 0
         codes[unfound & (found | scenario.oracle)] = CODES[Cause.AIM]
     codes[passed & (codes == CODES[Cause.BETWEEN_PASSES])] = CODES[Cause.AIM]
+    if not scenario.wet:
+        codes[codes == CODES[Cause.AIM]] = CODES[Cause.DRY_RUN]
     boundary, zones = scenario.outlines
     zones = zones.buffer(scenario.rig.field.buffer_m)
     if boundary is not None and scenario.plan is not None:
