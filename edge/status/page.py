@@ -69,7 +69,7 @@ class StatusPage:
             self._anchored = True
             self._coverage.anchor(anchor)
 
-    def post(self, tick: Tick, state: str, situation: Callable[[], Situation] | None = None) -> None:
+    def post(self, tick: Tick, state: str, situation: Callable[[], Situation]) -> None:
         """Take each tick. A valve shows as open if it was at any time since the last post."""
         now_s, pose, self._notice = tick.time_s, tick.pose, None
         if pose and not abs(now_s - pose.time_s) <= self._rig.limits.pose_age_ms / 1000:
@@ -85,7 +85,7 @@ class StatusPage:
         self._arrivals_s.extend(now_s for _ in tick.arrived)
         if now_s - self._posted_s >= POST_S:
             self._coverage.flush()
-            judged = situation() if situation else Situation(now_s, self._rig.limits, tick.conditions)
+            judged = situation()
             self._send(self._verdict(tick, state, judged) | self._figures(tick, pose, heard, judged))
             self._posted_s, self._wanted, self._confirmed = now_s, 0, self._last_confirmed
 

@@ -32,9 +32,7 @@ CLEAN, NOT_SEEN, CROP_TINT, WEED = (255, 255, 255, 0.2), (0, 0, 0, 0.6), (0, 114
 
 
 class Preview:
-    def __init__(
-        self, rig: Rig, targets: Targets, page: socket.socket, model: object = None, folder: Path = Path()
-    ) -> None:
+    def __init__(self, rig: Rig, targets: Targets, page: socket.socket, model: object, folder: Path) -> None:
         self._rig, self._targets, self._page = rig, targets, page
         self._trial = BenchTrial(rig, targets, model, folder) if isinstance(model, Model) else None
         self._weeds, self._epoch = WeedMap(rig.aim.cell_m, rig.aim.trust_s), 0

@@ -34,9 +34,9 @@ def write_map_page(
     scene.cells("Ground", ground.cell_m, states, _key(ground, seen))
     if prescription is not None:
         to_spray = ((tile.row, tile.column, codes & STATE_MASK) for tile, codes in prescription.pieces())
-        scene.cells("Prescription", prescription.cell_m, to_spray, {WEED: ("to spray", "#9b4fe070")})
+        scene.cells("Prescription", prescription.cell_m, to_spray, {WEED: ("to spray", "#9b4fe048")})
     found = [state for state in CellState if state > CellState.CLEAN] if ground.products else [CellState.MISSED]
-    scene.cells("Found", ground.cell_m, states, _key(ground, dict.fromkeys(found, 0x90 if pictured else 0xE0)))
+    scene.cells("Found", ground.cell_m, states, _key(ground, dict.fromkeys(found, 0x78 if pictured else 0xE0)))
     scene.zones(zones)
     markers, left_out = _weed_markers(ground, prescription)
     scene.markers("Weed markers", "#d7263d", markers)
