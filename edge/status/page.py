@@ -31,7 +31,7 @@ STARTING_S = 5.0  # of the valve loop, in which the link and the camera come up
 
 
 class StatusPage:
-    def __init__(self, rig: Rig, folder: Path, wet: bool) -> None:
+    def __init__(self, rig: Rig, folder: Path, wet: bool, simulated: bool = False) -> None:
         """Raise OSError if the rig's address cannot be served. `folder` is on the log's disk."""
         host, port = rig.status.host.strip() or "127.0.0.1", rig.status.port
         self.url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
@@ -43,7 +43,7 @@ class StatusPage:
         self._theirs = (listener, states, previews)  # kept, for the next process
         self._process = self._start()
 
-        self._run = f"{os.getpid()}-{time.monotonic_ns()}"
+        self._constants = {"run": f"{os.getpid()}-{time.monotonic_ns()}", "wet": wet, "simulated": simulated}
         self._notice: tuple[Tone, str] | None = ("starting", "Starting")  # until the valve loop runs
         self._checks: list[Row] = []
         self._anchored = self._flying = self._started = False
@@ -142,7 +142,7 @@ class StatusPage:
         }
 
     def _send(self, message: dict[str, Any]) -> None:
-        always = {"run": self._run, "sent_s": time.monotonic(), "wet": self._wet, "checks": self._checks}
+        always = {**self._constants, "sent_s": time.monotonic(), "checks": self._checks}
         with suppress(OSError, UnicodeError):  # a page that is busy, idle or dead misses this one
             self._states.send(ENCODER.encode(message | always))
 
@@ -163,12 +163,12 @@ class StatusPage:
         return subprocess.Popen([sys.executable, "-S", *arguments], pass_fds=shared, stdin=subprocess.DEVNULL)
 
 
-def open_page(rig: Rig, wet: bool, say: Callable[[str], None]) -> StatusPage | None:
+def open_page(rig: Rig, wet: bool, say: Callable[[str], None], simulated: bool = False) -> StatusPage | None:
     """A page that cannot be served is no reason to stay on the ground."""
     if not rig.status.port:
         return None
     try:
-        page = StatusPage(rig, Path(rig.log.folder), wet)
+        page = StatusPage(rig, Path(rig.log.folder), wet, simulated)
     except (OSError, TypeError, ValueError) as error:  # the last two for a host that is no name at all
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 0 else "unknown host"

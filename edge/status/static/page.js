@@ -105,7 +105,7 @@ function showStatus(answer) {
   const headline = status.headline ?? (answer ? "The valve loop is not running" : "No contact with the vehicle");
   byId("header").className = `${status.tone ?? "lost"} ${status.wet ? "wet" : ""}`;
   fill(byId("state"), headline);
-  fill(byId("wet"), status.wet == null ? "" : status.wet ? "SPRAY" : "DRY RUN");
+  fill(byId("wet"), status.wet == null ? "" : `${status.simulated ? "SIMULATED\n" : ""}${status.wet ? "SPRAY" : "DRY RUN"}`);
   showRows();
   showValves();
   showFigures();

@@ -59,7 +59,7 @@ class Vehicle:
             lens=Lens(400, 300, 200.0),
             status=StatusServer(port=self.port),
         )
-        self.page, self.changes = StatusPage(rig, folder / "not yet made", wet), {}
+        self.page, self.changes = StatusPage(rig, folder / "not yet made", wet, simulated=True), {}
         targets = product_targets(rig.products, ("soil", "grass", "broadleaf"), {}, None)
         if model:
             targets = product_targets([replace(rig.products[0], classes=model.classes[1:])], model.classes, {}, None)
@@ -211,7 +211,7 @@ def test_a_phone_follows_a_flight_from_start_up_to_the_loss_of_contact(vehicle, 
         vehicle.page.anchor(Anchor(50.0, 8.0, 0.0, field.wkb, shapely.Point(5, 9).buffer(2).wkb))
         vehicle.changes = {}
         text = showing(phone, vehicle, "valves", "open")
-        assert all(part in text for part in ("Spraying", "SPRAY", "5.0 m/s", "4.0 m", "7.5 l", "88%"))
+        assert all(part in text for part in ("Spraying", "SIMULATED\nSPRAY", "5.0 m/s", "4.0 m", "7.5 l", "88%"))
         phone.until("coverage.layers?.sprayed.paths.length > 9 && frame.naturalWidth === 400", vehicle.step)
         for size in ((360, 740), (740, 360), LAPTOP):
             phone.resize(*size)
