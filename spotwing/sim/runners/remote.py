@@ -31,7 +31,7 @@ def preview_step_px(width: int, height: int) -> int:
 def main() -> None:
     """Fly the job that the simulator wrote for this process."""
     rig, site, folder, job, wet = pickle.loads(Path(sys.argv[1]).read_bytes())
-    page = open_page(rig, wet, say)
+    page = open_page(rig, wet, say, simulated=True)
     try:
         fly(rig, site, folder, job, wet=wet, say=say if page else lambda _: None, page=page)
     except InputError as error:
