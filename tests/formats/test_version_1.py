@@ -30,7 +30,7 @@ def test_a_bundle_finds_the_plants(name):
 
 
 def test_a_segmenter_that_does_not_state_its_int8_memory_loads():
-    bundle = read_bundle("soybean")
+    bundle = read_bundle(STORED / "soybean.spotwing")
     settings = {"bytes_per_pixel": 48, "tile_px": [1792, 4032]}
     settings |= {key: bundle.manifest.settings[key] for key in ("network", "stride", "margin_px", "zoom", "strangest")}
     model = load_model(replace(bundle, manifest=msgspec.structs.replace(bundle.manifest, settings=settings)))
