@@ -34,6 +34,7 @@ PAPER_GROWTH = Growth(correlation=0.45, leaf_scope=6, ridge=0.1)  # with no tuni
 WORDS = 32  # at each of three scales
 WIDTHS = 64, 16  # of the two projections
 STEPS = 16_000
+SEEDLING_PX = 24  # a class narrower than the usual superpixel gets smaller ones, at some cost in speed
 
 PATCHES = 10_000  # that a dictionary is learned from
 LEAST_GAIN = 0.002  # of mean IoU; a smaller one is noise
@@ -109,15 +110,24 @@ def _paper_layout(frames: Frames, compactness: float | None) -> Layout:
 
 def _default_layout(frames: Frames, compactness: float | None) -> Layout:
     # Within a cut-out every neighbour is of the same class, which would teach the model to trust them too far.
-    context_steps = (1,) if frames.cut_outs else (1, 3)
+    seedlings = not frames.cut_outs and _narrowest_class_px(frames) < SEEDLING_PX
+    context_steps = (1,) if frames.cut_outs else (1, 4) if seedlings else (1, 3)
     return Layout(
-        step_cells=3,
+        step_cells=2 if seedlings else 3,
         compactness=compactness or 6,
         rounds=3,
         colours="planes",
         patch_sides=(4, 4, 3),
         context_steps=context_steps,
     )
+
+
+def _narrowest_class_px(frames: Frames) -> float:
+    """Return the mean length of an unbroken run of pixels along a row, for the class whose runs are shortest."""
+    rows, classes = [mask[::CELL_PX] for _, mask in frames.train], len(frames.classes)
+    pixels = sum(np.bincount(each.ravel(), minlength=256) for each in rows)
+    runs = sum(np.bincount(each[np.diff(each.astype(int), prepend=-1) != 0], minlength=256) for each in rows)
+    return float(np.min((pixels / np.maximum(runs, 1))[:classes]))
 
 
 def _paper(views: Sequence[Crop], layout: Layout, rng: np.random.Generator) -> tuple[list[Array], TrainedHead]:

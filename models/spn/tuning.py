@@ -43,7 +43,11 @@ def tune(examples: nn.Module, widths: Sequence[int], schedule: Schedule, rng: np
         optimizer = torch.optim.AdamW(groups, LEARNING_RATE, (0.9, 0.99), weight_decay=0, fused=True)
         steps, minutes = max(1, round(share * stage.steps)), stage.minutes and share * stage.minutes
         stage = replace(stage, steps=steps, minutes=minutes, checks=1)
-        fit(model, optimizer, lambda: head.loss(*examples()), None, stage, label)
+        torch.set_flush_denormal(True)  # far-off densities underflow, and such numbers make arithmetic crawl
+        try:
+            fit(model, optimizer, lambda: head.loss(*examples()), None, stage, label)
+        finally:
+            torch.set_flush_denormal(False)
 
     torch.manual_seed(schedule.seed)
     features, truth = sample()
