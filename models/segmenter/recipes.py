@@ -33,7 +33,7 @@ NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
 }
 DEFAULT_MINUTES = 11.0  # which leaves time to read 25 large photos, export and calibrate within a quarter of an hour
 DEFAULT_STEPS = 6000
-_CROP_PX, _BATCH = 256, 8  # the paper's size
+_CROP_PX, _BATCH = 128, 8  # a quarter of the cost of the paper's 256 px, and a lesion fills more of it
 _LEAN_CROP_PX, _LEAN_BATCH = 288, 16  # below 16 pictures, torch takes a slow path for 1×1 kernels on one thread
 
 Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]
@@ -54,6 +54,7 @@ class TrainingRun:
         options, self.device = self.options, best_device()
         self.kind = NETWORKS[options.recipe]
         side_px, batch = (_LEAN_CROP_PX, _LEAN_BATCH) if self.kind is Lean else (_CROP_PX, _BATCH)
+        batch = _LEAN_BATCH if self.device.type == "cuda" else batch  # at no more cost there
         others = self._crops(self.photos.others, side_px) if self.photos.others else None
         crops = self._crops(self.photos.train, side_px)
         self.batch_loss = SegmentationLoss(
