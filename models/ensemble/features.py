@@ -23,6 +23,7 @@ from models.training.progress import progress
 
 CACHE = "features-1"  # raise the number when the views or the pooling change
 TRAINING_VIEWS = 4  # the picture, and the paper's three augmented copies
+GPU_PHOTOS = 16  # in a batch; a processor is fastest with one, which stays in its cache
 
 
 def read_square(photo: Path, size_px: int) -> Picture:
@@ -34,20 +35,23 @@ def frozen_features(backbone: Backbone, photos: Sequence[Path], views: int = 1) 
     """Return (photos, views, features). A photo is known by its content, so adding or renaming some redoes no other."""
     device = best_device()
     backbone.to(device, memory_format=torch.channels_last)
-    rows = []
-    for photo in progress(photos, backbone.name):
-        digest = hashlib.sha256(photo.read_bytes()).hexdigest()
-        path = cache_folder(CACHE) / backbone.name / f"{digest[:32]}-{views}.npy"
-        try:
-            rows.append(np.load(path))
-        except (OSError, ValueError, EOFError):  # not there yet, or cut short
-            batch = _views(photo, backbone.size_px, views, int(digest[:8], 16))
-            with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-                rows.append(backbone(batch.to(device, memory_format=torch.channels_last)).float().cpu().numpy())
-            with suppress(OSError), replacing(path) as scratch:  # without a cache, training is only slower
-                np.save(scratch, rows[-1])
+    digests = [hashlib.sha256(photo.read_bytes()).hexdigest() for photo in photos]
+    paths = [cache_folder(CACHE) / backbone.name / f"{digest[:32]}-{views}.npy" for digest in digests]
+    rows = {}
+    for at, path in enumerate(paths):
+        with suppress(OSError, ValueError, EOFError):  # not there yet, or cut short
+            rows[at] = np.load(path)
+    missing, size = [at for at in range(len(photos)) if at not in rows], GPU_PHOTOS if device.type == "cuda" else 1
+    for part in progress([missing[start : start + size] for start in range(0, len(missing), size)], backbone.name):
+        batch = torch.cat([_views(photos[at], backbone.size_px, views, int(digests[at][:8], 16)) for at in part])
+        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            found = backbone(batch.to(device, memory_format=torch.channels_last)).float().cpu().numpy()
+        rows.update(zip(part, np.split(found, len(part)), strict=True))
+        for at in part:
+            with suppress(OSError), replacing(paths[at]) as scratch:  # without a cache, training is only slower
+                np.save(scratch, rows[at])
     backbone.cpu()
-    return np.stack(rows)
+    return np.stack([rows[at] for at in range(len(photos))])
 
 
 def _views(photo: Path, size_px: int, views: int, seed: int) -> Tensor:
