@@ -1,6 +1,7 @@
 """A trained detector as a bundle."""
 
 from dataclasses import replace
+from itertools import chain
 
 import msgspec
 
@@ -9,6 +10,7 @@ from edge.vision.detection.model import Detector
 from edge.vision.detection.settings import GRAPH
 from edge.vision.model import Resources
 from export.graphs import to_onnx
+from models.detector.conditions import CONDITIONS
 from models.detector.training import TrainedDetector
 from models.evaluation.average_precision import class_curves
 from models.evaluation.boxes import best_threshold, detect_all
@@ -30,7 +32,10 @@ def to_bundle(trained: TrainedDetector, options: TrainOptions) -> Bundle:
     )
     bundle = Bundle(manifest, {GRAPH: graph}, options.name)
     model = Detector(bundle, Resources(options.threads, provider="cpu"))
-    found, truths = detect_all(model, data_set, data_set.val, None)
+    # A model with no ground scale will meet any photo, where its scores are lower than on its own data set.
+    changes = [iter] if options.gsd_mm else CONDITIONS.values()
+    results = [detect_all(model, data_set, data_set.val, None, change) for change in changes]
+    found, truths = ([*chain(*column)] for column in zip(*results, strict=True))
     curves = {data_set.classes[label]: one for label, one in class_curves(found, truths).items()}
     thresholds = {name: best_threshold(one.coco[0], name in manifest.weeds) for name, one in curves.items()}
     # A mean hides a rare class that was never learnt, and that class is usually the weed.

@@ -19,6 +19,7 @@ from models.training import augment
 DETAIL = 1.25  # chips have more pixels than the network takes, so that enlarging them adds little blur
 LEAST_BOX_PX = 4
 EMPTY_SHARE = 0.25  # at most this share of the draws are chips with nothing in them
+_COVER_PX = 4  # the grid on which blobs are drawn
 _QUARTERS = ((0, 0), (1, 0), (0, 1), (1, 1))  # of a mosaic, as column and row
 
 
@@ -29,7 +30,8 @@ class Augmentation:
     mosaic_share: float = 0.0  # of pictures that are made of four chips
     turned_share: float = 0.0  # of pictures at any heading; the others are only mirrored
     hue_turns: float = 0.02
-    camera_faults: bool = False  # contrast, colour cast and motion blur
+    camera_faults: bool = False  # other light, shadows, blur, noise and JPEG
+    hidden_share: float = 0.0  # of pictures that are partly covered by another's background, as fruit is by leaves
 
 
 class Batches:
@@ -49,7 +51,10 @@ class Batches:
         shown = (torch.rand(count, 1) < self.augmentation.mosaic_share) | (torch.arange(4) == 0)
         linear, middles = self._placements(shown[:, 1], side_px)
         targets = self._targets(chosen, shown, linear, middles, side_px)
-        rgb = self._recoloured(self._pictures(chosen, shown, linear, middles, side_px))
+        rgb = self._pictures(chosen, shown, linear, middles, side_px)
+        if self.augmentation.hidden_share:
+            rgb, targets = self._hidden(rgb, targets)
+        rgb = self._recoloured(rgb)
         return rgb.contiguous(memory_format=torch.channels_last), BoxTargets(*map(self._send, targets))
 
     def _send(self, tensor: Tensor) -> Tensor:
@@ -69,8 +74,9 @@ class Batches:
         return turns * (chip_px * mirrors)[:, None], half_spans + room * _signed(count, 2)
 
     def _targets(self, chosen: Tensor, shown: Tensor, linear: Tensor, middles: Tensor, side_px: int) -> BoxTargets:
+        numbers = chosen.tolist()
         parts = [
-            (picture, self.boxes[chosen[picture, quarter]] + (0, *_QUARTERS[quarter] * 2))
+            (picture, self.boxes[numbers[picture][quarter]] + (0, *_QUARTERS[quarter] * 2))
             for picture, quarter in shown.nonzero().tolist()
         ]
         pictures = torch.tensor([picture for picture, boxes in parts for _ in boxes], dtype=torch.long)
@@ -93,6 +99,23 @@ class Batches:
         grid = functional.affine_grid(to_mosaic, [count, 3, side_px, side_px], align_corners=False)
         return functional.grid_sample(mosaics, grid, align_corners=False).add_(PADDING)
 
+    def _hidden(self, rgb: Tensor, targets: BoxTargets) -> tuple[Tensor, BoxTargets]:
+        """Lay blobs of each picture's background over the next, and drop the boxes that are then nearly covered."""
+        count, cells = len(rgb), rgb.shape[2] // _COVER_PX
+        at, (left, top, right, bottom) = targets.pictures, (targets.xyxy / _COVER_PX).round().long().T
+        corners_of = ((top, left, 1.0), (top, right, -1.0), (bottom, left, -1.0), (bottom, right, 1.0))
+        boxed = torch.zeros(count, cells + 1, cells + 1)
+        for rows, columns, sign in corners_of:
+            boxed.index_put_((at, rows, columns), torch.tensor(sign), accumulate=True)
+        boxed = functional.max_pool2d(boxed.cumsum(1).cumsum(2)[:, None, :-1, :-1], 3, 1, 1).roll(1, 0) > 0
+        blobs = augment.clouds(boxed, int(torch.randint(5, 28, ()))) - augment.uniform(boxed, 0.4, 1.1)
+        blobs = blobs.masked_fill(boxed | (augment.uniform(boxed, 0, 1) >= self.augmentation.hidden_share), -1)
+        bare = functional.pad((blobs[:, 0] < 0).cumsum(1).cumsum(2), (1, 0, 1, 0))
+        visible = sum(sign * bare[at, rows, columns] for rows, columns, sign in corners_of)
+        kept = visible >= LEAST_VISIBLE * (right - left) * (bottom - top)
+        cover = functional.interpolate(self._send(blobs), rgb.shape[2:], mode="bilinear").mul_(12).clamp_(0, 1)
+        return torch.lerp(rgb, rgb.roll(1, 0), cover), BoxTargets(*(column[kept] for column in targets))
+
     def _recoloured(self, rgb: Tensor) -> Tensor:
         """Vary hue, saturation and brightness, by turning and stretching colours about the grey axis."""
         count, settings = len(rgb), self.augmentation
@@ -103,7 +126,10 @@ class Batches:
         colours = brightnesses * (grey + saturations * (hues.cos() * (eye - grey) + hues.sin() * quarter_turn))
         rgb = (self._send(colours) @ rgb.flatten(2)).view_as(rgb).clamp_(0, 255)
         if settings.camera_faults:
-            rgb = augment.smear(augment.relight(rgb, 0.4), longest_px=5, share=0.15)
+            rgb = 255 * (rgb / 255) ** augment.uniform(rgb, -0.4, 0.4).exp()
+            rgb = augment.sometimes(0.5, augment.change_daylight(rgb), rgb)
+            rgb = augment.smear(augment.cast_shadows(rgb, 0.35), longest_px=5, share=0.15)
+            rgb[::4] = augment.compress(augment.add_noise(rgb[::4], 10))
         return rgb / 255
 
 

@@ -1,5 +1,6 @@
 """Labelled photos cut into squares of one size, seen as the runtime will see them."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from edge.vision.model import Picture
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiles import plan_tiles
 from models.datasets.labels import ShapeSample
+from models.detector.conditions import shrunken_mosaic
 from models.evaluation.average_precision import Truth
 
 LEAST_VISIBLE = 0.2  # of a box's area: a smaller piece is not asked for
@@ -47,8 +49,13 @@ def choose_zoom(samples: Sequence[ShapeSample], side_px: int) -> float:
     return float(np.clip(zoom, 1 / 32, 1))
 
 
-def cut_chips(samples: Sequence[ShapeSample], settings: DetectorSettings, detail: float = 1.0) -> Chips:
-    """Cut photos into chips with `detail` times the pixels along each side that the network takes."""
+def cut_chips(
+    samples: Sequence[ShapeSample], settings: DetectorSettings, detail: float = 1.0, distant: bool = False
+) -> Chips:
+    """Cut photos into chips with `detail` times the pixels along each side that the network takes.
+
+    `distant` adds mosaics of shrunken chips, as far as leaves a typical box large enough to see.
+    """
     side_px = round(settings.width_px * detail)
     settings = replace(settings, width_px=side_px, height_px=side_px, zoom=settings.zoom * detail)
     truths = []
@@ -60,7 +67,22 @@ def cut_chips(samples: Sequence[ShapeSample], settings: DetectorSettings, detail
                 file.write(view.pixels.tobytes())
                 truths.append(_in_view(truth, view))
         file.flush()
+        near = Chips(np.memmap(file, np.uint8, "r", shape=(len(truths), side_px, side_px, 3)), truths.copy())
+        file.seek(0, os.SEEK_END)
+        for pixels, truth in _distant(near) if distant else ():
+            file.write(pixels.tobytes())
+            truths.append(truth)
+        file.flush()
         return Chips(np.memmap(file, np.uint8, "r+", shape=(len(truths), side_px, side_px, 3)), truths)
+
+
+def _distant(chips: Chips) -> Iterator[tuple[Picture, Truth]]:
+    rng, count = np.random.default_rng(0), len(chips.truths)
+    typical_px = np.median(np.sqrt(area(np.concatenate([truth.xyxy for truth in chips.truths]))))
+    for across in (across for across in (2, 4) if typical_px / across >= SMALL_BOX_PX):
+        for _ in range(4 * count // (3 * across**2)):  # so that each distance has about as many boxes
+            chosen = rng.integers(count, size=across**2)
+            yield shrunken_mosaic([chips.pixels[at] for at in chosen], [chips.truths[at] for at in chosen])
 
 
 def views_of(rgb: Picture, settings: DetectorSettings) -> Iterator[DetectorInput]:

@@ -56,12 +56,12 @@ class LeanDetector(nn.Module):
         _, xyxy, logits = self._predict(features)
         return torch.cat([*centres_and_sides(xyxy), logits.sigmoid()], 2).transpose(1, 2)
 
-    def optimizer(self) -> torch.optim.Optimizer:
+    def optimizer(self, pace: float = 1.0) -> torch.optim.Optimizer:
         groups = [
             {"params": [p for p in part if (p.ndim > 1) == decays], "lr": rate, "weight_decay": 0.05 * decays}
             for part, rate in (
-                (list(self.stages.parameters()), 1e-3),
-                ([p for name, p in self.named_parameters() if not name.startswith("stages.")], 2e-3),
+                (list(self.stages.parameters()), 1e-3 * pace),
+                ([p for name, p in self.named_parameters() if not name.startswith("stages.")], 2e-3 * pace),
             )
             for decays in (True, False)
         ]

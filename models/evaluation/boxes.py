@@ -1,6 +1,6 @@
 """A detector's accuracy on labelled photos, through the runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +10,46 @@ from edge.class_names import name_key
 from edge.errors import InputError
 from edge.vision.detection.boxes import Detections
 from edge.vision.detection.model import Detector
-from edge.vision.model import Model
-from models.datasets.labels import ShapeSample
-from models.datasets.shapes import read_shape_set
+from edge.vision.model import Model, Picture
+from models.datasets.labels import Shape, ShapeSample, is_mask, original_photos
+from models.datasets.masks import MaskSample, read_mask_set
+from models.datasets.shapes import is_shape_set, read_shape_set
 from models.datasets.splits import DataSet
 from models.evaluation.average_precision import LEAST_SCORE, Curve, Truth, class_curves, mean_averages
 from models.evaluation.report import Curves, Report
 
+Labelled = tuple[Picture, Truth]
+
 THRESHOLDS = np.arange(5, 91) / 100
+LEAST_PATCH_PX = 3  # a thinner patch of a mask is a slip of the brush
+
+
+def read_box_set(data: Path) -> DataSet[ShapeSample]:
+    """Read boxes or outlines, or else masks, in which each connected patch of a class but the first is an object."""
+    if is_shape_set(data) or not (data.is_dir() and any(is_mask(p.relative_to(data)) for p in original_photos(data))):
+        return read_shape_set(data)
+    masks = read_mask_set(data)
+    count = len(masks.classes)
+    splits = ([_patches(sample, count) for sample in part] for part in (masks.train, masks.val, masks.test))
+    return DataSet(data, masks.classes[1:], *splits, masks.given)  # type: ignore[call-arg]
+
+
+def _patches(sample: MaskSample, classes: int) -> ShapeSample:
+    from scipy import ndimage
+
+    mask = sample.read()[1]
+    shapes = (
+        Shape(label - 1, (across.start, down.start, across.stop, down.stop))
+        for label in range(1, classes)
+        for down, across in ndimage.find_objects(ndimage.label(mask == label, np.ones((3, 3)))[0])
+        if min(across.stop - across.start, down.stop - down.start) >= LEAST_PATCH_PX
+    )
+    return ShapeSample(sample.image, tuple(shape.scaled(1 / mask.shape[1], 1 / mask.shape[0]) for shape in shapes))
 
 
 def evaluate(model: Model, data: Path, split: str | None, gsd_mm: float | None) -> Report:
     assert isinstance(model, Detector)
-    data_set = read_shape_set(data)
+    data_set = read_box_set(data)
     found, truths = detect_all(model, data_set, data_set.to_score(split), gsd_mm)
     curves = class_curves(found, truths)
     if not curves:
@@ -40,7 +67,11 @@ def evaluate(model: Model, data: Path, split: str | None, gsd_mm: float | None) 
 
 
 def detect_all(
-    model: Detector, data_set: DataSet[ShapeSample], samples: Sequence[ShapeSample], gsd_mm: float | None
+    model: Detector,
+    data_set: DataSet[ShapeSample],
+    samples: Sequence[ShapeSample],
+    gsd_mm: float | None,
+    change: Callable[[Iterable[Labelled]], Iterable[Labelled]] = iter,
 ) -> tuple[list[Detections], list[Truth]]:
     """Return what the model finds in each photo and what is labelled there, both in the model's class numbers."""
     numbers = {name_key(name): label for label, name in enumerate(model.object_classes)}
@@ -52,9 +83,8 @@ def detect_all(
                 f"Name the classes as the model does: {', '.join(model.object_classes)}."
             )
     found, truths = [], []
-    for sample in samples:
-        rgb = read_photo(sample.image)
-        truth = Truth.of(sample.shapes(rgb.shape[1], rgb.shape[0]))
+    photos = ((read_photo(sample.image), sample) for sample in samples)
+    for rgb, truth in change((rgb, Truth.of(sample.shapes(rgb.shape[1], rgb.shape[0]))) for rgb, sample in photos):
         truths.append(truth._replace(labels=labels[truth.labels]))
         boxes, _ = model.detect(rgb, LEAST_SCORE, gsd_mm)
         found.append(Detections(boxes.xyxy, boxes.scores, boxes.labels))

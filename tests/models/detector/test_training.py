@@ -5,11 +5,15 @@ import pytest
 import torch
 from PIL import Image, ImageDraw
 
+from edge.bundle.archive import read_bundle
 from edge.errors import InputError
+from edge.inference.session import Session
 from edge.vision.detection import layouts
+from edge.vision.detection.boxes import area
 from edge.vision.detection.settings import DetectorSettings
 from edge.vision.loading import load_model
-from export.sealing import seal
+from edge.vision.model import Resources
+from export.sealing import draw_check_picture, seal
 from models.datasets.labels import Shape
 from models.datasets.shapes import read_shape_set
 from models.detector import yolov2
@@ -19,7 +23,9 @@ from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.targets import BoxTargets
 from models.detector.training import LEAN_AUGMENTATION, choose_settings
+from models.detector.weights import adopt
 from models.evaluation.average_precision import Truth
+from models.evaluation.boxes import read_box_set
 from models.training.options import TrainOptions
 from spotwing.training import train_bundle
 
@@ -43,7 +49,7 @@ def test_boxes_follow_their_fruit_through_mosaics_turns_and_stretches(tmp_path):
     data = orchard(tmp_path)
     chips = cut_chips(data.train, choose_settings(data, TrainOptions()), DETAIL)
     torch.manual_seed(0)
-    batches = Batches(chips, replace(LEAN_AUGMENTATION, camera_faults=False), torch.device("cpu"))
+    batches = Batches(chips, replace(LEAN_AUGMENTATION, camera_faults=False, hidden_share=0), torch.device("cpu"))
     rgb, targets = batches.draw(16, 320)
     orange = (rgb[:, 0] - rgb[:, 2] > 0.3).numpy()
     inner = ((targets.xyxy > 4) & (targets.xyxy < 316)).all(1)
@@ -127,6 +133,40 @@ def test_training_gives_a_bundle_that_passes_its_self_check_and_takes_tiles_of_a
     assert model.classes == ("orange", "lime")
     assert model.manifest.training["tables"]["On the validation split"][1][0] == "orange"
     assert (*boxes.min(0)[:2], *boxes.max(0)[2:]) == pytest.approx((0, 0, 900, 200), abs=20)
+
+
+def test_a_network_that_starts_from_a_bundle_answers_as_its_graph_does():
+    torch.manual_seed(0)
+    bundle, network = read_bundle("citrus"), LeanDetector(1, transfer=False)
+    rgb = as_input(np.stack([draw_check_picture()]))
+    adopt(network, bundle, rgb)
+    expected = Session(bundle.member("net.onnx"), Resources(provider="cpu"), "citrus").run(rgb.numpy())[0]
+    assert network(rgb).detach().numpy() == pytest.approx(expected, abs=0.05)
+    with pytest.raises(InputError, match="cannot be started from"):
+        adopt(network, read_bundle("green"), rgb)
+
+
+def test_each_patch_of_a_mask_is_a_box(tmp_path):
+    mask = np.zeros((100, 200), np.uint8)
+    mask[10:30, 20:60] = mask[60:70, 100:120] = 2
+    mask[90, 5] = 1
+    for name in "abc":
+        Image.new("RGB", (200, 100)).save(tmp_path / f"{name}.jpg")
+        Image.fromarray(mask).save(tmp_path / f"{name}_mask.png")
+    (tmp_path / "classes.txt").write_text("soil\npotato\nweed")
+    data = read_box_set(tmp_path)
+    truth = Truth.of(data.train[0].shapes(200, 100))
+    assert [data.classes[label] for label in truth.labels] == ["weed", "weed"]
+    assert truth.xyxy == pytest.approx(np.array([(20, 10, 60, 30), (100, 60, 120, 70)]))
+
+
+def test_distant_chips_keep_their_boxes_on_their_fruit(tmp_path):
+    data = orchard(tmp_path, disc=(200, 120, 420, 340))
+    chips = cut_chips(data.train * 6, choose_settings(data, TrainOptions()), distant=True)
+    assert {len(truth.xyxy) for truth in chips.truths} == {1, 4, 16}
+    for pixels, truth in zip(chips.pixels, chips.truths, strict=True):
+        assert (pixels[..., 0] > 185).sum() == pytest.approx(np.pi / 4 * area(truth.xyxy).sum(), rel=0.1)
+        assert all(pixels[int(y + v) // 2, int(x + u) // 2, 0] > 250 for x, y, u, v in truth.xyxy)
 
 
 def test_a_data_set_without_boxes_is_refused_before_training(tmp_path):
