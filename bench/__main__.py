@@ -10,14 +10,15 @@ from bench.tables import plot_results, result_table
 
 # Each is a module in comparisons/ whose `compare(setup)` yields titles with the results of a race, or a finished table.
 COMPARISONS = (
+    "drone",
     "field",
     "engines",
     "sizes",
     "commands",
     "ground_commands",
-    "segmenter",
     "spn",
     "detector",
+    "other_photos",
     "imports",
     "diseases",
     "training",

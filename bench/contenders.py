@@ -19,8 +19,8 @@ from edge.camera.photos import read_photo
 TILE_PX = 640
 
 
-def spotwing_scan(model: str | Path, threads: int, **options: Any) -> Run:
-    return partial(spotwing.load(model, threads=threads, provider="cpu").scan, **options)
+def spotwing_scan(model: str | Path, threads: int, provider: str | None = "cpu", **options: Any) -> Run:
+    return partial(spotwing.load(model, threads=threads, provider=provider).scan, **options)
 
 
 def spotwing_mask(model: str | Path, threads: int) -> Run:
@@ -74,7 +74,7 @@ def ultralytics_yolo(graph: Path, size_px: int, threads: int, task: str = "detec
 
 
 def sahi_yolo(graph: Path, tile_px: int, threads: int, overlap: float = 0.2, least_score: float = 0.25) -> Run:
-    """SAHI over Ultralytics on an ONNX file, without its extra pass over the whole frame."""
+    """SAHI over Ultralytics on an ONNX file or an OpenVINO folder, without its extra pass over the whole frame."""
     model = _yolo(graph, threads)
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction

@@ -1,4 +1,4 @@
-"""Large field frames, made as mosaics of the soybean test photos."""
+"""Large field frames: cut from a drone's orthomosaic of potatoes, or made as mosaics of the soybean test photos."""
 
 import itertools
 from collections.abc import Sequence
@@ -28,6 +28,27 @@ def field_frames(setup: Setup, width: int = 4000, height: int = 3000) -> list[Pa
     return paths
 
 
+def drone_frames(setup: Setup, width: int = 4000, height: int = 3000) -> list[Path]:
+    """Return JPEGs of three parts of potato-field, from its top left corner to its bottom right."""
+    paths = [setup.scratch / f"drone-{number}-{width}x{height}.jpg" for number in range(3)]
+    if not all(path.exists() for path in paths):
+        field, _ = _potato_field(setup.data)
+        for path, (top, left) in zip(
+            paths, np.linspace((0, 0), np.subtract(field.shape[:2], (height, width)), 3, dtype=int), strict=True
+        ):
+            _write(np.ascontiguousarray(field[top : top + height, left : left + width]), path)
+    return paths
+
+
+def drone_test_ground(data: Path) -> tuple[np.ndarray, ...]:
+    """Return the right third of potato-field and its mask, which are potato-uav's test split."""
+    return tuple(np.ascontiguousarray(whole[:, whole.shape[1] * 2 // 3 :]) for whole in _potato_field(data))
+
+
+def _potato_field(data: Path) -> tuple[np.ndarray, np.ndarray]:
+    return read_mask_set(data / "potato-field").split("all")[0].read()
+
+
 def write_mosaic(photos: Sequence[Path], width: int, height: int, path: Path) -> None:
     """Lay photos of one size side by side, over again if they run out."""
     frame = np.empty((height, width, 3), np.uint8)
@@ -35,4 +56,8 @@ def write_mosaic(photos: Sequence[Path], width: int, height: int, path: Path) ->
     places = itertools.product(range(0, height, down), range(0, width, across))
     for (top, left), photo in zip(places, itertools.cycle(photos)):
         frame[top : top + down, left : left + across] = read_photo(photo)[: height - top, : width - left]
+    _write(frame, path)
+
+
+def _write(frame: np.ndarray, path: Path) -> None:
     path.write_bytes(simplejpeg.encode_jpeg(frame, JPEG_QUALITY, colorsubsampling="420"))

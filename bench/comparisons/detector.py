@@ -32,11 +32,11 @@ FRAMES = 4
 def compare(setup: Setup) -> Iterator[tuple[str, list[Result] | str]]:
     yield "Merging boxes across seams", merging_table()
     folder = (setup.peers or Path()) / "yolo"
-    large, small = folder / "yolo26n-640-v8.onnx", folder / "yolo26n-320-v8.onnx"
+    large, small = folder / "citrus-yolo26n-640-v8.onnx", folder / "citrus-yolo26n-320-v8.onnx"
     if not (large.exists() and small.exists()):
         print(f"The detector's races are left out: train {large.name} and {small.name} with bench.train_yolo.")
         return
-    imported, int8 = import_file(large, setup), import_file(large, setup, int8=True)
+    imported, int8 = import_file(large, setup), import_file(large, setup, setup.data / "citrus")
     samples = read_shape_set(setup.data / "citrus").test
     ours, theirs = partial(_our_averages, samples), partial(_ultralytics_averages, samples)
     on_photos = [
@@ -61,16 +61,16 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result] | str]]:
     yield "A 2448×2448 mosaic of citrus photos", race(on_frames, list(frames), setup)
 
 
-def import_file(graph: Path, setup: Setup, int8: bool = False) -> Path:
+def import_file(graph: Path, setup: Setup, int8_data: Path | None = None) -> Path:
     # Imported here, or torch would count in the memory of every contender's process.
     from edge.bundle.archive import write_bundle
     from export.imports.int8 import in_int8
     from export.imports.wrapping import Description, import_bundle
     from models.training.options import TrainOptions
 
-    path = setup.scratch / f"{graph.stem}{'-int8' * int8}.spotwing"
+    path = setup.scratch / f"{graph.stem}{'-int8' if int8_data else ''}.spotwing"
     bundle = import_bundle(graph, Description(), TrainOptions(name=graph.stem))
-    write_bundle(in_int8(bundle, setup.data / "citrus") if int8 else bundle, path)
+    write_bundle(in_int8(bundle, int8_data) if int8_data else bundle, path)
     return path
 
 
