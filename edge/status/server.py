@@ -21,12 +21,14 @@ from edge import viewer
 from edge.status.health import temperature_c, throttling
 
 STATIC = Path(__file__).with_name("static")
-FILES = {
-    "/": (STATIC / "page.html", "text/html"),
-    **{f"/{name}": (STATIC / name, "text/javascript") for name in ("page.js", "map.js", "camera.js")},
-    **{f"/{name}": (viewer.FOLDER / name, "text/javascript") for name in viewer.SCRIPTS},
-    "/page.css": (STATIC / "page.css", "text/css"),
-    "/viewer.css": (viewer.FOLDER / "viewer.css", "text/css"),
+SCRIPTS = [
+    *(viewer.FOLDER / name for name in viewer.SCRIPTS),
+    *(STATIC / f"{name}.js" for name in ("page", "map", "camera")),
+]
+FILES = {  # joined, since each request is another chance for a weak link to fail
+    "/": ("text/html", [STATIC / "page.html"]),
+    "/page.js": ("text/javascript", SCRIPTS),
+    "/page.css": ("text/css", [viewer.FOLDER / "viewer.css", STATIC / "page.css"]),
 }
 POLICY = "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
 MOST_CLIENTS = 16
@@ -50,7 +52,8 @@ class Board:
 
     def get(self, path: str, number: float) -> Answer:
         if path in FILES:
-            return HTTPStatus.OK, f"{FILES[path][1]}; charset=utf-8", FILES[path][0].read_bytes()
+            kind, files = FILES[path]
+            return HTTPStatus.OK, f"{kind}; charset=utf-8", b"".join(file.read_bytes() for file in files)
         if path == "/status.json":
             return HTTPStatus.OK, "application/json", json.dumps(self._status()).encode()
         if path == "/coverage":
