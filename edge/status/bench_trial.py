@@ -24,7 +24,7 @@ class BenchTrial:
     def __init__(self, rig: Rig, targets: Targets, model: Model, flight: Path) -> None:
         self._rig, self._targets, self._model, self._folder = rig, targets, model, flight / FOLDER
         earlier = list(self._folder.glob("*.jpg"))  # vision may have been started again
-        self._quota = Quota(flight, earlier, max(rig.log.frames_mb, LEAST_QUOTA_MB))
+        self._quota = Quota(flight, earlier, max(rig.log.frames_mb, LEAST_QUOTA_MB), "log.frames_mb")
         self._saved, self._gsd_mm, self._full = len(earlier), 0.0, False
 
     def flags(self, rgb: Picture, rows: Floats, columns: Floats, height_m: float) -> Flags:
