@@ -35,7 +35,14 @@ FARTHEST_M = 2000.0  # from the scenario's origin, whose north the simulated gro
 ROVER_STEERING = {"PSC_POS_P": 2.0, "PSC_VEL_P": 2.0}
 # SIH's armed gyroscope is nine times as noisy as PX4's estimator expects, and its drag is over twice ArduCopter's.
 # Untuned, it strays 0.5 m from its line and is slow to reach its speed.
-SIH_TUNING = {"EKF2_GYR_NOISE": 0.1, "EKF2_ACC_NOISE": 1.0, "EKF2_MAG_TYPE": 1, "MPC_XY_VEL_I_ACC": 1.0}
+SIH_TUNING = {
+    "EKF2_GYR_NOISE": 0.1,
+    "EKF2_ACC_NOISE": 1.0,
+    "EKF2_MAG_TYPE": 1,
+    "MPC_XY_P": 2.0,
+    "MPC_XY_VEL_P_ACC": 2.5,
+    "MPC_XY_VEL_I_ACC": 0.8,
+}
 SPARE_S = 90.0  # for taking off, landing and any fault
 
 Say = Callable[[str], None]
