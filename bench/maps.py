@@ -1,4 +1,4 @@
-"""The figures of docs/maps.md: `python -m bench.maps cost|photos|mosaic|accuracy|mission DATA [MODEL...]`.
+"""The figures of docs/map/: `python -m bench.maps cost|overlaps|photos|mosaic|accuracy|mission DATA [MODEL...]`.
 
 Pictures are made of the labelled frames of DATA's test split. Times are those of the whole command.
 """

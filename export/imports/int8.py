@@ -17,10 +17,9 @@ from edge.vision.model import Resources
 from export import graphs
 from export.imports.editor import opset_of
 from export.sealing import seal
-from models.datasets.shapes import read_shape_set
 from models.detector.chips import views_of
 from models.evaluation.average_precision import class_curves, overall
-from models.evaluation.boxes import detect_all
+from models.evaluation.boxes import detect_all, read_box_set
 
 CALIBRATION_TILES = 32
 _FLOAT = "float:"
@@ -30,7 +29,7 @@ def in_int8(bundle: Bundle, data: Path) -> Bundle:
     """Return the bundle with an int8 graph for processors beside its own, or refuse with the figures."""
     if bundle.manifest.engine != "detector":
         raise InputError(f"{bundle.source}: --int8 is only for YOLO exports. Leave it out.")
-    data_set, cpu = read_shape_set(data), Resources(provider="cpu")
+    data_set, cpu = read_box_set(data), Resources(provider="cpu")
     settings, (graph, dtype) = bundle.settings(DetectorSettings), _prepared(bundle)
     samples = data_set.split("train")
     tiles = []

@@ -40,7 +40,7 @@ def shot_of(tags: Tags, given: Given, neighbours: Sequence[Tags] = ()) -> Shot:
     place = position_of(tags)
     if place is None:
         raise InputError(f"{tags.path}: has no position. Geotag it, or give --tlog with the flight's telemetry log.")
-    height_m, attitude = _height_m(tags, given), attitude_of(tags)
+    height_m, attitude = tagged_height_m(tags, given), attitude_of(tags)
     heading_deg = _heading_deg(tags, given, attitude, neighbours)
     low = f" but a {ABOVE_GROUND} too low to be believed" * (ABOVE_GROUND in tags.xmp and given.ground_m is None)
     lacks = [
@@ -93,7 +93,7 @@ def _degrees(parts: Any, side: Any, sides: str) -> float | None:
     return sum((value or 0.0) / 60**index for index, value in enumerate(values)) * (1 if side == sides[0] else -1)
 
 
-def _height_m(tags: Tags, given: Given) -> float | None:
+def tagged_height_m(tags: Tags, given: Given) -> float | None:
     if given.height_m is not None:
         return given.height_m
     if given.ground_m is not None:
