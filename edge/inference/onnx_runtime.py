@@ -14,7 +14,6 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from edge.files import cache_folder
-from edge.inference.session import Session, candidate_providers  # noqa: F401
 
 # Each hands the operators that it lacks to those after it.
 PROVIDERS = {"tensorrt": "TensorrtExecutionProvider", "cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}

@@ -48,8 +48,7 @@ class Detector(TiledModel):
             not self._masks or (self.classes[0] == BACKGROUND and self.object_classes), "no background class"
         )
         bundle.require(min(settings.width_px, settings.height_px) >= ALIGN_PX, "its input is too small")
-        int8, rewritten = map(bundle.members.get, (INT8_GRAPH, CPU_GRAPH))
-        graph = bundle.members.get(GRAPH, rewritten) or bundle.member(GRAPH)
+        graph, (int8, rewritten) = bundle.member(GRAPH), map(bundle.members.get, (INT8_GRAPH, CPU_GRAPH))
         # Few large tiles waste less on overlap, but TensorRT needs one shape.
         free = bool(settings.largest_px) and not on_gpu(resources.provider)
         # A network's activations grow with its width, and its weights with the square of that.
