@@ -22,7 +22,8 @@ def next_burst(burst: Burst | None, closed_s: float, course: Course, now_s: floa
         if burst.close_s <= firm_s:
             # It can no longer end sooner, but it may go on: if that news comes late, the gap is too short to matter.
             ends_s = (end for start, end in course.runs if start <= burst.close_s < end - FIRM_S)
-            return burst._replace(close_s=next(ends_s, burst.close_s))
+            close_s = min(max(next(ends_s, burst.close_s), burst.open_s + pulse_s), course.free_until(burst.close_s))
+            return burst._replace(close_s=max(close_s, burst.close_s))
         # Pose noise shifts runs from tick to tick, and a weed at a section's very edge comes and goes. A burst that
         # has begun follows its run while there is one, and otherwise ends as it was going to.
         ends_s = (end for start, end in course.runs if start <= firm_s + FIRM_S and end > firm_s - FIRM_S / 2)

@@ -131,13 +131,17 @@ class Planner:
         maybe_crop = (flags ^ SEEN) & (CROP if self._fallow else CROP | SEEN)  # ground that was not seen may hold crop
         bars[Cause.CROP_BUFFER] = _any(maybe_crop, self._lane_ranges(self._guarded_m + OUTWARDS * across_m)) != 0
         first_s, last_s = float(times_s[0]), float(times_s[-1])
-        spans = spans_where(np.hstack([needs, *bars.values()]), first_s, step_s)
+        spans = spans_where(np.hstack([needs, *bars.values(), _any(~flags, self._wet) & LOOKED != 0]), first_s, step_s)
         count = len(courses)
         for section in self._order:
             speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
             buffer_m = buffer_m if buffer_m is None else buffer_m + along_m
             if (spans[section] or busy[section]) and speed >= self._slowest_m_s:
-                found = dict(zip(bars, spans[count + section :: count], strict=True))
+                *own, unlooked = spans[count + section :: count]
+                found = dict(zip(bars, own, strict=True))
+                frontier_s = math.inf
+                if unlooked and unlooked[-1][1] > last_s and unlooked[-1] == found[Cause.NOT_SEEN][-1]:
+                    frontier_s = found[Cause.NOT_SEEN].pop()[0]
                 found[Cause.OTHER_PRODUCT] = [run for rival in self._rivals[section] for run in courses[rival].runs]
                 named = [
                     (*span, CODES[cause])
@@ -150,7 +154,7 @@ class Planner:
                     widened(spans[section], (self._aim.along_m + along_m) / speed, self.pulse_s), self.pulse_s
                 )
                 course = course_of(wanted, [*unknown, *(bar[:2] for bar in named)], self.pulse_s)
-                courses[section] = course._replace(bars=named)
+                courses[section] = course._replace(bars=named, frontier_s=frontier_s)
         return plan
 
     def wanted_share(self, plan: Plan, now_s: float) -> float:

@@ -16,12 +16,16 @@ class Course(NamedTuple):
     runs: Sequence[Span] = ()  # to be sprayed
     free: Sequence[Span] = ()  # fit to be wetted, weeds or not
     bars: Sequence[tuple[float, float, int]] = ()  # what is not, with the code of the cause
+    # Where ground begins that no frame has reached. A run may count on the next frame, but no window may pass this.
+    frontier_s: float = math.inf
 
     def earlier(self, by_s: float) -> "Course":
         if not self.free:
             return self
         runs, free = ([(start - by_s, end - by_s) for start, end in spans] for spans in self[:2])
-        return Course(runs, free, [(start - by_s, end - by_s, code) for start, end, code in self.bars])
+        return Course(
+            runs, free, [(start - by_s, end - by_s, code) for start, end, code in self.bars], self.frontier_s - by_s
+        )
 
     def barred_by(self, time_s: float) -> int:
         """Return the code of what bars the ground at this time, or 0. A gap too short for a pulse takes the nearest."""

@@ -119,7 +119,7 @@ class Sprayer:
                 course if dose <= DOSE_LIMIT else TOO_SLOW for course, dose in zip(plan.courses, doses, strict=True)
             ]
             windows, strokes = self._windows(now_s, courses, sight), self._aim_bursts(now_s, pose)
-            closed = bytes([course.barred_by(now_s) for course in courses])
+            closed = bytes(map(_why_closed, courses, windows, [now_s] * len(courses)))
             least = min((dose for dose, window in zip(doses, windows, strict=True) if window), default=None)
             pump = (now_s, now_s + self._lease_s) if self._has_pump else None
             decision = Decision(None, windows, finished, strokes, freed, *blind, closed, least, pump)
@@ -192,9 +192,10 @@ class Sprayer:
         windows: list[Span | None] = []
         for valve, course in zip(self._valves, courses, strict=True):
             burst = next_burst(valve.burst, valve.closed_s, course, now_s, self._planner.pulse_s)
-            if burst is not None and burst.open_s > min(now_s + NOTICE_S, latest_s - FIRM_S):
+            until_s = min(latest_s, course.frontier_s)
+            if burst is not None and burst.open_s > min(now_s + NOTICE_S, max(until_s - FIRM_S, now_s)):
                 burst = None
-            valve.burst = burst and burst._replace(close_s=min(burst.close_s, latest_s))
+            valve.burst = burst and burst._replace(close_s=min(burst.close_s, max(until_s, now_s)))
             windows.append(valve.burst[:2] if valve.burst and valve.burst.close_s > now_s else None)
         return windows
 
@@ -243,6 +244,14 @@ class Sprayer:
                 self.dose.promise(Promise(strokes[-1], section, times_s[index][1], burst.close_s, due_s))
                 valve.recorded_s = burst.close_s
         return np.array(strokes, STROKE) if strokes else NO_STROKES
+
+
+def _why_closed(course: Course, window: Span | None, now_s: float) -> int:
+    """A valve that nothing bars is still closed over a weed if that was found too late."""
+    late = (
+        course.runs and not (window and window[0] <= now_s) and any(start <= now_s < end for start, end in course.runs)
+    )
+    return course.barred_by(now_s) or (CODES[Cause.NOT_SEEN] if late or now_s >= course.frontier_s else 0)
 
 
 def _place(point: complex) -> Place:

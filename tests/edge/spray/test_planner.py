@@ -13,7 +13,7 @@ from edge.rig.schema import Field, Vehicle
 from edge.spray.causes import CODES, Cause
 from edge.spray.interlocks import Hold
 from spotwing.setup.reference import reference_rig
-from tests.edge.spray.field import GO, Patches, drive, sprayer_for, wetted
+from tests.edge.spray.field import GO, LEAD_S, Patches, drive, sprayer_for, wetted
 
 ROVER = replace(reference_rig(), vehicle=Vehicle("rover", "fixed"))
 EVERYWHERE = [(-99, 99, -99, 99)]
@@ -163,7 +163,7 @@ def test_nothing_sprays_in_reverse():
     ],
 )
 def test_a_section_that_stays_closed_over_a_weed_says_why(sprayer, ground, cause):
-    (step,) = drive(sprayer, ground, lambda t: Pose(t, 0, 0, 4, north_m_s=5), 0.02)
+    step = drive(sprayer, ground, lambda t: Pose(t, 5 * t, 0, 4, north_m_s=5), 0.06)[-1]
     assert list(step.closed[:4]) == [0, 0, CODES[cause], 0]
 
 
@@ -171,3 +171,20 @@ def test_a_harmful_product_keeps_its_buffer_from_ground_that_was_not_seen_unless
     ground = Patches(grass=[(4, 5, 0.1, 0.4)], unseen=[(0, 9, 0.6, 0.9)])
     assert wetted(sprayer_for(crop_safe=False), ground) == []
     assert len(wetted(sprayer_for(replace(reference_rig(), field=Field("fallow")), crop_safe=False), ground)) == 1
+
+
+@given(st.floats(0.5, 0.9), stretches(1))
+def test_ground_that_frames_reach_only_just_in_time_is_sprayed_no_further_than_they_have(ahead_m, grass):
+    sprayer, sprays = sprayer_for(), []
+
+    class Unrolling(Patches):
+        def flags_at(self, points, since_s):
+            return np.where(points.real < frontier_m, super().flags_at(points, since_s), 0)
+
+    for tick in range(70):
+        now_s, frontier_m = 0.02 * tick, 5 * (0.1 * (tick // 5) + LEAD_S) + ahead_m
+        sprayer.ground_changed()
+        step = sprayer.decide(now_s, Pose(now_s, 5 * now_s, 0, 4, north_m_s=5), GO, Unrolling(grass), None)
+        assert all(5 * (window[1] + LEAD_S) <= frontier_m + 0.011 for window in step.windows if window)
+        sprays += [(5 * (spray.open_s + LEAD_S), 5 * (spray.close_s + LEAD_S)) for spray in step.finished]
+    assert ahead_m < 0.62 or all(any(start <= north - 0.02 <= end for start, end in sprays) for _, north, *_ in grass)
