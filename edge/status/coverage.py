@@ -44,14 +44,14 @@ class Coverage:
         """`pose` is None if the tick's is stale."""
         step_s, self._last_s = min(tick.time_s - self._last_s, LONGEST_TICK_S), tick.time_s
         step_m = abs(pose.velocity) * step_s if pose else 0.0
-        self._free_m += step_m * (tick.hold is None)
+        self._free_m += step_m * (tick.hold is None) * (1 - tick.unseen_share)  # ground not seen is no saving
         for section in range(min(open_sections.bit_length(), len(self._open_s))):
             if open_sections >> section & 1:
                 self._open_s[section] += step_s
                 self._open_m[section] += step_m
         if pose is None or not tick.conditions.armed:
             return
-        kind = 0 if tick.hold is None else 1 if tick.hold.interlock.routine else 2
+        kind = int(tick.unseen_share > 0.5) if tick.hold is None else 1 if tick.hold.interlock.routine else 2
         if abs(pose.place - self._last_point[0]) >= TRACK_STEP_M or kind != self._last_point[1]:
             self._last_point = pose.place, kind
             self._events.append(["track", kind, *xy(pose.place)])

@@ -22,7 +22,7 @@ const events = {
     coverage.viewer = new MapViewer(byId("map"), { chart, bounds: own ?? [-10, -10, 10, 10], layers: shown });
   },
 
-  // `kind` is 0 while free to spray, 1 during a hold that is part of any flight, and 2 during a fault.
+  // `kind` is 0 while covering ground, 1 over ground not seen or in a hold that is part of any flight, and 2 in a fault.
   track(kind, x, y) {
     const { layers, last, viewer } = coverage;
     const joined = last && Math.hypot(x - last.x, y - last.y) < 10;

@@ -75,7 +75,7 @@ function showValves() {
 function showFigures() {
   const products = status.products ?? [];
   const named = (title, at) => (products.length > 1 ? `${title}, ${products[at]}` : title);
-  const litres = (title, values = []) => values.map((value, at) => value != null && [named(title, at), figure(value, 1, " l")]);
+  const litres = (title, values = []) => values.map((value, at) => value != null && [named(title, at), figure(value, value < 1 ? 2 : 1, " l")]);
   const percent = (share) => figure(share == null ? null : 100 * share, 0, "%");
   const flight = [
     ["Mode", status.mode || "-"],
