@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from edge.spray.interlocks import HOLDS, Hold, Situation, item_of
 from firmware_bridge.checks import Check
+from firmware_bridge.valves import DISARMED
 
 Verdict = Literal["ok", "failed", "warning", "later", "unknown"]
 Tone = Literal["starting", "ready", "going", "waiting", "fault"]
@@ -47,6 +48,8 @@ def interlock_rows(situation: Situation, wet: bool) -> list[Row]:
             verdict, found = "unknown", ""
         elif hold is Hold.SWITCH and not passed and not readings.switch_us:
             verdict, found = "failed", "no signal from the transmitter"
+        elif hold is Hold.VALVES and readings.valve_problem == DISARMED and not conditions.armed:
+            verdict, found = "ok", "answers, and waits for arming"
         elif hold is Hold.VALVES and not wet:
             verdict, found = "unknown", "not checked in a dry run"
         elif not conditions.armed and hold is Hold.BAD_POSE and not passed and readings.rangefinder_heard:

@@ -13,6 +13,8 @@ from spotwing.planning.fences import Circle, Fence
 from spotwing.planning.pattern import HOLD_S
 from spotwing.planning.sorties import Trip
 
+PX4_REACHED_M = 0.3  # its own acceptance radius is wider than the step to the next pass
+
 
 def is_px4(rig: Rig) -> bool:
     return rig.valves.driver == "px4-actuator"
@@ -25,15 +27,13 @@ def mission_items(trip: Trip, frame: LocalFrame, rig: Rig) -> list[MissionItem]:
     follows = rig.vehicle.height_from == "rangefinder" and not rig.steered and not is_px4(rig)
     above = dialect.MAV_FRAME_GLOBAL_TERRAIN_ALT if follows else dialect.MAV_FRAME_GLOBAL_RELATIVE_ALT
     yaw = math.nan if is_px4(rig) else 0.0  # PX4 takes 0 for north, and ArduPilot ignores it
+    stop = (HOLD_S, PX4_REACHED_M if is_px4(rig) and not rig.steered else 0.0, 0.0, yaw)
     speed = (1.0, rig.vehicle.speed_m_s, -1.0, 0.0)
     return [
         MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, *home, frame=dialect.MAV_FRAME_GLOBAL),
         *([] if rig.steered else [MissionItem(dialect.MAV_CMD_NAV_TAKEOFF, *home, height_m, (0.0, 0.0, 0.0, yaw))]),
         MissionItem(dialect.MAV_CMD_DO_CHANGE_SPEED, parameters=speed, frame=dialect.MAV_FRAME_MISSION),
-        *(
-            MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, *place, height_m, (HOLD_S, 0.0, 0.0, yaw), above)
-            for place in places
-        ),
+        *(MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, *place, height_m, stop, above) for place in places),
         MissionItem(dialect.MAV_CMD_NAV_RETURN_TO_LAUNCH, frame=dialect.MAV_FRAME_MISSION),
     ]
 

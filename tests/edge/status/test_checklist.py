@@ -5,6 +5,7 @@ import pytest
 from edge.ground.pose import Pose
 from edge.spray.interlocks import HOLDS, NO_POSE, Limits, Readings, Sight, Situation, first_hold
 from edge.status.checklist import headline, interlock_rows
+from firmware_bridge.valves import DISARMED
 
 GOOD = Readings(
     silent_s=0.0,
@@ -25,7 +26,8 @@ GOOD = Readings(
 
 def sound(now_s=100.0, **changes):
     """A sound rig flying north, but for these readings. Disarmed, it stands too low for its rangefinder."""
-    readings = GOOD._replace(**changes)
+    veto = "" if changes.get("armed", True) else DISARMED
+    readings = GOOD._replace(valve_problem=veto)._replace(**changes)
     pose = Pose(now_s, 5 * now_s, 0.0, 4.0, north_m_s=5.0) if readings.armed else Pose(now_s, 0.0, 0.0, math.nan)
     if readings.heartbeat_age_s > 2:
         pose = pose._replace(time_s=now_s - 9)
@@ -70,7 +72,7 @@ def test_in_flight_a_transmitter_that_is_off_is_a_fault_and_a_switch_that_is_off
 
 
 def test_a_dry_run_does_not_vouch_for_the_valve_driver():
-    verdict, rows = shown(sound(armed=False), wet=False)
+    verdict, rows = shown(sound(armed=False, valve_problem=""), wet=False)
     assert verdict[1] == "Ready for a dry run" and [row.title for row in rows if row.verdict == "unknown"] == [
         "valve driver"
     ]

@@ -39,6 +39,7 @@ def test_px4_is_given_no_yaw_and_no_terrain_frame(tmp_path):
     mission = json.loads((tmp_path / "mission.plan").read_text(), parse_constant=pytest.fail)["mission"]
     flown = [item for item in mission["items"] if item["command"] in (16, 22)]
     assert mission["firmwareType"] == 12 and {(item["frame"], item["params"][3]) for item in flown} == {(3, None)}
+    assert {item["params"][1] for item in flown[1:]} == {0.3}
     assert math.isnan(read_mission(tmp_path / "mission.waypoints")[5].parameters[3])
 
 
