@@ -40,6 +40,8 @@ def seal(bundle: Bundle) -> Bundle:
     swapped = selfcheck.mismatch(expected, model.probe(np.ascontiguousarray(picture[..., ::-1])))
     colour_blind = swapped < LEAST_TOLERANCE
     tolerance = MOST_TOLERANCE if colour_blind else min(swapped / 2, MOST_TOLERANCE)
+    exact = build_model(bundle, Resources(provider="cpu", form="float")).probe(picture)
+    tolerance = max(tolerance, 1.5 * selfcheck.mismatch(expected, exact))  # the float graph must pass too
     check = {
         selfcheck.PICTURE: pack_array(picture),
         selfcheck.EXPECTED: pack_array(expected),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from edge.bundle.archive import Bundle, read_bundle
 from edge.errors import InputError
+from edge.inference.selection import fastest
 from edge.vision.model import Model, Resources
 from edge.vision.selfcheck import run_self_check
 
@@ -25,7 +26,7 @@ ENGINES = {
 def load_model(model: str | Path | Bundle, resources: Resources | None = None) -> Model:
     """Return a built-in or bundled model, once it has given the answer that it gave when it was exported."""
     bundle = model if isinstance(model, Bundle) else read_bundle(model)
-    loaded = build_model(bundle, resources)
+    loaded = build_model(bundle, fastest(bundle, resources or Resources()))
     run_self_check(loaded, bundle)
     return loaded
 

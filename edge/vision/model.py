@@ -75,6 +75,9 @@ class Model(ABC):
         """
         raise InputError(f"{self.source}: gives no masks or boxes, so it cannot place a spray.")
 
+    def forget(self) -> None:  # noqa: B027
+        """Start afresh: the next `look` is not at the ground next to the last one."""
+
     @abstractmethod
     def probe(self, rgb: Picture) -> NDArray[np.float32]:
         """Return smooth, raw outputs for a small picture, to compare at load with those stored at export."""

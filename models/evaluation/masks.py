@@ -14,7 +14,7 @@ from models.datasets.splits import DataSet
 from models.evaluation.confusion import confusion, mask_scores, scores_by_class
 from models.evaluation.report import Confusion, Report
 from models.evaluation.segments import segment_confusion, segment_scores
-from models.evaluation.spraying import Patches, patches_of, spray_report
+from models.evaluation.spraying import Patches, pass_over, spray_report
 
 USUAL_GSD_MM = 2.4  # lays a boom over pictures whose scale nobody gave
 
@@ -29,7 +29,7 @@ def evaluate(model: Model, data: Path, split: str | None, gsd_mm: float | None) 
         pixels += confusion(truth, mask, count)
         if model.manifest.weeds:
             segments += segment_confusion(rgb, truth, mask, count)
-            patches.append(patches_of(model, rgb, truth, ground_scale_mm(model, gsd_mm)))
+            patches.append(pass_over(model, rgb, ground_scale_mm(model, gsd_mm)).patches(truth))
     metrics = mask_scores(pixels) | {"not_seen": float(pixels[:, -1].sum() / max(pixels.sum(), 1))}
     columns, plots = scores_by_class(pixels), {}
     if model.manifest.weeds:

@@ -1,13 +1,14 @@
-"""Weed hit against area sprayed, for a boom with perfect aim that passes down each picture.
+"""Weed hit against area sprayed, as the reference rig's boom would pass down each picture.
 
-Each weed class has its own product. `sim` adds what this leaves out: motion, delays and errors of pose.
+Each weed class has its own product. The margins are those that `sim` flies with, so the two agree.
 """
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
 
 from edge.bundle.manifest import Manifest
 from edge.spray.targets import DEFAULT_THRESHOLD, score_level, threshold_of
@@ -16,15 +17,15 @@ from edge.vision.model import Model, Picture
 from models.evaluation.report import Curves, Report
 
 SECTION_MM = 500
-STEP_MM = 40  # along track
-REACH_STEPS = 2  # a valve opens this much before a finding, and closes this much after it
-REACH_ACROSS_MM = 10
+STEP_MM = 25  # along track
+# A finding marks whole cells of the map, 50 mm wide and at any angle, and the rig adds 50 mm along and 10 mm across.
+REACH_STEPS, REACH_ACROSS_MM = 4, 45
+GAP_STEPS = 4  # twice this is the shortest rest of a valve at 5 m/s, and a shorter gap is sprayed through
 LEVELS = 256
-# What a threshold aims at. With few weeds to judge by, the last of them could cost the whole field.
-WANTED_HIT = 0.94  # a flight adds one to three points, since it looks at some ground twice and sprays with margins
-AREA_COST = 0.5  # the share of weeds that wetting all the ground must gain; a flight wets up to twice this estimate
-MOST_EXTRA_AREA = 0.2  # over what a perfect model sprays
-MOST_PRODUCT = 1.3  # times the area sprayed
+# A threshold aims at 95% of the weeds' area and 90% of the plants. Photos that it was not chosen on do a little worse.
+WANTED_HIT, WANTED_PLANTS = 0.965, 0.92
+PLANTS_WORTH, AREA_COST = 0.25, 0.25  # against the same share of the weeds' area
+MOST_EXTRA_AREA = 0.3  # over what a perfect model sprays
 LOWEST_THRESHOLD = 0.02
 
 
@@ -50,44 +51,56 @@ class Patches(NamedTuple):
             "product_used": float((self.area_px @ wet).sum() / ground),
         }
 
-    def curves(self) -> tuple[NDArray[np.float64], ...]:
-        """Return hit, area and product for each score from 0 to 255 as the threshold of every class."""
+    @property
+    def least_area(self) -> float:
+        """The share of the ground that a perfect model sprays."""
+        return float(self.area_px[self.needed].sum() / self.area_px.sum())
 
-        def at_least(scores: NDArray[np.uint8], weights: NDArray[np.int64]) -> NDArray[np.float64]:
-            return np.bincount(scores.ravel(), weights.ravel(), LEVELS)[::-1].cumsum()[::-1]
-
-        ground = self.area_px.sum()
-        return (
-            at_least(self.scores, self.weed_px) / max(self.weed_px.sum(), 1),
-            at_least(self.scores.max(axis=1), self.area_px) / ground,
-            at_least(self.scores, self.area_px.repeat(self.scores.shape[1])) / ground,
-        )
+    def curves(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return hit and area for each score from 0 to 255 as the threshold of every class."""
+        hit = _at_least(self.scores, self.weed_px.ravel()) / max(self.weed_px.sum(), 1)
+        return hit, _at_least(self.scores.max(axis=1), self.area_px) / self.area_px.sum()
 
 
-def choose_thresholds(manifest: Manifest, patches: Patches) -> dict[str, float]:
-    """Return the threshold whose weeds are best worth their spray, within the limits on waste.
+class BoomPass(NamedTuple):
+    """One picture under the boom."""
+
+    rows: NDArray[np.int64]  # the edges of its steps, in pixels
+    columns: NDArray[np.int64]  # and of its sections
+    scores: NDArray[np.uint8]  # (steps, sections, weed classes): the highest that would open the valve there
+    weeds: list[int]
+
+    def patches(self, truth: NDArray[np.uint8]) -> Patches:
+        """`truth` is the picture's mask, in the model's class indexes."""
+        rows, columns, by_class = self.rows, self.columns, (-1, len(self.weeds))
+        weed_px = np.stack([_totals(truth == weed, rows, columns) for weed in self.weeds], axis=2)
+        area_px, needed = np.outer(np.diff(rows), np.diff(columns)), _widened(weed_px.sum(axis=2) > 0)
+        return Patches(self.scores.reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel())
+
+
+def choose_thresholds(manifest: Manifest, patches: Patches, plant_scores: ArrayLike = ()) -> dict[str, float]:
+    """Return the highest threshold that reaches the wanted hit, or as near as is worth the ground that it wets.
 
     All weed classes share it, since a validation split seldom has enough of the rarer ones.
     """
-    hit, area, product = patches.curves()
-    most_area = patches.area_px[patches.needed].sum() / patches.area_px.sum() + MOST_EXTRA_AREA
-    levels = [score_level(DEFAULT_THRESHOLD)]
-    for lower in range(levels[0] - 1, score_level(LOWEST_THRESHOLD) - 1, -1):
-        if area[lower] > most_area or product[lower] > max(MOST_PRODUCT * area[lower], product[lower + 1]):
-            break
-        levels.append(lower)
-    worth = np.minimum(hit, WANTED_HIT) - AREA_COST * area
-    best = levels[worth[levels].argmax()]
-    return dict.fromkeys(manifest.weeds, round(best / (LEVELS - 1), 3))
+    hit, area = patches.curves()
+    plants = _at_least(np.asarray(plant_scores, np.uint8), None) / max(np.size(plant_scores), 1)
+    worth = np.minimum(hit, WANTED_HIT) + PLANTS_WORTH * np.minimum(plants, WANTED_PLANTS) - AREA_COST * area
+    levels = np.arange(score_level(DEFAULT_THRESHOLD), score_level(LOWEST_THRESHOLD) - 1, -1)
+    levels = levels[area[levels] <= max(patches.least_area + MOST_EXTRA_AREA, area[levels[0]])]
+    return dict.fromkeys(manifest.weeds, round(int(levels[worth[levels].argmax()]) / (LEVELS - 1), 3))
+
+
+def levels_of(manifest: Manifest) -> NDArray[np.int64]:
+    return np.array([score_level(threshold_of(name, manifest.thresholds)) for name in manifest.weeds])
 
 
 def spray_report(manifest: Manifest, patches: Patches) -> Report:
     """Return the shares at the bundle's own thresholds, and the curve over all of them."""
-    levels = np.array([score_level(threshold_of(name, manifest.thresholds)) for name in manifest.weeds])
-    metrics = patches.shares(levels)
+    metrics = patches.shares(levels_of(manifest))
     if not patches.weed_px.any():
         return Report({name: share for name, share in metrics.items() if name != "weed_hit"})
-    hit, area, _ = patches.curves()
+    hit, area = patches.curves()
     for wanted in (0.90, 0.95):
         metrics[f"area_for_{100 * wanted:.0f}_hit"] = float(area[hit >= wanted].min())
     curves = Curves("share of area sprayed", "share of weeds hit", {manifest.name: (area, hit)})
@@ -95,18 +108,19 @@ def spray_report(manifest: Manifest, patches: Patches) -> Report:
     return Report(metrics, plots={"hit-against-area": curves})
 
 
-def patches_of(model: Model, rgb: Picture, truth: NDArray[np.uint8], gsd_mm: float) -> Patches:
-    """`truth` is the picture's mask, in the model's class indexes."""
+def pass_over(model: Model, rgb: Picture, gsd_mm: float) -> BoomPass:
     weeds = [model.classes.index(name) for name in model.manifest.weeds]
-    height, width = truth.shape
+    height, width, _ = rgb.shape
     rows, columns = _edges(height, STEP_MM / gsd_mm), _edges(width, SECTION_MM / gsd_mm)
     scores = np.zeros((len(rows) - 1, len(columns) - 1, len(weeds)), np.uint8)
+    model.forget()
     for evidence in model.look(rgb, [Region(0, 0, width, height)], gsd_mm):
         _gather(evidence, weeds, rows, columns, REACH_ACROSS_MM / gsd_mm, scores)
-    weed_px = np.stack([_totals(truth == weed, rows, columns) for weed in weeds], axis=2)
-    area_px, needed = np.outer(np.diff(rows), np.diff(columns)), _widened(weed_px.sum(axis=2) > 0)
-    by_class = (-1, len(weeds))
-    return Patches(_widened(scores).reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel())
+    return BoomPass(rows, columns, _widened(scores), weeds)
+
+
+def _at_least(scores: NDArray[np.uint8], weights: NDArray[np.int64] | None) -> NDArray[np.float64]:
+    return np.bincount(scores.ravel(), weights, LEVELS)[::-1].cumsum(dtype=np.float64)[::-1]
 
 
 def _edges(length_px: int, step_px: float) -> NDArray[np.int64]:
@@ -144,5 +158,8 @@ def _touching(edges: NDArray[np.int64], start: int, stop: int, cells: int, reach
 
 
 def _widened(patches: NDArray[Any]) -> NDArray[Any]:
-    padded = np.pad(patches, [(REACH_STEPS, REACH_STEPS)] + [(0, 0)] * (patches.ndim - 1))
-    return np.max([padded[shift : shift + len(patches)] for shift in range(2 * REACH_STEPS + 1)], axis=0)
+    """Add the margins along track, and close the gaps that a valve cannot rest in."""
+    reach = REACH_STEPS + GAP_STEPS
+    padded = np.pad(patches, [(reach + GAP_STEPS,) * 2] + [(0, 0)] * (patches.ndim - 1))
+    grown = sliding_window_view(padded, 2 * reach + 1, axis=0).max(-1)
+    return sliding_window_view(grown, 2 * GAP_STEPS + 1, axis=0).min(-1)

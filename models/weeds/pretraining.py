@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy import ndimage
 
 from models.datasets.formats.legend import UNLABELLED
@@ -18,7 +17,7 @@ from models.weeds.batches import any_field_batch
 from models.weeds.fitting import fit_network
 from models.weeds.network import WeedNetwork
 
-CROP_PX, BATCH = 256, 64
+CROPS = {"cpu": (192, 16), "cuda": (256, 64)}  # side and count
 _RATE, _SEEDLING_WEIGHT = 3e-3, 3.0
 
 
@@ -29,11 +28,11 @@ def read_fields(fields: Mapping[Path, Sequence[float]]) -> list[Photo]:
         return [photo for part in parts for copies in part for photo in copies]
 
 
-def pretrain(photos: Sequence[Photo], schedule: Schedule) -> tuple[WeedNetwork, TrainingResult]:
-    torch.manual_seed(schedule.seed)
-    network = WeedNetwork(kinds=2, imagenet=True)
-    next_batch = partial(any_field_batch, Crops(photos, 3, CROP_PX, 1.0, best_device()), BATCH)
-    return network, fit_network(network, next_batch, schedule, _RATE, _SEEDLING_WEIGHT)
+def pretrain(network: WeedNetwork, photos: Sequence[Photo], schedule: Schedule) -> TrainingResult:
+    device = best_device()
+    side_px, count = CROPS[device.type]
+    next_batch = partial(any_field_batch, Crops(photos, 3, side_px, 1.0, device), count)
+    return fit_network(network, next_batch, schedule, _RATE, _SEEDLING_WEIGHT)
 
 
 def _copies(zooms: Sequence[float], sample: MaskSample) -> list[Photo]:

@@ -23,10 +23,11 @@ def command(
     gsd_mm: GsdMm = None,
     um_per_px: UmPerPx = None,
     seed: Seed = 0,
-    crop: Annotated[str | None, typer.Option(metavar="CLASS", help="The class that is the crop.")] = None,
+    crop: Annotated[str | None, typer.Option(metavar="CLASS", help="The class that is the crop, or fallow.")] = None,
     weed: Annotated[list[str] | None, typer.Option(metavar="CLASS", help="A class that is a weed; repeat it.")] = None,
     others: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", exists=True, help="Photos of none of the classes; repeat it.")
+        list[Path] | None,
+        typer.Option(metavar="DIR", exists=True, help="Photos of what must not be sprayed; repeat it."),
     ] = None,
     labels: Labels = None,
     minutes: Annotated[float | None, typer.Option(callback=positive, help="Train for at most this long.")] = None,
@@ -50,9 +51,10 @@ def command(
     from edge.errors import InputError
     from models.datasets.survey.cutting import as_data_set
     from models.training.options import TrainOptions
-    from spotwing.cli.console import say
+    from spotwing.cli.console import printable, say
     from spotwing.cli.models.inspect import show_bundle
     from spotwing.training import finish, train_bundle
+    from spotwing.training.verdict import verdict_lines
 
     out.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(out.parent, os.W_OK):
@@ -80,9 +82,7 @@ def command(
         bundle = finish(train_bundle(kind.value, folder, options), folder, out, spray_threshold)
     shutil.rmtree(checkpoints, ignore_errors=True)
     show_bundle(out)
-    if bundle.manifest.weeds and bundle.manifest.gsd_mm is None:
-        say(
-            "No --gsd-mm was given, so photos are never rescaled: fly it at the height that its photos were taken from."
-        )
+    if lines := verdict_lines(bundle.manifest):
+        print(printable("\n".join(["", *lines])))
     elif bundle.manifest.task == "mask" and not bundle.manifest.weeds and (options.gsd_mm or spray_threshold):
         say("No class is named as a weed. For a model that sprays, train with --crop CLASS and --weed CLASS.")

@@ -13,10 +13,9 @@ from edge.vision.loading import load_model
 from edge.vision.model import Resources
 from export.sealing import seal
 from models.datasets.formats.folders import read_class_set
-from models.datasets.masks import read_mask_set
 from models.evaluation.dispatch import evaluate, has_masks
-from models.evaluation.masks import ground_scale_mm, labelled_pairs
-from models.evaluation.spraying import Patches, choose_thresholds, patches_of
+from models.evaluation.spraying import choose_thresholds
+from models.evaluation.trial import spray_trial
 from models.training.options import TrainOptions
 from spotwing.model_kinds import KINDS
 
@@ -33,10 +32,12 @@ def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None 
     if spray_threshold is not None:
         thresholds = model.manifest.thresholds | dict.fromkeys(model.manifest.weeds, spray_threshold)
         bundle = _with(bundle, thresholds=thresholds)
-    elif model.manifest.weeds and has_masks(model, data):
-        data_set, gsd_mm = read_mask_set(data, model.classes), ground_scale_mm(model, None)
-        parts = (patches_of(model, *pair, gsd_mm) for pair in labelled_pairs(model, data_set, data_set.val))
-        bundle = _with(bundle, thresholds=choose_thresholds(model.manifest, Patches.joined(parts)))
+    if model.manifest.weeds and (model.manifest.task == "boxes" or has_masks(model, data)):
+        trial = spray_trial(model, data)
+        if spray_threshold is None and model.manifest.task == "mask":
+            bundle = _with(bundle, thresholds=choose_thresholds(model.manifest, trial.patches, trial.plants.scores))
+        summary = msgspec.to_builtins(trial.summary(bundle.manifest))
+        bundle = _with(bundle, training=bundle.manifest.training | {"held_out": summary})
     model = load_model(bundle, Resources(provider="cpu"))
     # Spores are too few to hold any out, unless the data set itself does.
     if model.manifest.task != "spores" or "val" in read_class_set(data).given:
