@@ -6,9 +6,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
+from torch import Tensor
 
-from edge.bundle.archive import Bundle
+from edge.bundle.archive import Bundle, pack_array
+from edge.vision.guard.field import GRAPH
+from edge.vision.guard.patches import PATCH_PX, Describer
 from export import weeds
+from export.guard import guard_graph
 from export.sealing import seal
 from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import read_mask_set
@@ -18,6 +22,8 @@ from models.segmenter.photos import validation_pieces
 from models.segmenter.weights import WEIGHTS, pack_weights
 from models.training.options import TrainOptions
 from models.weeds.batches import any_field_batch
+from models.weeds.embedding import Embedding, white_balanced
+from models.weeds.guard import PRETRAINED_FIELDS, describe_field
 from models.weeds.network import WeedNetwork
 from models.weeds.training import TrainedWeeds
 
@@ -27,10 +33,11 @@ CREDITS = {
     "maize-beet": "maize and beet photos by students of FH Wiener Neustadt (2022; any use allowed)",
     "bean": "the ACRE crop-weed data set (doi:10.5281/zenodo.8102217; CC BY 4.0)",
 }
+PIECES_OF_EACH_FIELD = 128
 PLANTS_GSD_MM, PLANTS_SAME_SCALE = 2.2, 1.9  # so pictures of 1.2 to 4.2 mm a pixel are taken as they are
 
 
-def plants_bundle(network: WeedNetwork, fields: list[Path], notes: dict) -> Bundle:
+def plants_bundle(network: WeedNetwork, embedding: Embedding, fields: list[Path], notes: dict) -> Bundle:
     """The graphs tell plant from soil, and the weights keep the rough crop and weed for fields to start from."""
     photos = [np.dstack(sample.read()) for field in fields for sample in read_mask_set(field).val[::6]]
     for photo in photos:
@@ -47,4 +54,18 @@ def plants_bundle(network: WeedNetwork, fields: list[Path], notes: dict) -> Bund
     )
     settings = bundle.manifest.settings | {"same_scale": PLANTS_SAME_SCALE}
     manifest = msgspec.structs.replace(bundle.manifest, settings=settings, thresholds={"plant": 0.5})
-    return seal(replace(bundle, manifest=manifest, members={**bundle.members, WEIGHTS: pack_weights(network)}))
+    members = {**bundle.members, WEIGHTS: pack_weights(network), **guard_members(embedding, fields, batches)}
+    return seal(replace(bundle, manifest=manifest, members=members))
+
+
+def guard_members(embedding: Embedding, fields: list[Path], batches: list[Tensor]) -> dict[str, bytes]:
+    """Return the guard's graph, and what it makes of each field."""
+    middle = slice(80, 80 + PATCH_PX)
+    graph = guard_graph(embedding, [white_balanced(rgb[..., middle, middle]) for rgb in batches])
+    describer, described = Describer(graph, "guard"), []
+    for field in fields:
+        data_set = read_mask_set(field)
+        samples, plants = data_set.train[:: max(1, len(data_set.train) // 60)], np.arange(len(data_set.classes)) > 0
+        means = np.array([piece.vectors.mean(0) for piece in describe_field(describer, samples, 1.0, plants, [])])
+        described.append(means[np.linspace(0, len(means) - 1, PIECES_OF_EACH_FIELD).astype(int)])
+    return {GRAPH: graph, PRETRAINED_FIELDS: pack_array(np.float32(described))}

@@ -10,6 +10,7 @@ from edge.errors import InputError
 
 FOLDER = Path(__file__).parent / "builtin"
 SUFFIX = ".spotwing"
+PRETRAINED = "plants"  # weed models start from its weights and take its guard, so they need no download
 NETWORK_SUFFIXES = {".onnx", ".pt", ".pth"}
 # Settings that may follow a name, as in `green:sensitivity=0.7,smallest_px=20`, each with its type and highest value.
 ADJUSTABLE: dict[str, dict[str, float]] = {"green": {"sensitivity": 1.0, "smallest_px": 128}}

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from edge.bundle.archive import read_bundle, read_manifest
+from edge.bundle.builtins import PRETRAINED
 from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.errors import InputError
 from models.datasets.masks import read_mask_set
@@ -18,7 +19,7 @@ from models.segmenter.photos import coarsest_cell_px, read_photos
 from models.segmenter.recipes import NETWORKS, TrainingRun
 from models.segmenter.weights import unpack_weights
 from models.training.options import TrainOptions
-from models.weeds.training import START, TrainedWeeds, fine_tune, pretrained_network
+from models.weeds.training import TrainedWeeds, fine_tune, pretrained_network
 
 # The IoU that outlines must keep on the network's grid. A field trades a little for speed; a leaf need not.
 _FIELD_OUTLINE_IOU, _LEAF_OUTLINE_IOU = 0.92, 0.96
@@ -37,7 +38,7 @@ def train(data: Path, options: TrainOptions) -> TrainedSegmenter | TrainedWeeds:
         raise InputError("--recipe paper-transfer: needs --start-from, a bundle trained with --recipe paper.")
     torch.set_num_threads(options.threads)
     data_set = read_mask_set(data)
-    starts_lean = read_manifest(options.start_from or START).settings.get("network") == Lean.kind
+    starts_lean = read_manifest(options.start_from or PRETRAINED).settings.get("network") == Lean.kind
     if _possible_weeds(data_set.classes, options) and options.recipe == "default" and not starts_lean:
         return fine_tune(read_photos(data_set), options)
     run = plan_run(data, options)
@@ -69,7 +70,7 @@ def _possible_weeds(classes: tuple[str, ...], options: TrainOptions) -> tuple[in
 
 def _starting_weights(options: TrainOptions) -> tuple[dict[str, Tensor] | None, str]:
     """Return the weights to start from, if any, and the credit that they carry."""
-    source = options.start_from or (START if options.recipe == "default" else None)
+    source = options.start_from or (PRETRAINED if options.recipe == "default" else None)
     if source is None:
         return None, lean.CREDIT if options.recipe == "imagenet" else ""
     bundle = read_bundle(source)

@@ -24,7 +24,8 @@ from models.training.loop import Schedule, TrainingResult, best_device, fit
 from models.weeds.batches import through_a_camera
 
 WIDTH = 64
-PHOTOS_AT_ONCE, PATCHES_EACH, STORED_EACH = 128, 4, 20
+BATCHES = {"cpu": (40, 3), "cuda": (128, 4)}  # photos, and patches of each
+STORED_EACH = 12
 SOIL_SWAP_SHARE = 0.4
 _STORED_PX = 144  # a patch at any heading
 _TEMPERATURE = 0.15
@@ -43,15 +44,19 @@ class Embedding(nn.Module):
         return self.head(self.trunk(rgb))
 
 
-def pretrain_embedding(photos: Sequence[Photo], schedule: Schedule) -> tuple[Embedding, TrainingResult]:
+def pretrain_embedding(network: Embedding, photos: Sequence[Photo], schedule: Schedule) -> TrainingResult:
     device, rng = best_device(), np.random.default_rng(schedule.seed)
     stored = torch.from_numpy(np.stack([each for photo in photos if (each := _patches(photo, rng)) is not None]))
     stored = stored.to(device)
-    torch.manual_seed(schedule.seed)
-    network = Embedding(imagenet=True).to(device, memory_format=torch.channels_last)
+    network.to(device, memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), 1e-3, weight_decay=0.02, fused=device.type == "cuda")
     result = fit(network, optimizer, lambda: _loss(network, stored), None, schedule, "guard")
-    return network.cpu(), result
+    network.cpu()
+    return result
+
+
+def white_balanced(rgb: Tensor) -> Tensor:
+    return (rgb * (GREY / rgb.mean((2, 3), keepdim=True).clamp(min=1))).clamp(0, 255)
 
 
 def _patches(photo: Photo, rng: np.random.Generator) -> np.ndarray | None:
@@ -65,13 +70,13 @@ def _patches(photo: Photo, rng: np.random.Generator) -> np.ndarray | None:
 
 def _loss(network: Embedding, stored: Tensor) -> Tensor:
     """Supervised contrast (Khosla and others 2020), with the photo as the label."""
-    photos = torch.randperm(len(stored), device=stored.device)[:PHOTOS_AT_ONCE].repeat(PATCHES_EACH)
+    count, each = BATCHES[stored.device.type]
+    photos = torch.randperm(len(stored), device=stored.device)[:count].repeat(each)
     rgb, is_plant = _turned(stored[photos, torch.randint_like(photos, STORED_EACH)].permute(0, 3, 1, 2).float())
     rgb = augment.sometimes(SOIL_SWAP_SHARE, torch.where(is_plant | is_plant.roll(1, 0), rgb, rgb.roll(1, 0)), rgb)
     rgb = through_a_camera(augment.relight(augment.change_daylight(rgb), 0.3), share=1 / 4, fringe_px=1)
-    balanced = (rgb * (GREY / rgb.mean((2, 3), keepdim=True).clamp(min=1))).clamp(0, 255)
     with fast_arithmetic(rgb.device):
-        described = network((balanced / GREY - 1).contiguous(memory_format=torch.channels_last)).float()
+        described = network((white_balanced(rgb) / GREY - 1).contiguous(memory_format=torch.channels_last)).float()
     weights = functional.avg_pool2d(is_plant.float(), WEIGHT_PX) + 1e-3
     vectors = functional.normalize((described * weights).sum((2, 3)))
     itself = torch.eye(len(vectors), dtype=torch.bool, device=rgb.device)

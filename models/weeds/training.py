@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from edge.bundle.archive import Bundle, read_bundle
+from edge.bundle.builtins import PRETRAINED
 from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.vision.segmentation.cells import CELL_PX
 from models.segmenter.crops import Crops
@@ -23,7 +24,6 @@ from models.weeds.batches import field_batch
 from models.weeds.fitting import fit_network
 from models.weeds.network import WeedNetwork
 
-START = "soybean"  # every weed model starts from this built-in, so it needs no download and few photos
 DEFAULT_STEPS = 4000
 # Side and count. A GPU takes the larger batch in the same time, and wider crops show it the crop's rows.
 CROPS = {"cpu": (224, 12), "cuda": (320, 32)}
@@ -46,7 +46,7 @@ class TrainedWeeds(NamedTuple):
 
 def fine_tune(photos: Photos, options: TrainOptions) -> TrainedWeeds:
     photos, device = _with_soil_first(photos), best_device()
-    start = read_bundle(options.start_from or START)
+    start = read_bundle(options.start_from or PRETRAINED)
     network = pretrained_network(start).with_kinds(_sources(start, photos.classes, options))
     zoom = working_zoom(photos, options.gsd_mm)
     side_px, count = CROPS[device.type]
@@ -68,7 +68,7 @@ def fine_tune(photos: Photos, options: TrainOptions) -> TrainedWeeds:
     return TrainedWeeds(network, photos.classes, zoom, batches, pieces, notes, credit)
 
 
-def pretrained_network(source: str | Path | Bundle = START) -> WeedNetwork:
+def pretrained_network(source: str | Path | Bundle = PRETRAINED) -> WeedNetwork:
     """Return a weed bundle's network. That of `plants` has two kinds, a rough crop and a rough weed."""
     bundle = source if isinstance(source, Bundle) else read_bundle(source)
     network = WeedNetwork(len(_kinds(bundle)))

@@ -8,9 +8,11 @@ from typing import Any
 
 import msgspec
 
-from edge.bundle.archive import Bundle, write_bundle
-from edge.vision.loading import load_model
+from edge.bundle.archive import Bundle, read_bundle, write_bundle
+from edge.bundle.builtins import PRETRAINED
+from edge.vision.loading import build_model, load_model
 from edge.vision.model import Resources
+from edge.vision.tiling.tiled_model import TiledModel
 from export.sealing import seal
 from models.datasets.formats.folders import read_class_set
 from models.evaluation.dispatch import evaluate, has_masks
@@ -22,7 +24,20 @@ from spotwing.model_kinds import KINDS
 
 def train_bundle(kind: str, data: Path, options: TrainOptions) -> Bundle:
     trainer, converter = KINDS[kind]
-    return pkgutil.resolve_name(converter)(pkgutil.resolve_name(trainer)(data, options), options)
+    bundle = pkgutil.resolve_name(converter)(pkgutil.resolve_name(trainer)(data, options), options)
+    return with_guard(bundle, data, options) if bundle.manifest.weeds else bundle
+
+
+def with_guard(bundle: Bundle, data: Path, options: TrainOptions) -> Bundle:
+    """Return a weed bundle of any kind with the guard against other crops, fitted to its own photos."""
+    from models.weeds.guard import PRETRAINED_FIELDS, fit_guard
+
+    model, pretrained = build_model(bundle, Resources(provider="cpu")), read_bundle(options.start_from or PRETRAINED)
+    if PRETRAINED_FIELDS not in pretrained.members:
+        pretrained = read_bundle(PRETRAINED)
+    assert isinstance(model, TiledModel)
+    guard = fit_guard(bundle, pretrained, data, model.zoom(None), options.others)
+    return dataclasses.replace(bundle, members={**bundle.members, **guard})
 
 
 def finish(bundle: Bundle, data: Path, out: Path, spray_threshold: float | None = None) -> Bundle:

@@ -58,6 +58,13 @@ def paint_outlines(
     return np.sum([_copy_band(found, zoom, band, mask, zoom, classes) for band in _bands(core, stride, zoom)], axis=0)
 
 
+def hide_zones(mask: NDArray[np.uint8], zones: NDArray[np.bool_]) -> None:
+    """Mark as not seen the parts of a mask under the set cells of an even grid."""
+    rows, columns = (np.arange(count + 1) * side // count for count, side in zip(zones.shape, mask.shape, strict=True))
+    for row, column in np.argwhere(zones):
+        mask[rows[row] : rows[row + 1], columns[column] : columns[column + 1]] = NOT_SEEN
+
+
 def count_classes(mask: NDArray[np.uint8], classes: int, all_seen: bool) -> NDArray[np.int64]:
     # The first two classes follow from the rest, which saves a pass over the pixels for each.
     others = [np.count_nonzero(mask == label) for label in range(2, classes)]

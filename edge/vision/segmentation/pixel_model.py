@@ -12,11 +12,12 @@ from edge.vision.evidence import Evidence, Region
 from edge.vision.exposure import BLACK, exposed, is_blank
 from edge.vision.findings import NOT_SEEN, UNKNOWN, Findings
 from edge.vision.model import Picture, Resources
-from edge.vision.segmentation.painting import BAND_PIXELS, Cells, paint
+from edge.vision.segmentation.painting import BAND_PIXELS, Cells, count_classes, hide_zones, paint
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiled_model import TiledModel
 from edge.vision.tiling.tiles import Tile, Tiling, plan_tiles
 
+GUARD_STEP_PX = 6  # between the pixels of a mask that tell the guard where plants are
 COPY_BYTES = 3  # for each pixel of a padded tile, and of a band of the mask while it is traced
 
 
@@ -63,8 +64,18 @@ class PixelModel(TiledModel):
             counts = np.sum(
                 self.map_tiles(lambda tile: self.paint_tile(scaled, tile, mask, zoom, guess), tiles), axis=0
             )
+            if not guess and (unknown := self._unknown_zones(scaled, mask, zoom)).any():
+                hide_zones(mask, unknown)
+                counts = count_classes(mask, len(self.classes), all_seen=False)
         cover = dict(zip(self.classes, (counts / mask.size).tolist(), strict=True))
         return Findings(cover=cover, not_seen=1 - int(counts.sum()) / mask.size, mask=mask)
+
+    def _unknown_zones(self, scaled: Scaled, mask: NDArray[np.uint8], zoom: float) -> NDArray[np.bool_]:
+        if not self.guard:
+            return np.zeros((1, 1), np.bool_)
+        step = max(1, round(GUARD_STEP_PX / zoom))
+        is_plant = np.pad(self.guard.is_plant, (0, 256 - len(self.classes)))
+        return self.guard.unknown_zones(scaled, is_plant.take(mask[::step, ::step]))
 
     def paint_tile(self, scaled: Scaled, tile: Tile, mask: Picture, zoom: float, guess: bool) -> NDArray[np.int64]:
         """Write a tile's core into the mask, and count each class's pixels."""
@@ -83,6 +94,8 @@ class PixelModel(TiledModel):
             seen_count += int((inside & cells.seen).sum())
         scores = dict(zip(self.classes, (totals / max(totals.sum(), 1)).tolist(), strict=True))
         mostly_seen = 2 * seen_count > cell_count and not is_blank(scaled.rgb)
+        if self.guard and not guess:
+            mostly_seen &= not self.guard.unknown_zones(scaled, scaled.rgb[::8, ::8].max(2) > BLACK).any()
         return Findings(class_name=self.classes[int(totals.argmax())] if mostly_seen else UNKNOWN, scores=scores)
 
     def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:

@@ -9,9 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from edge.bundle.archive import Bundle
 from edge.errors import InputError
 from edge.vision.evidence import Evidence, Region
-from edge.vision.model import Model, Picture, check_picture
+from edge.vision.guard.field import OWN
+from edge.vision.guard.judge import Guard
+from edge.vision.model import Model, Picture, Resources, check_picture
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiles import Tile, Tiling, plan_tiles
 
@@ -24,6 +27,10 @@ class TiledModel(Model):
     cell_px = 1  # a look is widened to whole cells of this many working pixels
     look_margin: int | None = None  # if less context will do in flight, where a strip is mostly margin
     same_scale = 1.15  # pictures within this ratio of the model's scale are not resampled; it is trained over more
+
+    def __init__(self, bundle: Bundle, resources: Resources) -> None:
+        super().__init__(bundle, resources)
+        self.guard = Guard(bundle) if OWN in bundle.members else None
 
     def zoom(self, gsd_mm: float | None) -> float:
         """Return the working pixels to one pixel of a picture at this ground scale; None is the bundle's own."""
@@ -61,7 +68,13 @@ class TiledModel(Model):
             nothing = np.zeros((1, 1, len(self.classes)), np.uint8), np.zeros((1, 1), np.bool_)
             return [Evidence(region, *nothing) for region in regions]
         scaled = self.scaled(rgb, gsd_mm)
-        return self.map_tiles(partial(self.look_at, scaled), self.look_tiles(scaled, regions))
+        tiles = self.look_tiles(scaled, regions)
+        pieces = self.map_tiles(partial(self.look_at, scaled), tiles)
+        return list(self.guard.screen(scaled, pieces, [tile.window for tile in tiles])) if self.guard else pieces
+
+    def forget(self) -> None:
+        if self.guard:
+            self.guard.forget()
 
     @abstractmethod
     def look_at(self, scaled: Scaled, tile: Tile) -> Evidence:
