@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from edge.bundle.archive import read_bundle, read_manifest
+from edge.bundle.archive import read_bundle
 from edge.bundle.builtins import PRETRAINED
 from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.errors import InputError
@@ -38,8 +38,7 @@ def train(data: Path, options: TrainOptions) -> TrainedSegmenter | TrainedWeeds:
         raise InputError("--recipe paper-transfer: needs --start-from, a bundle trained with --recipe paper.")
     torch.set_num_threads(options.threads)
     data_set = read_mask_set(data)
-    starts_lean = read_manifest(options.start_from or PRETRAINED).settings.get("network") == Lean.kind
-    if _possible_weeds(data_set.classes, options) and options.recipe == "default" and not starts_lean:
+    if _possible_weeds(data_set.classes, options) and options.recipe == "default":
         return fine_tune(read_photos(data_set), options)
     run = plan_run(data, options)
     return TrainedSegmenter(run.train(), run)

@@ -15,7 +15,7 @@ from edge.class_names import class_index
 from edge.errors import InputError
 from edge.vision.evidence import Region
 from edge.vision.guard.field import GRAPH, NEIGHBOURS, Floats, KnownField, distances
-from edge.vision.guard.judge import plant_classes, zones_of
+from edge.vision.guard.judge import GUARD_STEP_PX, plant_classes, zones_of
 from edge.vision.guard.patches import MOST_PATCHES, Describer, Patch, PlantMap, choose_places, cut_patch
 from edge.vision.model import Picture
 from edge.vision.tiling.scaling import Scaled
@@ -29,9 +29,10 @@ PRETRAINED_FIELDS = "guard/fields.npy"  # in `plants`: (fields, pieces of ground
 MOST_PHOTOS, MOST_ZONES = 240, 400
 _CELL_PX = 8
 _OTHER_HEIGHTS = (0.8, 1.25)  # pictures this much smaller or larger are flown without resampling
+_OTHER_LIGHTS = ((0.8, 1, 1.3), (1.3, 1, 0.75), (1.25, 1.25, 1.25))  # white balance cannot undo what they blow out
 _SMEAR_PX = 8
 _KEPT_SHARE, _MARGIN = 0.98, 1.2  # the limit lies this far beyond this share of the field's own ground
-_SAME_FIELD = 0.6  # a pretrained field is the user's own if that is not clearly nearer to itself than to it
+_SAME_FIELD = 0.8  # a pretrained field is the user's own if that is not clearly nearer to itself than to it
 _RIDGE = 0.02
 
 
@@ -61,15 +62,17 @@ def fit_guard(bundle: Bundle, pretrained: Bundle, data: Path, zoom: float, other
 def describe_field(
     describer: Describer, samples: Sequence[MaskSample], zoom: float, plants: Sequence[bool], weeds: Sequence[bool]
 ) -> Iterator[Ground]:
-    """Describe each zone as it is, blurred and turned, from another height, and by its weeds alone."""
+    """Describe each zone as it is, blurred and turned, in other light, from another height, and by its weeds alone."""
     for photo, sample in enumerate(samples):
         rgb, labels = sample.read()
-        grown, weedy = (_cells(np.isin(labels, np.flatnonzero(chosen)), zoom) for chosen in (plants, weeds))
-        most = max(1, MOST_ZONES // len(samples))
-        plain = _patches(rgb, grown, zoom, most)
-        higher = _patches(rgb, grown, zoom * _OTHER_HEIGHTS[photo % 2], most)
-        patches_of_weeds = [patches for patches in _patches(rgb, weedy, zoom, most) if len(patches) > 2]
-        for patches in (*plain, *map(_spoilt, plain), *higher, *patches_of_weeds):
+        grown, weedy = (np.isin(labels, np.flatnonzero(chosen)) for chosen in (plants, weeds))
+        most, step = max(1, MOST_ZONES // len(samples)), max(1, round(GUARD_STEP_PX / zoom))
+        # A scan tells the guard of single pixels, and a flight of whole cells.
+        plain = _patches(rgb, grown[::step, ::step], zoom, most)
+        higher = _patches(rgb, _cells(grown, zoom), zoom * _OTHER_HEIGHTS[photo % 2], most)
+        only_weeds = [patches for patches in _patches(rgb, _cells(weedy, zoom), zoom, most) if len(patches) > 2]
+        relit = [_relit(patches, _OTHER_LIGHTS[photo % len(_OTHER_LIGHTS)]) for patches in plain]
+        for patches in (*plain, *map(_spoilt, plain), *relit, *higher, *only_weeds):
             yield Ground(photo, describer.describe(patches))
 
 
@@ -108,6 +111,13 @@ def _patches(rgb: Picture, cells: NDArray[np.bool_], zoom: float, most: int) -> 
     whole = Region(0, 0, *scaled.size)
     zones = [zone for row in zones_of(PlantMap(whole, cells, whole)) for zone in row if zone.cells.any()]
     return [[cut_patch(scaled, zone, place) for place in choose_places(zone)] for zone in _thinned(zones, most)]
+
+
+def _relit(patches: list[Patch], gains: Sequence[float]) -> list[Patch]:
+    return [
+        Patch(np.minimum(rgb[::-1] * np.float32(gains), 255).astype(np.uint8), weights[::-1])
+        for rgb, weights in patches
+    ]
 
 
 def _spoilt(patches: list[Patch]) -> list[Patch]:

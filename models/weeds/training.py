@@ -14,6 +14,7 @@ from edge.bundle.builtins import PRETRAINED
 from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.vision.segmentation.cells import CELL_PX
 from models.segmenter.crops import Crops
+from models.segmenter.lean import Lean
 from models.segmenter.photos import Photos, coarsest_cell_px, rescale, validation_pieces
 from models.segmenter.recipes import DEFAULT_MINUTES, Pieces
 from models.segmenter.weights import unpack_weights
@@ -47,7 +48,7 @@ class TrainedWeeds(NamedTuple):
 def fine_tune(photos: Photos, options: TrainOptions) -> TrainedWeeds:
     photos, device = _with_soil_first(photos), best_device()
     start = read_bundle(options.start_from or PRETRAINED)
-    network = pretrained_network(start).with_kinds(_sources(start, photos.classes, options))
+    network = _starting_network(start, photos.classes, options)
     zoom = working_zoom(photos, options.gsd_mm)
     side_px, count = CROPS[device.type]
     crops = Crops([rescale(photo, zoom) for photo in photos.train], len(photos.classes), side_px, 1.0, device)
@@ -81,6 +82,15 @@ def working_zoom(photos: Photos, gsd_mm: float | None) -> float:
     cell_px = coarsest_cell_px(photos, _OUTLINE_IOU)
     zoom = min(CELL_PX / cell_px, max(2 / cell_px, (gsd_mm or _FINEST_MM) / _FINEST_MM))
     return 1.0 if zoom > 0.7 else 0.5 ** round(-np.log2(zoom))
+
+
+def _starting_network(start: Bundle, classes: Sequence[str], options: TrainOptions) -> WeedNetwork:
+    """A bundle of the one-pass network, as version 1's weed models are, gives its trunk. The rest is pretrained."""
+    if start.manifest.settings.get("network") != Lean.kind:
+        return pretrained_network(start).with_kinds(_sources(start, classes, options))
+    network = _starting_network(read_bundle(PRETRAINED), classes, options)
+    network.coarse.adopt(unpack_weights(start, Lean(len(start.manifest.classes))))
+    return network
 
 
 def _kinds(bundle: Bundle) -> Sequence[str]:

@@ -20,7 +20,8 @@ from edge.vision.tiling.scaling import Scaled
 ZONE_PX = 1024  # of working pixels: about 2.5 m
 FIRST_PATCHES, PLAINLY_KNOWN = 3, 0.6  # the rest are described only if these leave a doubt
 LOOKS_POOLED = 3
-PLANT_SCORE = 64
+PLANT_SCORE = 96  # from which a cell of evidence holds a plant
+GUARD_STEP_PX = 6  # between the pixels of a mask that show where plants are
 
 
 class Verdict(NamedTuple):

@@ -11,13 +11,13 @@ from edge.files import MB
 from edge.vision.evidence import Evidence, Region
 from edge.vision.exposure import BLACK, exposed, is_blank
 from edge.vision.findings import NOT_SEEN, UNKNOWN, Findings
+from edge.vision.guard.judge import GUARD_STEP_PX
 from edge.vision.model import Picture, Resources
 from edge.vision.segmentation.painting import BAND_PIXELS, Cells, count_classes, hide_zones, paint
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiled_model import TiledModel
 from edge.vision.tiling.tiles import Tile, Tiling, plan_tiles
 
-GUARD_STEP_PX = 6  # between the pixels of a mask that tell the guard where plants are
 COPY_BYTES = 3  # for each pixel of a padded tile, and of a band of the mask while it is traced
 
 
