@@ -31,7 +31,7 @@ _CELL_PX = 8
 _OTHER_HEIGHTS = (0.8, 1.25)  # pictures this much smaller or larger are flown without resampling
 _OTHER_LIGHTS = ((0.8, 1, 1.3), (1.3, 1, 0.75), (1.25, 1.25, 1.25))  # white balance cannot undo what they blow out
 _SMEAR_PX = 8
-_KEPT_SHARE, _MARGIN = 0.98, 1.2  # the limit lies this far beyond this share of the field's own ground
+_KEPT_SHARE, _MARGIN = 0.97, 1.25  # the limit lies this far beyond this share of the field's own ground
 _SAME_FIELD = 0.8  # a pretrained field is the user's own if that is not clearly nearer to itself than to it
 _RIDGE = 0.02
 
@@ -114,10 +114,8 @@ def _patches(rgb: Picture, cells: NDArray[np.bool_], zoom: float, most: int) -> 
 
 
 def _relit(patches: list[Patch], gains: Sequence[float]) -> list[Patch]:
-    return [
-        Patch(np.minimum(rgb[::-1] * np.float32(gains), 255).astype(np.uint8), weights[::-1])
-        for rgb, weights in patches
-    ]
+    lit = (np.minimum(patch.rgb * np.float32(gains), 255).astype(np.uint8) for patch in patches)
+    return [Patch(rgb[::-1], patch.weights[::-1]) for rgb, patch in zip(lit, patches, strict=True)]
 
 
 def _spoilt(patches: list[Patch]) -> list[Patch]:

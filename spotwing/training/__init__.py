@@ -25,7 +25,9 @@ from spotwing.model_kinds import KINDS
 def train_bundle(kind: str, data: Path, options: TrainOptions) -> Bundle:
     trainer, converter = KINDS[kind]
     bundle = pkgutil.resolve_name(converter)(pkgutil.resolve_name(trainer)(data, options), options)
-    return with_guard(bundle, data, options) if bundle.manifest.weeds else bundle
+    # A rig may name any class of a field's model as a weed.
+    may_spray = bundle.manifest.weeds or bundle.manifest.engine in ("sparse-mask", "spn")
+    return with_guard(bundle, data, options) if may_spray else bundle
 
 
 def with_guard(bundle: Bundle, data: Path, options: TrainOptions) -> Bundle:

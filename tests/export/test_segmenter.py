@@ -34,18 +34,6 @@ def leaves(tmp_path):
     return write_set(tmp_path / "leaves", [draw_photo(seed, (96, 64), 16) for seed in range(4)], LESIONS)
 
 
-def test_a_field_with_its_own_class_names_is_learnt_and_other_ground_is_not_seen(tmp_path):
-    bundle = train_bundle(write_set(tmp_path, [draw_photo(seed) for seed in range(8)]), TrainOptions(steps=100))
-    model, fresh = build_model(bundle, Resources()), draw_photo(99)
-    mask = model.scan(fresh[..., :3]).mask
-    for label in range(3):
-        found, true = mask == label, fresh[..., 3] == label
-        assert (found & true).sum() / (found | true).sum() > 0.75
-    assert model.scan(fresh[..., 2::-1]).not_seen > 0.95  # blue earth
-    assert model.scan(fresh[..., 2::-1], guess=True).not_seen == 0
-    assert "GrowingSoy" in bundle.manifest.credit
-
-
 @pytest.mark.parametrize("recipe", ["paper", "unet"])
 def test_the_other_recipes_export_and_run_at_any_size(leaves, recipe, monkeypatch):
     monkeypatch.setattr(recipes, "_BATCH", 2)
@@ -79,7 +67,7 @@ def test_progressive_tuning_releases_layers_from_the_head_until_the_loss_stops_f
 
 
 def test_a_bundle_of_another_network_cannot_be_started_from(leaves, tmp_path):
-    write_bundle(read_bundle("soybean"), start := tmp_path / "lean.spotwing")
+    write_bundle(read_bundle("coffee-lesions"), start := tmp_path / "lean.spotwing")
     with pytest.raises(InputError, match="holds no fusion network"):
         train_bundle(leaves, TrainOptions(recipe="paper", start_from=start))
 

@@ -75,7 +75,7 @@ class Guard:
             vectors = np.concatenate([vectors, more])
             if (novelty := self._field.novelty(vectors)) < PLAINLY_KNOWN:
                 break
-        return Verdict(math.log(novelty), len(places))
+        return Verdict(math.log(max(novelty, PLAINLY_KNOWN)), len(places))
 
 
 def plant_classes(classes: Sequence[str], task: str) -> NDArray[np.bool_]:

@@ -52,7 +52,7 @@ class SparseModel(GraphModel):
         fits = settings.stride == CELL_PX and len(self.classes) > 1 and 1 <= settings.same_scale <= 4
         bundle.require(fits, "its stride, classes or range of scale do not suit its engine")
         self.same_scale, self._gate, self._kinds = settings.same_scale, settings.gate, len(self.classes) - 1
-        self._close = self.open(CLOSE, {"height": CELLS_AT_ONCE} if self._sessions else None)
+        self.close = self.open(CLOSE, {"height": CELLS_AT_ONCE} if self._sessions else None)
 
     def score_tile(self, tile: Picture) -> TileScores:
         """Each cell gets each kind's best score in it, so that a seedling counts in full."""
@@ -109,7 +109,7 @@ class SparseModel(GraphModel):
             inputs = np.empty((CELLS_AT_ONCE if self._sessions else len(some), 3 * WINDOW_PX**2 + HINTS), np.uint8)
             inputs[: len(some), :-HINTS] = windows(tile, cells.rows[some], cells.columns[some]).reshape(len(some), -1)
             inputs[: len(some), -HINTS:] = (coarse[some, -HINTS:] * HINT_GAIN + (HINT_ZERO + 0.5)).clip(0, 255)
-            logits = self._close.run(inputs[None, :, None])[0]
+            logits = self.close.run(inputs[None, :, None])[0]
             logits = self._checked(logits, (1, len(inputs), 1, PIXELS + QUARTERS * kinds))[0, : len(some), 0]
             cells.plant[some] = self._finite(logits)[:, :PIXELS]
             cells.kinds[:, some] += logits[:, PIXELS:].reshape(-1, QUARTERS, kinds).transpose(2, 0, 1)
