@@ -50,7 +50,7 @@ def plan_run(data: Path, options: TrainOptions) -> TrainingRun:
     if options.others and not weeds:
         raise InputError("--others: a model of leaves and lesions classes every pixel. Leave out --others.")
     start, credit = _starting_weights(options)
-    photos = read_photos(data_set, options.others)
+    photos = read_photos(data_set)
     zoom = 1.0
     if NETWORKS[options.recipe] is Lean:
         zoom = Lean.stride / coarsest_cell_px(photos, _FIELD_OUTLINE_IOU if weeds else _LEAF_OUTLINE_IOU)

@@ -2,7 +2,6 @@
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.bundle.archive import Bundle
 from edge.vision.model import Picture, Resources
@@ -18,22 +17,19 @@ class MaskSettings(GraphSettings, frozen=True, kw_only=True):
 
 
 class MaskModel(GraphModel):
-    """The graph gives uint8 scores and the novelty of each cell."""
+    """The graph gives uint8 scores and, in version 1's weed models, the novelty of each cell."""
 
     def __init__(self, bundle: Bundle, resources: Resources) -> None:
-        self._settings = bundle.settings(MaskSettings)
-        super().__init__(bundle, resources, self._settings)
-        bundle.require(len(self._any_shape.output_shapes) == 2, "its graph does not give scores and novelty")
+        settings = bundle.settings(MaskSettings)
+        super().__init__(bundle, resources, settings)
+        self._most_novelty = settings.most_novelty
 
     def score_tile(self, tile: Picture) -> TileScores:
-        scores, novelty = self.run_tile(tile)
-        if self._settings.most_novelty is None or (known := novelty <= self._settings.most_novelty).all():
+        scores, *novelty = self.run_graph(tile)
+        self._require(scores.dtype == np.uint8, "its graph's scores are not bytes")
+        if self._most_novelty is None:
             return TileScores(scores)
+        cells = (1, tile.shape[0] // CELL_PX, tile.shape[1] // CELL_PX)
+        self._require(np.shape(novelty) == cells, "its graph does not give each cell's novelty")
+        known = novelty[0] <= self._most_novelty
         return TileScores(scores, enlarge(known.view(np.uint8), CELL_PX // self.stride).view(np.bool_))
-
-    def run_tile(self, tile: Picture) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-        height, width, _ = tile.shape
-        scores, novelty = self.run_graph(tile)
-        fits = scores.dtype == np.uint8 and np.shape(novelty) == (height // CELL_PX, width // CELL_PX)
-        self._require(fits, "its graph's outputs have the wrong type or shape")
-        return scores, novelty

@@ -64,7 +64,7 @@ def test_a_flight_stops_seeing_over_another_crop_and_sees_again_over_its_own(pot
 
 
 def test_bare_ground_is_seen(potato):
-    soil = ((130, 120, 90) + np.random.default_rng(0).integers(-10, 11, (256, 256, 1))).astype(np.uint8)
+    soil = (np.array([130, 120, 90]) + np.random.default_rng(0).integers(-10, 11, (256, 256, 1))).astype(np.uint8)
     assert potato.scan(soil).not_seen == 0
 
 
