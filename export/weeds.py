@@ -24,20 +24,18 @@ from models.segmenter.recipes import Pieces
 from models.segmenter.weights import WEIGHTS, pack_weights
 from models.training.loop import tell
 from models.training.options import TrainOptions
-from models.weeds.network import LOWEST_GATE, Close, Coarse, WeedNetwork
+from models.weeds.network import GATE, Close, Coarse, WeedNetwork
 from models.weeds.training import TrainedWeeds
 
 _BYTES_PER_PIXEL, _INT8_BYTES_PER_PIXEL = 64, 11
 _FREE_SIDES = {1: "height", 2: "width"}
 _MOST_CHECKED_PIECES = 12
-_FAINT_PLANT, _GATED_SHARE, _HIGHEST_GATE = -1.0, 0.005, 1.0
 
 
 def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
     tell("exporting")
-    gate = _gate(trained.network.eval(), trained.batches)
     settings = SparseSettings(
-        gate=gate,
+        gate=GATE,
         network=WeedNetwork.kind,
         stride=CELL_PX,
         margin_px=Coarse.margin_px,
@@ -54,7 +52,7 @@ def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
         training=trained.notes,
         credit=trained.credit,
     )
-    members = _graphs(trained.network, trained.batches, gate)
+    members = _graphs(trained.network.eval(), trained.batches)
     exact = {name: graph for name, graph in members.items() if name.endswith(FLOAT_GRAPH)}
     pieces = trained.pieces[:: 1 + len(trained.pieces) // _MOST_CHECKED_PIECES]
     scores = {name: _mean_iou(manifest, form, pieces) for name, form in (("float", exact), ("int8", members))}
@@ -115,24 +113,12 @@ def _as_convolution(affine: Any, inputs: int) -> nn.Conv2d:
 
 
 @torch.no_grad()
-def _gate(network: WeedNetwork, batches: Sequence[Tensor]) -> float:
-    """Return the highest gate that lets through nearly every cell in which the close pass would find a plant."""
-    passed = []
-    for rgb in batches:
-        cells = network.cells(rgb)
-        chosen = (cells.gates[..., 0] > LOWEST_GATE).nonzero(as_tuple=True)
-        passed.append(cells.gates[chosen][network.look_closely(rgb, cells, chosen)[0].amax(1) > _FAINT_PLANT, 0])
-    gates = torch.cat(passed)
-    return round(float(gates.quantile(_GATED_SHARE).clamp(max=_HIGHEST_GATE)), 2) if len(gates) else LOWEST_GATE
-
-
-@torch.no_grad()
-def _graphs(network: WeedNetwork, batches: Sequence[Tensor], gate: float) -> dict[str, bytes]:
+def _graphs(network: WeedNetwork, batches: Sequence[Tensor]) -> dict[str, bytes]:
     coarse, close = CoarseGraph(network.coarse).eval(), CloseGraph(network.close).eval()
     tiles, rows = [as_tile(batch) for batch in batches], []
     for rgb in batches:
         cells = network.cells(rgb)
-        likely = cells.gates[..., 0] >= cells.gates[..., 0].quantile(0.99).clamp(max=gate)
+        likely = cells.gates[..., 0] >= cells.gates[..., 0].quantile(0.99).clamp(max=GATE)
         rows.append(network.close_inputs(rgb, cells, likely.nonzero(as_tuple=True)).round().byte()[None, :, None])
     tile = torch.from_numpy(tiles[0])
     trained = network.coarse(tile.permute(0, 3, 1, 2).float()).logits.permute(0, 2, 3, 1)

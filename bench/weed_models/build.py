@@ -44,6 +44,7 @@ CREDITS = {
 ZOOMS = {"soybean": (1, 0.45), "potato-uav": (1.3, 1, 1, 1, 0.7), "maize-beet": (1, 0.7, 0.45), "bean": (1, 0.7, 0.45)}
 GUARD_ZOOMS = dict.fromkeys(CREDITS, (1, 0.55)) | {"potato-uav": (1, 0.55, 1.5)}
 STEPS, GUARD_STEPS = (900, 1800), (450, 550)  # of each stage
+PLANT_CAUTION = 0.6  # a logit, chosen on val: the loss favours seedlings, and so draws outlines a little wide
 PIECES_OF_EACH_FIELD = 128
 PLANTS_GSD_MM, PLANTS_SAME_SCALE = 2.2, 1.9  # so pictures of 1.2 to 4.2 mm a pixel are taken as they are
 
@@ -80,7 +81,9 @@ def plants_bundle(network: WeedNetwork, embedding: Embedding, fields: list[Path]
     credit = f"Pretrained on {'; '.join(CREDITS[field.name] for field in fields)}. {lean.CREDIT}"
     notes = {"pretrained": [field.name for field in fields]}
     pieces = validation_pieces(photos, 1.0)
-    trained = TrainedWeeds(network.with_kinds([0]), ("soil", "plant"), 1.0, batches, pieces, notes, credit)
+    plain = network.with_kinds([0])
+    plain.close.plant.bias.data -= PLANT_CAUTION
+    trained = TrainedWeeds(plain, ("soil", "plant"), 1.0, batches, pieces, notes, credit)
     bundle = weeds.to_bundle(
         trained, TrainOptions(name="plants", gsd_mm=PLANTS_GSD_MM, weeds=("plant",), crop="fallow")
     )

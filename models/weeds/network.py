@@ -13,7 +13,7 @@ from edge.vision.segmentation.cells import CELL_PX, GATES, HINT_GAIN, HINT_ZERO,
 from models.segmenter.lean import Trunk
 from models.segmenter.network import SegmenterOutput, convolution
 
-LOWEST_GATE = -1.5  # a missed plant costs the gate many times a wasted look, so this stands for a chance of 2 to 7%
+GATE = 0.0  # the loss counts a missed plant several times over, so this logit stands for a chance of about a fifth
 _HEAD_WIDTH, _CLOSE_WIDTH = 96, 128
 _MID_GREY = 110.0
 # Brightness, green against red, and green against blue, each over its usual spread. Colour is far the fainter signal.
@@ -105,7 +105,7 @@ class WeedNetwork(nn.Module):
         cells = self.cells(rgb)
         shares = torch.zeros(*cells.gates.shape[:3], CELL_PX**2, 1 + self.kinds, device=rgb.device)
         shares[..., 0] = 1
-        chosen = (cells.gates[..., 0] > LOWEST_GATE).nonzero(as_tuple=True)
+        chosen = (cells.gates[..., 0] > GATE).nonzero(as_tuple=True)
         shares[chosen] = pixel_shares(*self.look_closely(rgb, cells, chosen))
         return shares.unflatten(3, (CELL_PX, CELL_PX)).permute(0, 5, 1, 3, 2, 4).flatten(4, 5).flatten(2, 3)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edge.bundle.archive import Bundle, read_bundle
+from edge.bundle.archive import Bundle, read_bundle, read_manifest
 from edge.bundle.builtins import PRETRAINED
 from edge.class_names import GROUND_NAMES, class_index, name_key
 from edge.vision.segmentation.cells import CELL_PX
@@ -66,6 +66,8 @@ def fine_tune(photos: Photos, options: TrainOptions) -> TrainedWeeds:
     name = torch.cuda.get_device_name() if device.type == "cuda" else "cpu"
     notes = {"device": name, "steps": result.steps, "seconds": round(result.seconds)}
     credit = f"{options.credit} Fine-tuned from {start.manifest.name}. {start.manifest.credit}".strip()
+    if _is_one_pass(start):
+        credit += f" {read_manifest(PRETRAINED).credit}"
     return TrainedWeeds(network, photos.classes, zoom, batches, pieces, notes, credit)
 
 
@@ -86,11 +88,15 @@ def working_zoom(photos: Photos, gsd_mm: float | None) -> float:
 
 def _starting_network(start: Bundle, classes: Sequence[str], options: TrainOptions) -> WeedNetwork:
     """A bundle of the one-pass network, as version 1's weed models are, gives its trunk. The rest is pretrained."""
-    if start.manifest.settings.get("network") != Lean.kind:
+    if not _is_one_pass(start):
         return pretrained_network(start).with_kinds(_sources(start, classes, options))
     network = _starting_network(read_bundle(PRETRAINED), classes, options)
     network.coarse.adopt(unpack_weights(start, Lean(len(start.manifest.classes))))
     return network
+
+
+def _is_one_pass(bundle: Bundle) -> bool:
+    return bundle.manifest.settings.get("network") == Lean.kind
 
 
 def _kinds(bundle: Bundle) -> Sequence[str]:

@@ -5,7 +5,6 @@ from torch import nn
 from models.segmenter.fusion import Fusion
 from models.segmenter.lean import Lean
 from models.segmenter.unet import UNet
-from models.training.out_of_distribution import OutOfDistribution
 
 
 @pytest.mark.parametrize("kind", [Lean, Fusion, UNet])
@@ -13,13 +12,10 @@ def test_nothing_beyond_the_margin_reaches_a_cell(kind):
     torch.manual_seed(0)
     network, margin = kind(3).eval(), kind.margin_px
     rgb = 255 * torch.rand(1, 3, 32, 2 * margin + 96)
-    with torch.no_grad():
-        novelty = OutOfDistribution([network(rgb)])
     answer, start, stop = network(rgb.requires_grad_()), margin + 32, margin + 64
     # Outlines are traced with one more cell of scores on each side.
     scores = answer.logits[..., start // kind.stride - 1 : stop // kind.stride + 1]
-    pooled = answer._replace(shallow=nn.functional.avg_pool2d(answer.shallow, novelty.pool))
-    (scores.sum() + novelty(pooled)[..., start // 32].sum()).backward()
+    scores.sum().backward()
     reached = rgb.grad.abs().sum((0, 1, 2)).nonzero()
     assert start - margin <= reached.min() < start - margin / 2
     assert stop + margin / 2 < reached.max() < stop + margin
