@@ -26,7 +26,11 @@ def evaluate(model: Model, data: Path, split: str | None = None, gsd_mm: float |
 
 def has_masks(model: Model, data: Path) -> bool:
     """A pixel model can also be measured on cut-out segments, in a folder for each class."""
-    return model.manifest.task == "mask" and (data.is_file() or is_shape_set(data) or not is_class_set(data))
+    return model.manifest.task == "mask" and not is_cut_out_set(data)
+
+
+def is_cut_out_set(data: Path) -> bool:
+    return not data.is_file() and not is_shape_set(data) and is_class_set(data)
 
 
 def plan_memory(model: Model, data: Path, gsd_mm: float | None) -> None:

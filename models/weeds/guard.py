@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,13 +14,17 @@ from edge.camera.photos import read_photo
 from edge.class_names import class_index
 from edge.errors import InputError
 from edge.vision.evidence import Region
+from edge.vision.exposure import BLACK
 from edge.vision.guard.field import GRAPH, NEIGHBOURS, Floats, KnownField, distances
 from edge.vision.guard.judge import GUARD_STEP_PX, plant_classes, zones_of
 from edge.vision.guard.patches import MOST_PATCHES, Describer, Patch, PlantMap, choose_places, cut_patch
 from edge.vision.model import Picture
 from edge.vision.tiling.scaling import Scaled
-from models.datasets.formats.folders import other_photos
+from models.datasets.formats.folders import other_photos, read_class_set
+from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample, read_mask_set
+from models.datasets.splits import DataSet
+from models.evaluation.dispatch import is_cut_out_set
 from models.training.augment import smear
 
 Item = TypeVar("Item")
@@ -46,7 +50,7 @@ class Ground(NamedTuple):
 def fit_guard(bundle: Bundle, pretrained: Bundle, data: Path, zoom: float, others: Sequence[Path]) -> dict[str, bytes]:
     """Return the members that guard a weed bundle of any kind. `others` are folders of what is never to be sprayed."""
     manifest, describer = bundle.manifest, Describer(pretrained.member(GRAPH), pretrained.source)
-    data_set = read_mask_set(data, manifest.classes, fill_boxes=True)
+    data_set = _labelled_photos(data, manifest.classes)
     weeds = [class_index(name, manifest.weeds) is not None for name in data_set.classes]
     samples = _thinned(sorted(data_set.train + data_set.val, key=lambda sample: sample.image.name), MOST_PHOTOS)
     with torch.random.fork_rng([]):
@@ -90,7 +94,26 @@ def known_field(ground: Sequence[Ground], fields: Floats, given: Sequence[Floats
     for count in range(1, MOST_PATCHES + 1):
         points = np.array([piece.vectors[:count].mean(0) for piece in ground]) @ whitening
         limits.append(np.quantile(distances(points, own, others, barred), _KEPT_SHARE, axis=0))
-    return KnownField(whitening, own, others, _MARGIN * np.maximum(np.float32(limits), 1e-3))
+    margin = _MARGIN * (1 + 2 / len(ground))  # a few pieces understate how far the next will stray
+    return KnownField(whitening, own, others, margin * np.maximum(np.float32(limits), 1e-3))
+
+
+class _CutOut(NamedTuple):
+    image: Path
+    label: int
+
+    def read(self) -> tuple[Picture, NDArray[np.uint8]]:
+        rgb = read_photo(self.image)
+        return rgb, np.where(rgb.max(2) > BLACK, self.label, UNLABELLED).astype(np.uint8)
+
+
+def _labelled_photos(data: Path, classes: Sequence[str]) -> DataSet[Any]:
+    """An SPN may also learn from cut-out segments, in a folder for each class."""
+    if not is_cut_out_set(data):
+        return read_mask_set(data, classes, fill_boxes=True)
+    cut = read_class_set(data)
+    train, val = ([_CutOut(sample.image, sample.label) for sample in split] for split in (cut.train, cut.val))
+    return DataSet(data, cut.classes, train, val, [])
 
 
 def _barred(photos: NDArray[np.int64]) -> NDArray[np.bool_]:

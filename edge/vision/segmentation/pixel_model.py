@@ -94,7 +94,7 @@ class PixelModel(TiledModel):
             seen_count += int((inside & cells.seen).sum())
         scores = dict(zip(self.classes, (totals / max(totals.sum(), 1)).tolist(), strict=True))
         mostly_seen = 2 * seen_count > cell_count and not is_blank(scaled.rgb)
-        if self.guard and not guess:
+        if self.guard and not guess and self.guard.is_plant[totals.argmax()]:
             mostly_seen &= not self.guard.unknown_zones(scaled, scaled.rgb[::8, ::8].max(2) > BLACK).any()
         return Findings(class_name=self.classes[int(totals.argmax())] if mostly_seen else UNKNOWN, scores=scores)
 
