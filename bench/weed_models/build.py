@@ -16,9 +16,9 @@ from edge.bundle.archive import Bundle, pack_array, write_bundle
 from edge.bundle.builtins import SUFFIX
 from edge.vision.guard.field import GRAPH
 from edge.vision.guard.patches import PATCH_PX, Describer
-from export import weeds
-from export.guard import guard_graph
 from export.sealing import seal
+from export.weeds.bundling import to_bundle
+from export.weeds.guard import guard_graph
 from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import read_mask_set
 from models.segmenter import lean
@@ -84,9 +84,7 @@ def plants_bundle(network: WeedNetwork, embedding: Embedding, fields: list[Path]
     plain = network.with_kinds([0])
     plain.close.plant.bias.data -= PLANT_CAUTION
     trained = TrainedWeeds(plain, ("soil", "plant"), 1.0, batches, pieces, notes, credit)
-    bundle = weeds.to_bundle(
-        trained, TrainOptions(name="plants", gsd_mm=PLANTS_GSD_MM, weeds=("plant",), crop="fallow")
-    )
+    bundle = to_bundle(trained, TrainOptions(name="plants", gsd_mm=PLANTS_GSD_MM, weeds=("plant",), crop="fallow"))
     settings = bundle.manifest.settings | {"same_scale": PLANTS_SAME_SCALE}
     manifest = msgspec.structs.replace(bundle.manifest, settings=settings, thresholds={"plant": 0.5})
     members = {**bundle.members, WEIGHTS: pack_weights(network), **guard_members(embedding, fields, batches)}

@@ -10,10 +10,11 @@ from edge.vision.model import Resources
 from edge.vision.segmentation.graph_model import FLOAT_GRAPH, INT8_GRAPH
 from edge.vision.segmentation.network import MaskModel, MaskSettings
 from edge.vision.segmentation.upsampling import trace_classes
-from export import graphs, weeds
+from export import graphs
 from export.sealing import check_parity
 from export.segmenter.graph import FLOAT_NODES, OUTPUTS, Flying
 from export.segmenter.lean import HALVED, as_tile
+from export.weeds import bundling as weeds
 from models.evaluation.confusion import confusion, mask_scores
 from models.segmenter.lean import Lean
 from models.segmenter.network import Segmenter, enlarge

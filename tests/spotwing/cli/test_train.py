@@ -14,8 +14,8 @@ SOIL, FAINT_WEED = (137, 109, 88), (100, 103, 100)  # `green` scores this weed 1
 @pytest.fixture
 def field(tmp_path):
     rgb, mask = np.full((640, 640, 3), SOIL, np.uint8), np.zeros((640, 640), np.uint8)
-    rgb[64:96, 64:96], mask[64:96, 64:96] = FAINT_WEED, 1
-    rgb[:64:8], rgb[96::8] = (100, 80, 60), (100, 80, 60)  # or `green` would take the ground for water
+    rgb[64:72, 64:96], mask[64:72, 64:96] = FAINT_WEED, 1
+    rgb[(np.arange(640)[:, None] % 8 < 4) & (mask == 0)] = (60, 45, 35)  # or `green` would take the ground for water
     for split in ("train", "val", "test"):
         (tmp_path / split).mkdir()
         Image.fromarray(rgb).save(tmp_path / split / "x.png")

@@ -1,0 +1,1 @@
+"""The weed network and its guard as graphs and bundles."""
