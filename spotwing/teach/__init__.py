@@ -1,0 +1,1 @@
+"""Unlabelled photos and a few answers → model-labelled masks → a bundle."""

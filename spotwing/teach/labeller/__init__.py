@@ -1,0 +1,1 @@
+"""Spreads a few answers over every plant of the photos."""
