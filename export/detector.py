@@ -21,8 +21,7 @@ def to_bundle(trained: TrainedDetector, options: TrainOptions) -> Bundle:
     """Export a network with a parity check, and set its thresholds on the validation split."""
     data_set = trained.data
     free = {2: "height", 3: "width"} if trained.settings.largest_px else None
-    outputs = ["boxes", "novelty"] if trained.settings.guarded else ["boxes"]
-    graph = to_onnx(trained.network, trained.example.numpy(), outputs, free)
+    graph = to_onnx(trained.network, trained.example.numpy(), ["boxes"], free)
     manifest = options.manifest(
         task="boxes",
         engine="detector",

@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from threadpoolctl import threadpool_limits
+from torch import Tensor, nn
 
 from bench.harness import Setup
 from bench.tables import markdown
@@ -20,19 +22,32 @@ from models.spn.crops import plain_view
 from models.spn.network import Array, count_parameters
 from models.spn.structure import learn_structure
 from models.spn.training import PAPER_GROWTH, TrainedSpn, train
-from models.spn.tuning import FixedRows, tune
+from models.spn.tuning import tune
 from models.training.loop import Schedule
 from models.training.options import TrainOptions
 
 DRAWS = 6  # of training rows; recall varies by about 0.02 between them
 TUNED_VARIABLES = 6
-TUNING_STEPS = 400
+TUNING_STEPS, BATCH_ROWS = 400, 512
 ROWS_A_CLASS = 750  # at most; the paper's balanced training set
 
 
 class Learned(NamedTuple):
     log_density: Callable[[Array], Array]  # rows to (classes, rows)
     parameters: int
+
+
+class FixedRows(nn.Module):
+    """Batches from fixed features, given as an array for each answer."""
+
+    def __init__(self, groups: Sequence[Array]) -> None:
+        super().__init__()
+        self.features = torch.from_numpy(np.concatenate(groups))
+        self.truth = torch.eye(len(groups)).repeat_interleave(torch.tensor([len(group) for group in groups]), 0)
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        chosen = torch.randint(len(self.features), (BATCH_ROWS,))
+        return self.features[chosen], self.truth[chosen]
 
 
 def compare(setup: Setup) -> Iterator[tuple[str, str]]:
@@ -108,7 +123,6 @@ def _tuned_spn(train: Sequence[Array]) -> Learned:
 
 
 def _learn_spn(train: Sequence[Array]) -> Learned:
-    import torch
     from spflow.learn.learn_spn import learn_spn
     from spflow.meta import Scope
     from spflow.modules.leaves import Normal

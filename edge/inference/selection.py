@@ -76,7 +76,7 @@ def time_backends(bundle: Bundle) -> list[Trial]:
 
 def _has_choices(bundle: Bundle) -> bool:
     """Only a file can be opened by another process. The ensemble and the spores keep to ONNX Runtime."""
-    is_network = any(name.endswith(".onnx") for name in bundle.members)
+    is_network = any(name.endswith(".onnx") and not name.startswith("guard/") for name in bundle.members)
     is_free = bundle.manifest.engine not in ("ensemble", "spores") and not os.environ.get("SPOTWING_NO_TIMING")
     return is_network and is_free and bool(bundle.sha256)
 

@@ -24,10 +24,7 @@ def to_bundle(spn: TrainedSpn, options: TrainOptions) -> Bundle:
     """With `options.out`, samples from the networks are drawn beside it."""
     frames = spn.frames
     settings = SpnSettings(
-        layout=spn.layout,
-        class_projections=len(spn.classes.projections),
-        guard_projections=len(spn.guard.projections),
-        least_familiarity=spn.least_familiarity,
+        layout=spn.layout, class_projections=len(spn.classes.projections), least_density=spn.least_density
     )
     manifest = options.manifest(
         task="mask",
@@ -36,13 +33,13 @@ def to_bundle(spn: TrainedSpn, options: TrainOptions) -> Bundle:
         settings=msgspec.to_builtins(settings),
         training={"pictures": len(frames.train), "network_parameters": sum(map(count_parameters, spn.classes.roots))},
     )
-    classifier = SpnClassifier(settings, spn.dictionaries, compile_head(spn.classes), compile_head(spn.guard))
+    classifier = SpnClassifier(settings, spn.dictionaries, compile_head(spn.classes))
     bundle = Bundle(manifest, classifier.pack())
     stored = SpnClassifier.unpack(bundle)
     segments = plain_view(frames.val[0], len(frames.classes), spn.layout).segments
     features = describe(segments, spn.layout, spn.dictionaries)
-    for trained, compiled, rows in (spn.classes, stored.classes, features), (spn.guard, stored.guard, features[:, -1]):
-        check_parity(options.name, softmax(trained.log_joint(rows))[0], softmax(compiled.log_joint(rows))[0], PARITY)
+    trained, compiled = (softmax(head.log_joint(features))[0] for head in (spn.classes, stored.classes))
+    check_parity(options.name, trained, compiled, PARITY)
     if options.out:
         with replacing(options.out.with_name(options.out.stem + GALLERY_ENDING)) as path:
             draw_gallery(spn, np.random.default_rng(options.seed)).save(path)

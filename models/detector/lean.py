@@ -45,15 +45,7 @@ class LeanDetector(nn.Module):
             nn.init.constant_(last.bias[4:], math.log(0.01))  # nearly every point is background
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.table(self.features(rgb))
-
-    def features(self, rgb: Tensor) -> list[Tensor]:
-        """Return the backbone's features at each of STRIDES."""
-        outputs = self._stage_outputs(rgb)
-        return [outputs[tap] for tap in self.taps]
-
-    def table(self, features: list[Tensor]) -> Tensor:
-        _, xyxy, logits = self._predict(features)
+        _, xyxy, logits = self._predict(rgb)
         return torch.cat([*centres_and_sides(xyxy), logits.sigmoid()], 2).transpose(1, 2)
 
     def optimizer(self, pace: float = 1.0) -> torch.optim.Optimizer:
@@ -68,7 +60,7 @@ class LeanDetector(nn.Module):
         return torch.optim.AdamW(groups)
 
     def loss(self, rgb: Tensor, targets: BoxTargets) -> Tensor:
-        points, xyxy, logits = self._predict(self.features(rgb))
+        points, xyxy, logits = self._predict(rgb)
         wanted, misfit = torch.zeros_like(logits), logits.new_zeros(())
         if len(targets.labels):
             chosen, weights = _assign(points, xyxy.detach(), logits.detach().sigmoid(), targets)
@@ -85,11 +77,11 @@ class LeanDetector(nn.Module):
             features.append(stage(features[-1]))
         return features
 
-    def _predict(self, features: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def _predict(self, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the points (points, 2), their boxes (batch, points, 4) and class logits (batch, points, classes)."""
-        coarser, levels = None, []
+        coarser, levels, features = None, [], self._stage_outputs(rgb)
         for level in reversed(range(len(STRIDES))):
-            mixed = self.laterals[level](features[level])
+            mixed = self.laterals[level](features[self.taps[level]])
             if coarser is not None:
                 mixed = mixed + functional.interpolate(coarser, scale_factor=2.0)
             coarser = self.mixers[level](mixed)

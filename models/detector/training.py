@@ -18,7 +18,6 @@ from models.datasets.labels import ShapeSample
 from models.datasets.splits import DataSet
 from models.detector.batches import DETAIL, Augmentation, Batches
 from models.detector.chips import Chips, as_input, choose_zoom, cut_chips, small_side
-from models.detector.guard import Guarded
 from models.detector.lean import LeanDetector
 from models.detector.weights import adopt
 from models.detector.yolov2 import Yolov2, cluster_anchors
@@ -94,8 +93,6 @@ def train(folder: Path, options: TrainOptions) -> TrainedDetector:
         "detector",
         Checkpoints(options.checkpoints, *identity, resume=options.resume) if options.checkpoints else None,
     )
-    if settings.guarded:
-        network = Guarded(network, chips, held_out)
     return TrainedDetector(data, network, settings, outcome, as_input(held_out.pixels[:1]))
 
 
@@ -111,7 +108,6 @@ def choose_settings(data: DataSet[ShapeSample], options: TrainOptions) -> Detect
         fit_px=0 if options.gsd_mm else round(FIT_SHARE * side_px / zoom),
         overlap=0.5 if is_paper else 0.6,
         voting=not is_paper,
-        guarded=bool(options.gsd_mm or options.roles(data.classes)[1]),  # either says that it is meant to fly
         largest_px=None if is_paper else LEAN_LARGEST_PX,
         dimensions={} if is_paper else {"height": side_px, "width": side_px},
     )

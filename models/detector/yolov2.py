@@ -36,7 +36,7 @@ class Yolov2(nn.Module):
         super().__init__()
         self.register_buffer("anchors_px", torch.tensor(anchors_px, dtype=torch.float32))
         answers = ANCHORS * (5 + class_count)
-        self.darknet, channels = nn.ModuleList(), 3
+        self.darknet, channels = nn.Sequential(), 3
         for stage in DARKNET_19:
             pool = [nn.MaxPool2d(2)] if self.darknet else []
             self.darknet.append(nn.Sequential(*pool, *_alternating(channels, stage)))
@@ -48,24 +48,14 @@ class Yolov2(nn.Module):
         nn.init.zeros_(self.head[-1].bias)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.table(self.features(rgb))
-
-    def features(self, rgb: Tensor) -> list[Tensor]:
-        """Return Darknet's features at strides 8, 16 and 32."""
-        features = [rgb]
-        for stage in self.darknet:
-            features.append(stage(features[-1]))
-        return features[-3:]
-
-    def table(self, features: list[Tensor]) -> Tensor:
-        return self._predict(features).flatten(1, 3)
+        return self._predict(rgb).flatten(1, 3)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=0.01, momentum=0.9, weight_decay=5e-4)
 
     def loss(self, rgb: Tensor, targets: BoxTargets) -> Tensor:
         """Of the five predictors in the cell of a box's centre, the one that overlaps it most answers for it."""
-        table = self._predict(self.features(rgb))
+        table = self._predict(rgb)
         centres, sides = centres_and_sides(targets.xyxy)
         columns, rows = (centres / STRIDE).long().unbind(1)
         in_cell = table[targets.pictures, rows, columns]
@@ -83,9 +73,9 @@ class Yolov2(nn.Module):
             rgb
         )
 
-    def _predict(self, features: list[Tensor]) -> Tensor:
+    def _predict(self, rgb: Tensor) -> Tensor:
         """Return (batch, rows, columns, anchors, 5 + classes): centre and size in pixels, objectness, class shares."""
-        answer = self.head(features[-1]).float().permute(0, 2, 3, 1)
+        answer = self.head(self.darknet(rgb)).float().permute(0, 2, 3, 1)
         answer = answer.reshape(*answer.shape[:3], ANCHORS, -1)
         rows, columns = (torch.arange(side, device=answer.device).float() for side in answer.shape[1:3])
         cells = torch.stack(torch.meshgrid(rows, columns, indexing="ij")[::-1], 2)[:, :, None]

@@ -9,30 +9,26 @@ from torch.nn import functional
 from models.segmenter.crops import Crops, cover
 from models.segmenter.network import Segmenter
 from models.training import augment
-from models.training.negatives import negatives
 
 _PASTE_SHARE = 0.35
 _LONGEST_SMEAR_PX = 11
-_CROPS_PER_NEGATIVE = 6
 
 
 @dataclass(frozen=True, slots=True)
 class SegmentationLoss:
     crops: Crops
     batch: int
-    weeds: tuple[int, ...] = ()  # if any, the model will fly: it gets a drone's pictures, and negatives to refuse
-    others: Crops | None = None  # real photos of other things, to mix with the made negatives
+    weeds: tuple[int, ...] = ()  # if any, the model will fly: it gets a drone's pictures
     shrink: int = 1  # the crops are already this much smaller, as the network would make them
     plain: bool = False  # the paper's loss: unweighted cross-entropy
 
     def pictures(self) -> tuple[Tensor, Tensor]:
-        """Return crops as a camera spoils them, with any negatives after them, and the crops' classes."""
+        """Return crops as a camera spoils them, and their classes."""
         sharp, labels = self.crops.draw(self.batch)
         if not self.weeds:
             return augment.add_noise(augment.relight(sharp, 0.6)), labels
-        others = self._negatives(sharp)
         sharp, labels = self.crops.paste(sharp, labels, _PASTE_SHARE)
-        rgb = augment.relight(torch.cat([sharp, others]))
+        rgb = augment.relight(sharp)
         third = len(rgb) // 3
         # Slices, not masks, so that the costlier effects are worked out only where they are used.
         order = torch.randperm(len(rgb), device=rgb.device)
@@ -46,16 +42,7 @@ class SegmentationLoss:
         rgb, labels = self.pictures()
         with fast_arithmetic(rgb.device):
             answer = network.on_shrunk(rgb.contiguous(memory_format=torch.channels_last))
-        logits = answer.logits[: self.batch].float()
-        truth = cover(labels, self.crops.classes, network.stride // self.shrink)
-        loss = self._class_loss(logits, truth)
-        if self.weeds:
-            loss = loss + self._negative_loss(answer.logits[self.batch :].float(), answer.novelty.float())
-        return loss
-
-    def _negatives(self, sharp: Tensor) -> Tensor:
-        made = negatives(sharp, max(1, self.batch // _CROPS_PER_NEGATIVE))
-        return augment.sometimes(0.5, self.others.draw(len(made))[0], made) if self.others else made
+        return self._class_loss(answer.logits.float(), cover(labels, self.crops.classes, network.stride // self.shrink))
 
     def _class_loss(self, logits: Tensor, truth: Tensor) -> Tensor:
         labelled = truth.sum(1, keepdim=True)
@@ -68,13 +55,6 @@ class SegmentationLoss:
         weights = self.crops.shares.clamp(min=1e-3) ** -0.2
         entropy = functional.cross_entropy(logits, truth, weights) / labelled_share
         return entropy + (2 * apart / (together + apart + 16)).mean()
-
-    def _negative_loss(self, logits: Tensor, novelty: Tensor) -> Tensor:
-        """Negatives are to be noticed and, as a second line of defence, are never weeds."""
-        noticed = functional.softplus(novelty[: self.batch]).mean() + functional.softplus(-novelty[self.batch :]).mean()
-        planes = logits.unbind(1)
-        harmless = torch.stack([plane for label, plane in enumerate(planes) if label not in self.weeds] or planes)
-        return 0.2 * noticed + 0.1 * (logits.logsumexp(1) - harmless.logsumexp(0)).mean()
 
 
 def fast_arithmetic(device: torch.device) -> torch.autocast:

@@ -33,7 +33,7 @@ NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
 }
 DEFAULT_MINUTES = 11.0  # which leaves time to read 25 large photos, export and calibrate within a quarter of an hour
 DEFAULT_STEPS = 6000
-_CROP_PX, _BATCH = 128, 8  # a quarter of the cost of the paper's 256 px, and a lesion fills more of it
+_CROP_PX, _BATCH = 128, 4  # an eighth of the cost of eight crops of the paper's 256 px, and a lesion fills more of each
 _LEAN_CROP_PX, _LEAN_BATCH = 288, 16  # below 16 pictures, torch takes a slow path for 1×1 kernels on one thread
 
 Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]
@@ -55,17 +55,14 @@ class TrainingRun:
         self.kind = NETWORKS[options.recipe]
         side_px, batch = (_LEAN_CROP_PX, _LEAN_BATCH) if self.kind is Lean else (_CROP_PX, _BATCH)
         batch = _LEAN_BATCH if self.device.type == "cuda" else batch  # at no more cost there
-        others = self._crops(self.photos.others, side_px) if self.photos.others else None
         crops = self._crops(self.photos.train, side_px)
-        self.batch_loss = SegmentationLoss(
-            crops, batch, self.weeds, others, shrink=self.kind.shrink, plain=self.kind is Fusion
-        )
+        self.batch_loss = SegmentationLoss(crops, batch, self.weeds, shrink=self.kind.shrink, plain=self.kind is Fusion)
         self.pieces = validation_pieces(self.photos.val, self.zoom)
         minutes = options.minutes or (None if options.steps else DEFAULT_MINUTES)
         self.schedule = Schedule(options.steps or DEFAULT_STEPS, minutes, options.seed, patience=6, average=0.998)
         choices = repr((options.recipe, self.zoom, self.weeds))
         start = [weights.numpy().ravel() for weights in (self.start or {}).values()]
-        inputs = [choices, *start, *self.photos.train, *self.photos.val, *self.photos.others]
+        inputs = [choices, *start, *self.photos.train, *self.photos.val]
         folder = options.checkpoints
         self.checkpoints = Checkpoints(folder, *inputs, resume=options.resume) if folder else None
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageFilter
 
 from edge.vision.kernel import kernel
 from edge.vision.spn.features import Layout, Segments, segment
@@ -63,8 +62,7 @@ class CropSampler:
                 found.append(np.insert(places, 0, number, axis=1).astype(np.int32))
         self.spots = [np.concatenate(found) for found in spots if any(map(len, found))]
 
-    def draw(self, side_px: int, soft_share: float = 0) -> Crop:
-        """Return a view, which is slightly out of focus with probability `soft_share`."""
+    def draw(self, side_px: int) -> Crop:
         rgb, marks = self.picture(side_px)
         if self.rng.random() < SPLICED_SHARE:  # as at the edge of a cloud's shadow, or a seam of an orthomosaic
             part = int(self.rng.integers(1, len(marks) // 2))
@@ -72,11 +70,9 @@ class CropSampler:
             strip = np.s_[: rows * LABEL_PX, : columns * LABEL_PX]
             other_rgb, other_marks = self.picture(side_px)
             rgb[strip], marks[:rows, :columns] = other_rgb[strip], other_marks[:rows, :columns]
-        if self.rng.random() < soft_share:
-            rgb = np.asarray(Image.fromarray(rgb).filter(ImageFilter.BoxBlur(self.rng.uniform(0.2, 1))))
         return labelled_view(rgb, marks, self.classes, self.layout)
 
-    def picture(self, side_px: int, farther: float = 1) -> Frame:
+    def picture(self, side_px: int) -> Frame:
         """Return a view's pixels, and its mask at every LABEL_PX."""
         rng = self.rng
         spots = self.spots[rng.integers(len(self.spots))]
@@ -85,7 +81,7 @@ class CropSampler:
         middle = np.array([y, x]) + rng.uniform(-0.4, 0.4, 2) * side_px
         heading, smear = rng.uniform(0, 2 * np.pi, 2)
         turn = np.array([[np.cos(heading), -np.sin(heading)], [np.sin(heading), np.cos(heading)]])
-        axes = turn * farther * ZOOM ** rng.uniform(-1, 1) * STRETCH ** rng.uniform(-1, 1, 2)
+        axes = turn * ZOOM ** rng.uniform(-1, 1) * STRETCH ** rng.uniform(-1, 1, 2)
         axes[:, 1] *= rng.choice((-1, 1))
         corner = middle - axes.sum(axis=1) * side_px / 2
         blur = np.array([np.cos(smear), np.sin(smear)]) * rng.uniform(0, BLUR_PX / 3)

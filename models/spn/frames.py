@@ -9,7 +9,7 @@ import numpy as np
 from edge.camera.photos import read_photo
 from edge.errors import InputError
 from edge.vision.spn.planes import CELL_PX
-from models.datasets.formats.folders import ClassSample, is_class_set, other_photos, read_class_set
+from models.datasets.formats.folders import ClassSample, is_class_set, read_class_set
 from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample, read_mask_set
 from models.spn.crops import Frame
@@ -25,21 +25,18 @@ class Frames:
     classes: tuple[str, ...]
     train: list[Frame]
     val: list[Frame]
-    others: list[Frame]  # photos of other things, with masks of zeros
     cut_outs: bool  # each picture is one segment
 
 
-def read_frames(folder: Path, others: Sequence[Path], rng: np.random.Generator) -> Frames:
+def read_frames(folder: Path, rng: np.random.Generator) -> Frames:
     cut_outs = is_class_set(folder)
     data = read_class_set(folder) if cut_outs else read_mask_set(folder)
     if not 2 <= len(data.classes) <= MOST_CLASSES:
         raise InputError(f"{folder}: has {len(data.classes)} classes, and an SPN takes 2 to {MOST_CLASSES}.")
     if not (data.train and data.val):
         raise InputError(f"{folder}: too few pictures to train on some and validate on others. Label more.")
-    negatives = [ClassSample(path, 0) for other in others for path in other_photos(other)]
-    train = _read(data.train, MOST_PIXELS, rng)
-    val, unrelated = (_read(samples, MOST_PIXELS // 5, rng) for samples in (data.val, negatives))
-    return Frames(folder, data.classes, train, val, unrelated, cut_outs)
+    train, val = _read(data.train, MOST_PIXELS, rng), _read(data.val, MOST_PIXELS // 5, rng)
+    return Frames(folder, data.classes, train, val, cut_outs)
 
 
 def _read(samples: Sequence[ClassSample | MaskSample], most_pixels: int, rng: np.random.Generator) -> list[Frame]:

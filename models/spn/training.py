@@ -1,6 +1,5 @@
 """The two recipes of `train spn`."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +8,15 @@ import numpy as np
 import torch
 
 from edge.errors import InputError
+from edge.vision.spn.classifier import mean_around
 from edge.vision.spn.features import Layout, describe
+from edge.vision.spn.head import softmax
 from edge.vision.spn.planes import CELL_PX
 from edge.vision.spn.words import cut_patches
 from models.evaluation.confusion import mask_scores
 from models.spn.crops import VIEW_PX, Crop, CropSampler, Frame, plain_view
 from models.spn.dictionary import apply, chain, learn_words, whitening
 from models.spn.frames import Frames, read_frames
-from models.spn.guard import least_familiarity, train_guard
 from models.spn.network import Array, TrainedHead
 from models.spn.structure import Growth, learn_networks
 from models.spn.tuning import TunableWords, tune
@@ -46,8 +46,7 @@ class TrainedSpn:
     layout: Layout
     dictionaries: list[Array]
     classes: TrainedHead
-    guard: TrainedHead
-    least_familiarity: tuple[float, float]
+    least_density: float
 
 
 def train(data: Path, options: TrainOptions) -> TrainedSpn:
@@ -58,7 +57,7 @@ def train(data: Path, options: TrainOptions) -> TrainedSpn:
     if options.compactness is not None and not 0 < options.compactness <= 1000:
         raise InputError(f"--compactness {options.compactness}: must be above 0 and at most 1000. The paper uses 10.")
     rng = np.random.default_rng(options.seed)
-    frames = read_frames(data, options.others, rng)
+    frames = read_frames(data, rng)
     options.roles(frames.classes)  # a mistyped --crop must not cost a whole run
     torch.set_num_threads(1)  # its batches are too small to share out
     paper, count = options.recipe == "paper", len(frames.classes)
@@ -74,15 +73,23 @@ def train(data: Path, options: TrainOptions) -> TrainedSpn:
     dictionaries, head = (
         _paper([*views_of(frames.train)], layout, rng) if paper else _default(frames, layout, options, rng)
     )
-    guard = train_guard(frames, layout, dictionaries, rng)
     # Validation alone holds too few weeds to place their thresholds, so as much of the training joins it.
     judges = [*val, *views_of(frames.train[:: max(1, len(frames.train) // len(val))])]
     log_joint = np.hstack([head.log_joint(describe(view.segments, layout, dictionaries)) for view in judges])
     head = balance_classes(head, log_joint, np.concatenate([view.truth for view in judges]))
     source = CropSampler(frames.val, count, layout, rng)
-    shaken = (source.draw(2 * VIEW_PX) for _ in val)
-    bounds = least_familiarity(guard, layout, dictionaries, itertools.chain(val, shaken))
-    return TrainedSpn(frames, layout, dictionaries, head, guard, bounds)
+    shaken = [source.draw(2 * VIEW_PX) for _ in val]
+    return TrainedSpn(frames, layout, dictionaries, head, _least_density(head, layout, dictionaries, judges + shaken))
+
+
+def _least_density(head: TrainedHead, layout: Layout, dictionaries: list[Array], views: Sequence[Crop]) -> float:
+    """Return a bound well below all of these views' ground. The guard judges plants, and this what is not even soil."""
+    found = []
+    for segments in (view.segments for view in views):
+        density = softmax(head.log_joint(describe(segments, layout, dictionaries)))[1]
+        found.append(mean_around(density[None], segments.sizes, layout)[0, segments.sizes.reshape(-1) > 0])
+    least, usual = np.quantile(np.concatenate(found), (0.001, 0.5)).tolist()
+    return least - (usual - least) / 2
 
 
 def _require_classes(frames: Frames, views: Iterator[Crop]) -> None:

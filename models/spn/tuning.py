@@ -20,7 +20,7 @@ from models.training.loop import Schedule, fit
 LEARNING_RATE, DECAY = 0.007, 0.2
 FACTORISED_SHARE = 0.3  # of the steps come before structure learning, so that it sees meaningful variables
 SAMPLE_BATCHES = 40  # for the features' scale and for structure learning
-BATCH_VIEWS, BATCH_ROWS = 5, 512
+BATCH_VIEWS = 5
 CENTRING_RATE = 0.05  # features drift as the words are tuned
 # A little of the plain likelihood keeps each network on its own class's rows, so that its density means something.
 GENERATIVE = 0.02
@@ -58,19 +58,6 @@ def tune(examples: nn.Module, widths: Sequence[int], schedule: Schedule, rng: np
     head.networks = TunableNetworks(roots, widths[-1])
     descend(1 - FACTORISED_SHARE, schedule, "learned networks")
     return head.finished()
-
-
-class FixedRows(nn.Module):
-    """Batches from fixed features, given as an array for each answer."""
-
-    def __init__(self, groups: Sequence[Array]) -> None:
-        super().__init__()
-        self.features = torch.from_numpy(np.concatenate(groups))
-        self.truth = torch.eye(len(groups)).repeat_interleave(torch.tensor([len(group) for group in groups]), 0)
-
-    def forward(self) -> tuple[Tensor, Tensor]:
-        chosen = torch.randint(len(self.features), (BATCH_ROWS,))
-        return self.features[chosen], self.truth[chosen]
 
 
 class TunableWords(nn.Module):

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from edge.bundle.archive import Bundle
 from edge.errors import InputError
@@ -21,6 +22,7 @@ from edge.vision.detection.settings import ALIGN_PX, BACKGROUND, CPU_GRAPH, GRAP
 from edge.vision.evidence import Evidence, Region
 from edge.vision.exposure import exposed, is_blank
 from edge.vision.findings import NOT_SEEN, Box, Findings
+from edge.vision.guard.judge import GUARD_STEP_PX
 from edge.vision.model import Picture, Resources, check_picture
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiled_model import TiledModel
@@ -109,6 +111,12 @@ class Detector(TiledModel):
         cuts: list[Callable[[], DetectorInput]] = [partial(self._whole, rgb)] if fitted else list(self._views(scaled))
         sightings = self.map_tiles(sight, cuts)
         found = seams.merge(sightings, size) if len(sightings) > 1 else sightings[0].found
+        if self.guard and not guess:
+            sure = found.take(np.flatnonzero(found.scores >= self.thresholds[found.labels]))
+            cells = math.ceil(scaled.size[1] / GUARD_STEP_PX), math.ceil(scaled.size[0] / GUARD_STEP_PX)
+            plants = painting.score_grid(sure, Region(0, 0, *size), cells, len(self.object_classes)).any(2)
+            zones = Image.fromarray(self.guard.unknown_zones(scaled, plants))
+            unseen |= np.asarray(zones.resize(unseen.shape[::-1], Image.Resampling.NEAREST))
         columns, rows = ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2 / size * unseen.shape[::-1]).astype(np.intp).T
         seen = ~unseen.take(rows * unseen.shape[1] + columns, mode="clip")
         return found.take(np.flatnonzero((found.scores >= least_score) & seen)), unseen

@@ -25,7 +25,7 @@ class DetectorSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown
     fit_px: int = 0  # a picture of unknown scale with no longer side than this is fitted into one tile
     overlap: float = 0.7  # of two boxes of a class that overlap by more, the weaker is dropped
     voting: bool = False  # the dropped boxes help to place the one that stays
-    guarded: bool = False  # a second output, in cells of ALIGN_PX, is above 0 on ground unlike the training
+    guarded: bool = False  # of the first release: a second output, in cells of ALIGN_PX, is above 0 on other ground
     largest_px: int | None = None  # if set, the graph also takes any multiple of ALIGN_PX up to this
     dimensions: dict[str, int] = {}  # sizes for those that the graph only names
 

@@ -25,8 +25,10 @@ Depth = Annotated[int, msgspec.Meta(ge=1, le=4)]
 class SpnSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     layout: Layout
     class_projections: Depth
-    guard_projections: Depth
-    least_familiarity: tuple[float, float]  # the two rows of `familiarity` must both reach these
+    least_density: float | None = None  # ground that all the networks explain worse than this is not seen
+    # The first release's bundles have a guard of their own.
+    guard_projections: Depth | None = None
+    least_familiarity: tuple[float, float] = (0, 0)  # the two rows of `familiarity` must both reach these
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,22 +36,27 @@ class SpnClassifier:
     settings: SpnSettings
     dictionaries: Sequence[Floats]
     classes: Head
-    guard: Head  # reads the widest context only, and answers "this field" or "other ground"
+    guard: Head | None = None  # reads the widest context only, and answers "this field" or "other ground"
 
     def classify(self, segments: Segments) -> tuple[Floats, NDArray[np.bool_]]:
         """Return the probabilities (classes, superpixels), and which superpixels are familiar."""
-        layout, (least_odds, least_density) = self.settings.layout, self.settings.least_familiarity
+        layout = self.settings.layout
         features = describe(segments, layout, self.dictionaries)
-        odds, density = familiarity(self.guard.log_joint(features[:, -1]), segments.sizes, layout)
-        lit = segments.sizes.reshape(-1) > 0  # black is no evidence for any class
-        probabilities, _ = softmax(self.classes.log_joint(features))
+        familiar = lit = segments.sizes.reshape(-1) > 0  # black is no evidence for any class
+        if self.guard:
+            odds, density = familiarity(self.guard.log_joint(features[:, -1]), segments.sizes, layout)
+            least_odds, least_density = self.settings.least_familiarity
+            familiar = lit & (odds >= least_odds) & (density >= least_density)
+        probabilities, density = softmax(self.classes.log_joint(features))
+        if self.settings.least_density is not None:
+            familiar = familiar & (mean_around(density[None], segments.sizes, layout)[0] >= self.settings.least_density)
         if layout.context_steps:
             probabilities = _steadied(probabilities, segments.sizes, NEIGHBOURS_WEIGHT * layout.step_cells**2)
-        return probabilities * lit, (odds >= least_odds) & (density >= least_density) & lit
+        return probabilities * lit, familiar
 
     def pack(self) -> dict[str, bytes]:
         words = {f"words-{level}.npy": pack_array(words) for level, words in enumerate(self.dictionaries)}
-        return words | self.classes.pack("classes") | self.guard.pack("guard")
+        return words | self.classes.pack("classes")
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> "SpnClassifier":
@@ -64,7 +71,7 @@ class SpnClassifier:
             settings,
             dictionaries,
             Head.unpack(bundle, "classes", rings * words, settings.class_projections, len(bundle.manifest.classes)),
-            Head.unpack(bundle, "guard", words, settings.guard_projections, 2),
+            Head.unpack(bundle, "guard", words, settings.guard_projections, 2) if settings.guard_projections else None,
         )
 
 
@@ -78,7 +85,11 @@ def _steadied(probabilities: Floats, sizes: Floats, weight_cells: float) -> Floa
 def familiarity(log_joint: Floats, sizes: Floats, layout: Layout) -> Floats:
     """From the guard's answer, return (2, superpixels): the field's mean log odds and log density around each."""
     field, other = log_joint
-    odds = (field - other).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS)
-    weighted = np.stack([odds, field, np.ones_like(odds)], axis=1).reshape(*sizes.shape[:2], 3) * sizes
-    totals = sum_around(weighted, round(FAMILIARITY_PX / layout.step_px)).reshape(-1, 3).T
-    return totals[:2] / np.maximum(totals[2], 1)
+    return mean_around(np.stack([(field - other).clip(-MOST_LOG_ODDS, MOST_LOG_ODDS), field]), sizes, layout)
+
+
+def mean_around(rows: Floats, sizes: Floats, layout: Layout) -> Floats:
+    """Return the mean of each row (superpixels,) over the ground within FAMILIARITY_PX."""
+    weighted = np.stack([*rows, np.ones_like(rows[0])], axis=1).reshape(*sizes.shape[:2], -1) * sizes
+    totals = sum_around(weighted, round(FAMILIARITY_PX / layout.step_px)).reshape(sizes.size, -1).T
+    return totals[:-1] / np.maximum(totals[-1], 1)

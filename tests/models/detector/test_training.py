@@ -14,12 +14,10 @@ from edge.vision.detection.settings import DetectorSettings
 from edge.vision.loading import load_model
 from edge.vision.model import Resources
 from export.sealing import draw_check_picture, seal
-from models.datasets.labels import Shape
 from models.datasets.shapes import read_shape_set
 from models.detector import yolov2
 from models.detector.batches import DETAIL, Batches, draw_weights
-from models.detector.chips import Chips, as_input, cut_chips
-from models.detector.guard import Guarded
+from models.detector.chips import as_input, cut_chips
 from models.detector.lean import LeanDetector
 from models.detector.targets import BoxTargets
 from models.detector.training import LEAN_AUGMENTATION, choose_settings
@@ -175,16 +173,3 @@ def test_a_data_set_without_boxes_is_refused_before_training(tmp_path):
         (tmp_path / f"{name}.txt").write_text("")
     with pytest.raises(InputError, match="training split has no labelled box"):
         train_bundle("detector", tmp_path, TrainOptions())
-
-
-def test_a_guard_knows_its_own_ground_from_a_purple_one():
-    torch.manual_seed(0)
-    random = np.random.default_rng(0)
-    soil = random.integers((100, 70, 40), (160, 130, 90), (12, 128, 128, 3), np.uint8)
-    purple = random.integers((100, 0, 150), (255, 40, 255), (1, 128, 128, 3), np.uint8)
-    network = LeanDetector(1, transfer=False)
-    torch.optim.swa_utils.update_bn([as_input(soil)], network)
-    truth = [Truth.of([Shape(0, (0, 0, 50, 50))])]
-    guarded = Guarded(network, Chips(soil[:8], truth * 8), Chips(soil[8:11], truth * 3))
-    assert (guarded(as_input(soil[11:]))[1] < 0).all()
-    assert (guarded(as_input(purple))[1] > 0).all()
