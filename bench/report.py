@@ -25,7 +25,9 @@ from edge.log.reader import FlightLog
 from edge.log.records import CONTROL_NAME, End, Look, Record, Tick
 from edge.log.writer import framed_record
 from edge.rig.schema import Log
+from edge.rig.site import Site
 from edge.vision.loading import load_model
+from spotwing.pages.report.page import write_report
 from spotwing.sim.inputs import data_scenario
 from spotwing.sim.runners.flight import fly_virtual
 from spotwing.sim.scenario import Scenario
@@ -41,7 +43,7 @@ def long_flight(folder: Path, data: Path, minutes: float, layout: str = "field")
     scenario = data_scenario(data, "soybean", split="val")
     rig = replace(scenario.rig, log=Log(str(folder / "pass")))
     start_s = scenario.over_field_s[0]
-    scenario = dataclasses.replace(scenario, rig=rig, over_field_s=(start_s, start_s + PASS_S))
+    scenario = dataclasses.replace(scenario, rig=rig, over_field_s=(start_s, start_s + PASS_S), given_site=Site())
     one = FlightLog(next(folder.glob("pass/flight-*"), None) or _one_pass(scenario))
     ticks, looks, pictures = list(one.ticks()), list(one.looks()), list(one.records(PICTURE_NAMES, Picture))
     poses = [tick.pose for tick in ticks if tick.pose]
@@ -50,7 +52,7 @@ def long_flight(folder: Path, data: Path, minutes: float, layout: str = "field")
     period_s = ticks[-1].time_s - ticks[0].time_s + 0.02
     log = open_log(replace(rig, log=Log(str(folder / layout))), scenario.note, wet=True, simulated=True)
     files = {CONTROL_NAME: ticks, "vision-001.log": looks, "pictures-001.log": pictures}
-    (log / CONTROL_NAME).write_bytes(framed_record(replace(one.anchor(), field=None)))
+    (log / CONTROL_NAME).write_bytes(framed_record(one.anchor()))
     for name, records in files.items():
         with (log / name).open("ab") as file:
             for number in range(round(60 * minutes / period_s)):
@@ -128,6 +130,7 @@ def main() -> None:
         closing(Phone("data:text/html,", home)) as browser,
     ):
         browser.resize(*LAPTOP)
+        browser.open(write_report(next(given.folder.glob("pass/flight-*"))).resolve().as_uri())  # loads its fonts
         began_s = time.perf_counter()
         browser.open(page.as_uri())
         browser.until("document.querySelector('figure').viewer.view.width")

@@ -40,6 +40,11 @@ class BoomPath:
         velocities = np.where(beyond_s < 0, self._velocities[0], self._velocities[-1])
         return np.interp(times_s, self.times_s, self.places) + velocities * beyond_s
 
+    def travelled_m(self, spans: Intervals) -> float:
+        """Go by the speed, since noise and jumps of the position would add to its steps."""
+        steps_m = np.abs(self._velocities[1:]) * np.diff(self.times_s)
+        return float(steps_m[spans.holds((1000 * self.times_s[1:]).astype(np.int64))].sum())
+
     def swept(self, spans: Intervals, left_m: float, right_m: float) -> CellSet:
         """Return the cells that a strip of the boom covered in these milliseconds, as far as its path is known."""
         if not (spans and self.times_s.size):

@@ -55,7 +55,6 @@ def _facts(flight: FlightMap) -> dict[str, Any]:
     account, scores, ticks = account_of(flight), scores_of(flight), flight.ticks
     holds = hold_rows(flight, account.ground[Ground.SKIPPED])
     scene, map_notes = flight_scene(flight, account, holds)
-    armed = ticks.at(flight.path.times_s[1:])["armed"] != 0
     latencies_ms = 1000 * (ticks.arrivals[:, 1] - ticks.arrivals[:, 0])
     return {
         "faults": list(faults_in(flight)),
@@ -73,9 +72,7 @@ def _facts(flight: FlightMap) -> dict[str, Any]:
         "record": spray_record(flight),
         "water": all(is_water(product.name) for product in flight.rig.products),
         "boundary": PureWindowsPath(flight.rig.field.boundary or "").name,  # which knows both kinds of slash
-        "travelled_m": float(
-            np.abs(np.diff(flight.path.places[::10])) @ armed[::10][: len(flight.path.places[10::10])]
-        ),
+        "travelled_m": flight.path.travelled_m(ticks.spans(ticks.moments["armed"] != 0)),
         "latencies_ms": latencies_ms.size and np.percentile(latencies_ms, (50, 99, 100)).round().astype(int).tolist(),
     }
 

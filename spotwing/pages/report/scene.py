@@ -31,8 +31,8 @@ GROUND_COLOURS = {
 HOLD_COLOURS = ("#e06a00", "#b0006d", "#7a4a00", "#00707a", "#5a2ca0")
 TRACK_COLOUR = "#30303090"
 TRACK_STEP_S = 0.25
-MOST_MARKERS = 30_000
-PICTURE_BYTES = 4 * MB
+MOST_MARKERS = 20_000
+PICTURE_BYTES = 3 * MB
 
 Layer = tuple[str, str, CellSet]  # a label, a colour and its cells
 
