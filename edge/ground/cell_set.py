@@ -142,7 +142,7 @@ class CellSet(Intervals):
         """Return each patch's number of cells, and its middle as row + 1j * column."""
         (rows, columns), lengths = rows_and_columns(self.starts), self.ends - self.starts
         counts, north, east = (np.bincount(patches, lengths * each) for each in (1, rows + 0.5, columns + lengths / 2))
-        return counts, (north + 1j * east) / counts
+        return counts.astype(float), np.asarray(north + 1j * east, complex) / counts
 
     def paint(self, grid: Grid, bits: int) -> None:
         """Add the bits to each of these cells."""

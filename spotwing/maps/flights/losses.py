@@ -25,6 +25,8 @@ def damage_of(logs: Sequence[FlightLog]) -> Iterator[str]:
         control = log.folder / CONTROL_NAME
         if not control.is_file() or not control.stat().st_size:
             yield f"{control}: is missing or empty, so whether and where this flight sprayed is unknown."
+        elif not any(tick.pose for tick in log.ticks()) and any(look.pose for look in log.looks()):
+            yield f"{control}: ends before the flight, so whether and where this flight sprayed is unknown."
         for path, found in log.damage.items():
             holes = sorted(damage for damage in found if not damage.cut)
             if holes and not path.match(PICTURE_NAMES):

@@ -24,6 +24,7 @@ NOT_RECORDED, NOT_RUNNING = CODES[Cause.NOT_RECORDED], CODES[Cause.NOT_RUNNING]
 MOMENT = np.dtype(
     [(name, "f8") for name in ("time_s", "hold", "armed", "on_mission", "fix", "heard", "margin_m", "dose", "wind_m_s")]
 )
+MOMENT_SIZE = MOMENT.itemsize // 8
 
 
 class Part(NamedTuple):
@@ -128,8 +129,8 @@ class Ticks:
 
     def _break_off(self, last: Tick, later_s: float, code: int, leased: bool = True) -> None:
         """Note that no tick follows this one. Its leases run on."""
-        self._moments.extend(self._moments[-len(MOMENT) :])
-        self._moments[-len(MOMENT) : 2 - len(MOMENT)] = array("d", (last.time_s + later_s + TICK_S, code))
+        self._moments.extend(self._moments[-MOMENT_SIZE:])
+        self._moments[-MOMENT_SIZE : 2 - MOMENT_SIZE] = array("d", (last.time_s + later_s + TICK_S, code))
         self._closed += bytes(len(last.windows))
         for section, window in enumerate(last.windows):
             if window is not None:

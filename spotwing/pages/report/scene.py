@@ -98,7 +98,8 @@ def _tracks(flight: FlightMap, spans: Intervals) -> Iterator[Points]:
 
 def _add_weeds(scene: Scene, flight: FlightMap, pictures: Pictures) -> list[str]:
     weeds = weeds_of(flight)
-    shown = Weeds(*(column[weeds.by_interest()[:MOST_MARKERS]] for column in weeds))
+    chosen = weeds.by_interest()[:MOST_MARKERS]
+    shown = Weeds._make(column[chosen] for column in weeds)
     nearest = shown.nearest(pictures.weed_places)
     fits = np.cumsum(np.array([*map(len, pictures.weed_jpegs), 0])[nearest]) <= PICTURE_BYTES
     markers = []

@@ -73,4 +73,4 @@ def _by_class(flight: FlightMap) -> Iterator[Weeds]:
 
 
 def _counts(part: CellSet, cells: CellSet, patches: Indices, count: int) -> Floats:
-    return np.bincount(patches[cells.run_of(part.starts)], part.ends - part.starts, count)
+    return np.bincount(patches[cells.run_of(part.starts)], part.ends - part.starts, count).astype(float)

@@ -92,7 +92,8 @@ class PictureKeeper:
         if rows.size * columns.size > 100 * MOST_GROUND_PX:
             return
         step = math.ceil(math.sqrt(rows.size * columns.size / MOST_GROUND_PX))
-        x, y = view.to_pixels((rows[::step, None] + step / 2 + 1j * (columns[::step] + step / 2)) * GROUND_PIXEL_M)
+        middles = np.add.outer(rows[::step], 1j * columns[::step], dtype=complex) + step * (0.5 + 0.5j)
+        x, y = view.to_pixels(middles * GROUND_PIXEL_M)
         inside = (x >= left) & (x < right) & (y >= top) & (y < bottom)
         # Four samples a pixel keep leaves and clods from turning into noise.
         apart = int(250 * step * GROUND_PIXEL_M / view.gsd_mm(within))

@@ -84,6 +84,12 @@ def test_a_missing_file_is_named_by_every_command(run_map, flight, tmp_path, nam
     assert spotwing("replay", tmp_path / "copy").status
 
 
+def test_a_log_cut_before_its_first_fix_is_not_taken_for_a_flight_that_never_flew(flight, tmp_path):
+    os.truncate(copy_of(flight, tmp_path) / "control.log", 300)
+    status, _, messages = spotwing("report", tmp_path / "copy")
+    assert status == 1 and "whether and where this flight sprayed is unknown" in messages
+
+
 def test_a_flight_whose_anchor_is_lost_is_not_put_anywhere(run_map, flight, tmp_path):
     path = copy_of(flight, tmp_path) / "control.log"
     flip_a_bit(path, (path.read_bytes().index(b"Anchor") + 12) / path.stat().st_size)
