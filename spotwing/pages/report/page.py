@@ -60,6 +60,7 @@ def _facts(flight: FlightMap) -> dict[str, Any]:
         "faults": list(faults_in(flight)),
         "account": account,
         "Ground": Ground,
+        "Cause": Cause,
         "weed_rows": _weed_rows(flight, account),
         **_misses(account, scores),
         "explanation": explanation,

@@ -9,6 +9,8 @@ import pytest
 import shapely
 from msgspec.structs import replace
 
+from edge.log.reader import FlightLog
+from edge.log.writer import framed_record
 from edge.rig.site import Site, read_site
 from spotwing.pages.report.page import write_report
 from spotwing.sim.faults import FAULTS
@@ -68,6 +70,15 @@ def test_a_simulated_flight_is_scored_by_the_truth_and_a_real_one_says_what_it_c
     text = Page(write_report(log)).text
     assert "16% of the true weed area was missed" in text and "main cause of misses: not found" in text
     assert "weed_hit 0.840" in text and "counts only" not in text
+
+
+def test_a_real_flight_that_saw_little_says_so_beside_its_misses(flight, tmp_path):
+    log = copy_of(flight, tmp_path)
+    assert "were not seen" not in Page(write_report(log)).text
+    looks = list(FlightLog(log).looks())
+    blind = (replace(look, cells=b"") if look.exposed_s > 2 else look for look in looks)
+    (log / "vision-001.log").write_bytes(b"".join(map(framed_record, blind)))
+    assert Page(write_report(log)).number(r"([\d.]+) m² were not seen") > 5
 
 
 def test_too_thin_a_dose_is_in_the_record(flight, tmp_path):
