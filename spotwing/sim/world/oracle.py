@@ -27,6 +27,9 @@ class Oracle:
     def works_at(self, gsd_mm: float) -> bool:
         return True
 
+    def forget(self) -> None:
+        """It remembers nothing."""
+
     def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]:
         return []
 
