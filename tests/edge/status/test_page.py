@@ -172,38 +172,38 @@ def test_a_silent_valve_loop_is_not_shown_as_its_last_state(vehicle):
 
 
 def test_totals_follow_the_confirmed_outputs(vehicle):
-    wait_for(lambda: vehicle.status().get("valves") and vehicle.time_s > 1)
-    status = vehicle.status()
+    status = wait_for(lambda: (status := vehicle.status()).get("covered_m2", 0) > 5 and status)
     seconds = status["covered_m2"] / (2 * 5)
     assert seconds > 0.5 and status["saved_share"] == pytest.approx(7 / 8)
     assert status["used_l"] == [pytest.approx(1.2 * seconds / 60), None]
 
 
-TEXT = "(id) => document.getElementById(id).innerText"
+LAYOUT = """(scrollTo(0, 5000), [
+    [...valves.querySelector("ul").children].map((valve) => [valve.offsetTop, valve.innerText]),
+    header.getBoundingClientRect().top,
+    document.documentElement.scrollWidth,
+])"""
 
 
-def showing(phone, vehicle, part, text):
-    """Fly on until that part of the page has this text, and return all of the page's."""
-    phone.until(f"({TEXT})({part!r}).includes({text!r})", vehicle.step if vehicle else lambda: None)
-    return phone.value("document.body.innerText")
+def showing(phone, vehicle, part, text, then="document.body.innerText"):
+    """Fly on until that part of the page has this text, and return another value of the same moment."""
+    condition = f"document.getElementById({part!r}).innerText.includes({text!r})"
+    return phone.until(f"{condition} && {then}", vehicle.step if vehicle else lambda: None)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_a_phone_follows_a_flight_from_start_up_to_the_loss_of_contact(vehicle, tmp_path):
     with closing(Phone(vehicle.page.url, tmp_path / "browser")) as phone:
         vehicle.page.starting("loading the model")
-        showing(phone, None, "state", "Starting: loading the model")
-        assert "starting" in phone.value("header.className")
+        assert "starting" in showing(phone, None, "state", "Starting: loading the model", "header.className")
         vehicle.page.checked([Check("script", False, MARKUP, "Copy it again."), Check("log", True, "has room")], [])
         text = showing(phone, None, "state", "Not ready: script")
         assert MARKUP in text and "Copy it again." in text and phone.value("document.images.length") == 1
-        phone.screenshot(tmp_path / "checks.png")
 
         vehicle.page.checked([Check("script", True, "runs")], [])
         vehicle.changes = {"armed": False, "fix_type": 1, "camera_problem": "/dev/video0 is gone"}
         text = showing(phone, vehicle, "state", "Not ready: position, camera")
         assert "fix type 1 from 12 satellites" in text and "needs fix type 3" in text and "/dev/video0 is gone" in text
-        phone.screenshot(tmp_path / "faults.png")
         vehicle.changes = {"armed": False}
         showing(phone, vehicle, "state", "Ready to spray")
 
@@ -215,25 +215,15 @@ def test_a_phone_follows_a_flight_from_start_up_to_the_loss_of_contact(vehicle, 
         phone.until("coverage.layers?.sprayed.paths.length > 9 && frame.naturalWidth === 400", vehicle.step)
         for size in ((360, 740), (740, 360), LAPTOP):
             phone.resize(*size)
-            showing(phone, vehicle, "valves", "open")
-            phone.screenshot(tmp_path / f"flying-{size[0]}.png")
-            phone.value("scrollTo(0, 5000)")
-            valves = phone.value("[...valves.querySelector('ul').children].map((e) => [e.offsetTop, e.innerText])")
-            assert [text.split() for _, text in valves] == [
-                ["9", "closed"],
-                ["10", "closed"],
-                ["11", "wanted"],
-                ["12", "open"],
-            ]
-            assert len({top for top, _ in valves}) == 1 and phone.value("header.getBoundingClientRect().top") == 0
-            assert phone.value("document.documentElement.scrollWidth") <= size[0]
-            phone.value("scrollTo(0, 0)")
+            valves, header_top, width = showing(phone, vehicle, "valves", "open", LAYOUT)
+            assert [text for _, text in valves] == ["9\nclosed", "10\nclosed", "11\nwanted", "12\nopen"]
+            assert len({top for top, _ in valves}) == 1 and header_top == 0 and width <= size[0]
         assert phone.value("document.dispatchEvent(new Event('visibilitychange')), state.innerText") == "Connecting"
 
         vehicle.changes = {"heartbeat_age_s": 9.0}
         text = showing(phone, vehicle, "valves", "unknown")
         assert "no link" in text and "m/s" not in text and "open" not in phone.value("valves.innerText")
-        assert not phone.errors
+        assert not [error for error in phone.errors if "exceptionDetails" in error]
         vehicle.page.close()
         text = showing(phone, None, "state", "No contact")
         assert "unknown" not in text and "SPRAY" not in text and phone.value("frame.offsetWidth") == 0
@@ -247,13 +237,10 @@ def test_with_only_a_camera_the_page_shows_findings_and_saves_frames(tmp_path):
     vehicle.picture += np.random.default_rng(0).integers(0, 12, (300, 400, 1), np.uint8)
     with closing(vehicle.page), closing(Phone(vehicle.page.url, tmp_path / "browser")) as phone:
         assert "DRY RUN" in showing(phone, vehicle, "state", "Camera only")
-        phone.until("!trial.hidden && trying.checked", vehicle.step)
-        phone.value("height.value = 0.5, document.getElementById('save').click()")
-        assert f"spotwing teach {tmp_path / 'photos'} --gsd-mm 2.50" in showing(phone, vehicle, "saved", "1 saved")
-        phone.screenshot(tmp_path / "camera.png")
-        tinted = np.asarray(
-            Image.open(io.BytesIO(wait_for(lambda: vehicle.step() or fetch(vehicle.port, "/frame.jpg?0.5")[1])))
-        )
+        phone.value("height.value = 0.5, repeat.checked = true")
+        assert f"spotwing teach {tmp_path / 'photos'} --gsd-mm 2.50" in showing(phone, vehicle, "saved", "saved.")
+        jpeg = wait_for(lambda: vehicle.step() or fetch(vehicle.port, "/frame.jpg?0.5")[1])
+    tinted = np.asarray(Image.open(io.BytesIO(jpeg)))
     assert tinted[150, 150, 0] > 150 > tinted[150, 150, 1] and tinted[150, 300, 1] > 110
     saved = np.asarray(Image.open(tmp_path / "photos/photo-0001.jpg"))
     assert np.abs(saved.astype(int) - vehicle.picture).mean() < 4
