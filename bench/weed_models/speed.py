@@ -6,19 +6,29 @@ Each model is timed beside ONNX Runtime running its two passes over the whole fr
 import argparse
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from bench.tables import markdown
+from edge.bundle.archive import read_bundle
 from edge.camera.photos import find_photos, read_photo
-from edge.vision.loading import load_model
-from edge.vision.model import Picture, Resources
+from edge.vision.loading import build_model, load_model
+from edge.vision.model import Model, Picture, Resources
 from edge.vision.segmentation.cells import CELL_PX, HINTS, WINDOW_PX
 from edge.vision.segmentation.sparse import CELLS_AT_ONCE, SparseModel
 
 ROUNDS = 5
+
+
+def everywhere(name: str) -> Model:
+    """Return the model with a gate that lets every cell through."""
+    bundle = read_bundle(name)
+    manifest = msgspec.structs.replace(bundle.manifest, settings=bundle.manifest.settings | {"gate": -1e9})
+    return build_model(replace(bundle, manifest=manifest), Resources(provider="cpu"))
 
 
 def graphs_alone(model: SparseModel, rgb: Picture) -> None:
@@ -40,7 +50,8 @@ def main() -> None:
         model = load_model(name, Resources(provider="cpu"))
         work[f"{name}: scan"] = partial(model.scan, rgb)
         if isinstance(model, SparseModel):
-            work[f"{name}: its graphs on the whole frame"] = partial(graphs_alone, model, rgb)
+            work[f"{name}: the same mask from every cell"] = partial(everywhere(name).scan, rgb, guess=True)
+            work[f"{name}: its graphs alone on every cell"] = partial(graphs_alone, model, rgb)
     best_ms = dict.fromkeys(work, np.inf)
     for _ in range(ROUNDS):
         for name, run in work.items():

@@ -14,7 +14,6 @@ from models.datasets.splits import DataSet
 from models.evaluation.confusion import confusion, mask_scores, scores_by_class
 from models.evaluation.report import Confusion, Report
 from models.evaluation.segments import segment_confusion, segment_scores
-from models.evaluation.spraying import Patches, pass_over, spray_report
 
 USUAL_GSD_MM = 2.4  # lays a boom over pictures whose scale nobody gave
 
@@ -22,24 +21,21 @@ USUAL_GSD_MM = 2.4  # lays a boom over pictures whose scale nobody gave
 def evaluate(model: Model, data: Path, split: str | None, gsd_mm: float | None) -> Report:
     data_set, count = read_mask_set(data, model.classes), len(model.classes)
     pixels, segments = np.zeros((2, count, count + 1), np.int64)
-    patches = []
     for rgb, truth in labelled_pairs(model, data_set, data_set.to_score(split)):
         mask = model.scan(rgb, gsd_mm=gsd_mm).mask
         assert mask is not None
         pixels += confusion(truth, mask, count)
         if model.manifest.weeds:
             segments += segment_confusion(rgb, truth, mask, count)
-            patches.append(pass_over(model, rgb, ground_scale_mm(model, gsd_mm)).patches(truth))
     metrics = mask_scores(pixels) | {"not_seen": float(pixels[:, -1].sum() / max(pixels.sum(), 1))}
-    columns, plots = scores_by_class(pixels), {}
+    columns = scores_by_class(pixels)
     if model.manifest.weeds:
         overall, each = segment_scores(segments)
-        spraying = spray_report(model.manifest, Patches.joined(patches))
-        metrics, columns, plots = metrics | overall | spraying.metrics, columns | each, spraying.plots
+        metrics, columns = metrics | overall, columns | each
     by_class = {
         name: {key: float(values[at]) for key, values in columns.items()} for at, name in enumerate(model.classes)
     }
-    return Report(metrics, by_class, {"confusion": Confusion(model.classes, pixels), **plots})
+    return Report(metrics, by_class, {"confusion": Confusion(model.classes, pixels)})
 
 
 def ground_scale_mm(model: Model, gsd_mm: float | None) -> float:

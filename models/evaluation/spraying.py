@@ -1,6 +1,7 @@
 """Weed hit against area sprayed, as the reference rig's boom would pass down each picture.
 
-Each weed class has its own product. The margins are those that `sim` flies with, so the two agree.
+Each weed class has its own product. The margins are those that `sim` flies with, but a flight sees ground more than
+once, and so wets more of it.
 """
 
 from collections.abc import Iterable
@@ -14,7 +15,6 @@ from edge.bundle.manifest import Manifest
 from edge.spray.targets import DEFAULT_THRESHOLD, score_level, threshold_of
 from edge.vision.evidence import Evidence, Region
 from edge.vision.model import Model, Picture
-from models.evaluation.report import Curves, Report
 
 SECTION_MM = 500
 STEP_MM = 25  # along track
@@ -48,7 +48,6 @@ class Patches(NamedTuple):
         return {
             "weed_hit": float(self.weed_px[wet].sum() / weeds) if weeds else float("nan"),
             "area_sprayed": float(self.area_px[wet.any(axis=1)].sum() / ground),
-            "product_used": float((self.area_px @ wet).sum() / ground),
         }
 
     @property
@@ -93,19 +92,6 @@ def choose_thresholds(manifest: Manifest, patches: Patches, plant_scores: ArrayL
 
 def levels_of(manifest: Manifest) -> NDArray[np.int64]:
     return np.array([score_level(threshold_of(name, manifest.thresholds)) for name in manifest.weeds])
-
-
-def spray_report(manifest: Manifest, patches: Patches) -> Report:
-    """Return the shares at the bundle's own thresholds, and the curve over all of them."""
-    metrics = patches.shares(levels_of(manifest))
-    if not patches.weed_px.any():
-        return Report({name: share for name, share in metrics.items() if name != "weed_hit"})
-    hit, area = patches.curves()
-    for wanted in (0.90, 0.95):
-        metrics[f"area_for_{100 * wanted:.0f}_hit"] = float(area[hit >= wanted].min())
-    curves = Curves("share of area sprayed", "share of weeds hit", {manifest.name: (area, hit)})
-    curves.lines["at its thresholds"] = ([metrics["area_sprayed"]], [metrics["weed_hit"]])
-    return Report(metrics, plots={"hit-against-area": curves})
 
 
 def pass_over(model: Model, rgb: Picture, gsd_mm: float) -> BoomPass:

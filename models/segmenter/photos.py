@@ -3,14 +3,13 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from edge.camera.photos import photo_size, read_photo
+from edge.camera.photos import photo_size
 from edge.errors import InputError
 from edge.vision.evidence import Region
 from edge.vision.model import Picture
@@ -18,7 +17,6 @@ from edge.vision.segmentation.network import CELL_PX
 from edge.vision.segmentation.upsampling import trace_classes
 from edge.vision.tiling.scaling import Scaled
 from edge.vision.tiling.tiles import round_up
-from models.datasets.formats.folders import other_photos
 from models.datasets.formats.legend import UNLABELLED
 from models.datasets.masks import MaskSample
 from models.datasets.splits import DataSet
@@ -31,7 +29,6 @@ Photo = NDArray[np.uint8]  # (height, width, 4): RGB and the class
 _CELLS_PX = (32, 16, 8, 4, 2)
 _OUTLINE_WINDOWS, _OUTLINE_WINDOW_PX = 40, 256
 _PIECE_PX = 1024
-_MOST_OTHER_PIXELS = 200_000_000  # from each folder
 _MOST_VALIDATION_PIXELS = 40_000_000
 
 
@@ -40,10 +37,9 @@ class Photos:
     classes: tuple[str, ...]
     train: list[Photo]
     val: list[Photo]
-    others: Sequence[Photo] = ()  # show none of the classes
 
 
-def read_photos(data: DataSet[MaskSample], others: Sequence[Path] = ()) -> Photos:
+def read_photos(data: DataSet[MaskSample]) -> Photos:
     """Read the training and validation splits, and refuse what no training could succeed on."""
     if not (data.train and data.val):
         raise InputError(
@@ -66,7 +62,7 @@ def read_photos(data: DataSet[MaskSample], others: Sequence[Path] = ()) -> Photo
         )
     if missing := _missing(val, data.classes):
         tell(f"{data.folder}: no validation photo shows {missing}, so it goes unchecked. Add one that does to val.")
-    return Photos(data.classes, train, val, [photo for folder in others for photo in _read_others(folder)])
+    return Photos(data.classes, train, val)
 
 
 def coarsest_cell_px(photos: Photos, least_iou: float) -> int:
@@ -107,12 +103,6 @@ def validation_pieces(photos: Sequence[Photo], zoom: float) -> list[tuple[Pictur
     pixels = sum(piece[..., 0].size for piece in pieces) * zoom**2
     kept = np.linspace(0, len(pieces) - 1, int(len(pieces) * min(1, _MOST_VALIDATION_PIXELS / pixels)))
     return [_padded(rescale(pieces[round(index)], zoom)) for index in kept]
-
-
-def _read_others(folder: Path) -> list[Photo]:
-    paths = other_photos(folder)
-    pixels = sum(int(np.prod(photo_size(path))) for path in paths)
-    return [np.pad(read_photo(path), ((0, 0), (0, 0), (0, 1))) for path in paths[:: 1 + pixels // _MOST_OTHER_PIXELS]]
 
 
 def _padded(photo: Photo) -> tuple[Picture, NDArray[np.uint8]]:

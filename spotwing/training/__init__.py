@@ -26,7 +26,10 @@ def train_bundle(kind: str, data: Path, options: TrainOptions) -> Bundle:
     trainer, converter = KINDS[kind]
     bundle = pkgutil.resolve_name(converter)(pkgutil.resolve_name(trainer)(data, options), options)
     # A rig may name any class of a field's model as a weed.
-    may_spray = bundle.manifest.weeds or bundle.manifest.engine in ("sparse-mask", "spn")
+    manifest = bundle.manifest
+    may_spray = (
+        manifest.weeds or manifest.engine in ("sparse-mask", "spn") or (manifest.task == "boxes" and manifest.gsd_mm)
+    )
     return with_guard(bundle, data, options) if may_spray else bundle
 
 

@@ -43,7 +43,7 @@ def verdict_lines(manifest: Manifest, labels: str = "labelled") -> list[str]:
     elif plants < FEWEST_PLANTS:
         lines.append(f"Verdict: unproven. {plants} weeds are too few to judge by: add photos with more of them.")
     else:
-        lines.append("Verdict: good. Check it on a dry flight over this field before you spray.")
+        lines.append("Verdict: good. A flight wets somewhat more: check with `spotwing sim`, then fly it dry.")
     return [*lines, *_scale(manifest)]
 
 

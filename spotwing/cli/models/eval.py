@@ -43,6 +43,8 @@ def command(
         columns = list(next(iter(report.by_class.values()), ()))
         print()
         print_table(("class", *columns), [(name, *row.values()) for name, row in report.by_class.items()])
+        if loaded.manifest.weeds:
+            say(f"For the weeds hit and the ground wetted, fly it: spotwing sim --model {model} --field {data}")
     if out is not None:
         from models.evaluation.plots import write_plots
 

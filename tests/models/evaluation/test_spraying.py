@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.evaluation.spraying import Patches, choose_thresholds, pass_over, spray_report
+from models.evaluation.spraying import Patches, choose_thresholds, levels_of, pass_over
 from tests.edge.vision.colours import NOVEL, ColourModel
 
 GSD_MM = 1.5625  # a section is 320 px wide and a step 16 px long
@@ -21,30 +21,34 @@ def manifest(**fields):
     return ColourModel(gsd_mm=GSD_MM, **fields).manifest
 
 
+def shares(patches, **fields):
+    return patches.shares(levels_of(manifest(**fields)))
+
+
 def test_one_weed_opens_one_section_for_its_length_and_a_tenth_of_a_metre_each_way():
-    metrics = spray_report(manifest(), field((10, 1, 1, (0, 200, 0)))).metrics
+    metrics = shares(field((10, 1, 1, (0, 200, 0))))
     assert metrics["weed_hit"] == 1
-    assert metrics["area_sprayed"] == metrics["product_used"] == pytest.approx(SPRAY)
+    assert metrics["area_sprayed"] == pytest.approx(SPRAY)
 
 
 @pytest.mark.parametrize(("apart", "steps"), [(17, 26), (18, 18)])
 def test_a_gap_too_short_for_a_valve_to_rest_in_is_sprayed(apart, steps):
-    metrics = spray_report(manifest(), field((10, 1, 1, (0, 200, 0)), (10 + apart, 1, 1, (0, 200, 0)))).metrics
+    metrics = shares(field((10, 1, 1, (0, 200, 0)), (10 + apart, 1, 1, (0, 200, 0))))
     assert metrics["area_sprayed"] == pytest.approx(SPRAY * steps / 9)
 
 
 def test_the_wrong_product_and_ground_not_seen_are_misses():
     patches = field((5, 0, 1, (0, 200, 200)), (25, 0, 1, (0, 0, 200)), (45, 0, 1, NOVEL), (65, 0, 2, (0, 0, 200)))
-    metrics = spray_report(manifest(), patches).metrics
+    metrics = shares(patches)
     assert metrics["weed_hit"] == 0.5
-    assert (metrics["area_sprayed"], metrics["product_used"]) == pytest.approx((3 * SPRAY, 4 * SPRAY))
+    assert metrics["area_sprayed"] == pytest.approx(3 * SPRAY)
 
 
 def test_the_threshold_drops_just_far_enough_to_hit_a_faint_weed():
     patches = field((5, 0, 1, (0, 200, 0)), (25, 1, 1, (200, 51, 0)), (40, 2, 0, (200, 30, 0)))
     thresholds = choose_thresholds(manifest(), patches)
     assert thresholds == {"green": 0.2, "blue": 0.2}
-    metrics = spray_report(manifest(thresholds=thresholds), patches).metrics
+    metrics = shares(patches, thresholds=thresholds)
     assert (metrics["weed_hit"], metrics["area_sprayed"]) == pytest.approx((1, 2 * SPRAY))
 
 
@@ -67,4 +71,4 @@ def test_seedlings_lower_the_threshold_though_they_add_little_area():
 
 def test_with_no_weeds_to_judge_by_the_threshold_stays_at_a_half():
     assert choose_thresholds(manifest(), field())["green"] == pytest.approx(0.5, abs=0.003)
-    assert spray_report(manifest(), field()).metrics == {"area_sprayed": 0, "product_used": 0}
+    assert shares(field())["area_sprayed"] == 0

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -60,15 +59,6 @@ def test_a_batch_with_no_labelled_pixel_has_a_finite_loss(monkeypatch):
     crops = Crops([draw_photo(0)], 3, 64, 1, CPU)
     monkeypatch.setattr(crops, "draw", lambda n: (255 * torch.rand(n, 3, 64, 64), torch.full((n, 1, 64, 64), 255.0)))
     assert SegmentationLoss(crops, 4, weeds=(2,), shrink=2).loss(Lean(3)).isfinite()
-
-
-def test_photos_of_other_things_are_shown_as_negatives():
-    torch.manual_seed(0)
-    black = Crops([np.zeros((80, 80, 4), np.uint8)], 3, 64, 1, CPU)
-    rgb = SegmentationLoss(Crops([draw_photo(0)], 3, 64, 1, CPU), 140, (2,), black).pictures()[0]
-    is_black = rgb.mean((1, 2, 3)) < 5
-    assert not is_black[:140].any()
-    assert 0.2 < is_black[140:].float().mean() < 0.8
 
 
 @pytest.mark.parametrize("zoom", [0.5, 1, 2])

@@ -41,14 +41,14 @@ def test_a_weed_bundle_gets_its_threshold_and_figures_from_val_alone(field, monk
     manifest = read_manifest(field / "mine.spotwing")
     assert (manifest.name, manifest.gsd_mm, manifest.weeds, manifest.credit) == ("mine", 2.5, ("thistle",), "Ann")
     assert manifest.thresholds["thistle"] == pytest.approx(107 / 255, abs=0.001)
-    assert manifest.metrics["val_weed_hit"] == 1 and "val_mean_iou" in out
+    assert manifest.training["held_out"]["weed_hit"] == 1 and "val_mean_iou" in out
     assert not (field / "mine.spotwing.checkpoints").exists()
 
 
 def test_a_given_spray_threshold_is_kept_and_measured(field, monkeypatch):
     assert train(field, monkeypatch, green, "--weed", "thistle", "--spray-threshold", "0.6").status == 0
     manifest = read_manifest(field / "mine.spotwing")
-    assert manifest.thresholds == {"thistle": 0.6} and manifest.metrics["val_weed_hit"] == 0
+    assert manifest.thresholds == {"thistle": 0.6} and manifest.training["held_out"]["weed_hit"] == 0
 
 
 @pytest.mark.parametrize(("failure", "status"), [(InputError("diverged"), 2), (KeyboardInterrupt(), 130)])
