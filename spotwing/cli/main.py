@@ -11,6 +11,7 @@ from edge.errors import InputError
 COMMANDS = {
     "demo": ("field.demo", "Fly a drawn field, offline, and picture what was sprayed."),
     "scan": ("models.scan", "Run a model on photos, folders or video."),
+    "teach": ("models.teach", "Teach it your field from unlabelled photos and about 50 answers."),
     "train": ("models.train", "Train a model on labelled photos and write its bundle."),
     "import": ("models.import_model", "Wrap your own ONNX model as a bundle."),
     "eval": ("models.eval", "Measure a model's accuracy on labelled photos."),
@@ -32,7 +33,7 @@ EXTRAS = {
     "maps": ("rasterio", "pyogrio", "pyproj"),
     "calibrate": ("cv2",),
     "spores": ("skimage", "scipy"),
-    "train": ("torch", "torchvision", "timm", "sklearn", "xgboost", "onnxmltools", "matplotlib"),
+    "train": ("torch", "torchvision", "timm", "sklearn", "xgboost", "onnxmltools", "matplotlib", "filelock"),
 }
 WRONG_INPUT = 2
 INTERRUPTED = 130
@@ -112,6 +113,6 @@ def _explain(error: Exception, command: str) -> str | None:
         package = (error.name or "").partition(".")[0]
         for extra, packages in EXTRAS.items():
             if package in packages:
-                needed = "train" if command == "train" else extra
+                needed = "train" if command in ("train", "teach") and extra not in ("video", "maps") else extra
                 return f"spotwing {command}: needs {package}. Install it with: pip install 'spotwing[{needed}]'"
     return None

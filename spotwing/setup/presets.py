@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from edge.camera.frames import Camera
 from edge.ground.optics import Lens, Mount
 from edge.rig.schema import Link, Rig, Vehicle
-from edge.spray.boom import Boom, Product, Section, Valves
+from edge.spray.boom import Aim, Boom, Product, Section, Valves
 from edge.spray.interlocks import Limits
 from spotwing.setup.reference import reference_rig
 
@@ -68,13 +68,17 @@ def presets(weeds: Sequence[str], selective: bool = False) -> dict[str, Preset]:
         "products": (replace(product, outputs=px4_outputs),),
         "valves": Valves(driver="px4-actuator", max_on_ms=300.0),
     }
-    # Its airframe has much drag, and leans 17 degrees at this speed.
+    # Its airframe has much drag: it leans 17 degrees at this speed, and strays from its line.
+    six = tuple(range(5, 11))
     sitl_px4 = replace(
         sitl,
         link=Link("udp:127.0.0.1:14540"),
         vehicle=Vehicle(height_from="home", speed_m_s=3.0),
         mount=Mount(pitch_deg=17.0),
-        **px4,
+        boom=Boom(tuple(Section(at, 0.5 * index - 1.5, 0.5 * index - 1.0) for index, at in enumerate(six))),
+        products=(replace(product, outputs=six),),
+        valves=px4["valves"],
+        aim=Aim(along_m=0.12, across_m=0.08),
     )
     hq_lens = Lens(2028, 1520, focal_px=1935.0, readout_ms=23.0)  # 6 mm over 3.1 µm
     return {

@@ -31,6 +31,8 @@ CHOOSE_AHEAD_S = 0.15  # how far the newest pose is carried on to choose tiles
 PLACE_AHEAD_S = 0.025  # and to place findings; waiting for the next pose instead would cost a tick of latency
 SMOOTHING = 0.2
 SPARE_SHARE = 0.5  # of the time between frames, after which no optional look is begun
+OTHER_GROUND_S = 2.0  # after so long without a look, the last looks say nothing of this ground
+LOOKS_FROM = 0.9  # of the lowest height for spraying; take-off and landing would have whole frames classed for nothing
 SECOND_LOOK_EVERY_S = 0.5  # with its margins one costs as much as a first look, and it changes little
 
 Watcher = Callable[[Frame, Look], None]  # called for each frame while its pixels are still there
@@ -44,6 +46,8 @@ class FlightModel(Protocol):
     def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]: ...
 
     def look(self, rgb: NDArray[np.uint8], regions: Sequence[Region], gsd_mm: float) -> list[Evidence]: ...
+
+    def forget(self) -> None: ...
 
 
 class _Pending(NamedTuple):
@@ -112,7 +116,7 @@ class Vision:
         return VisionReport(finding, self._source.problem or self._problem, self._journal.error is None)
 
     def _start_epoch(self, epoch: int) -> None:
-        self._epoch, self._poses = epoch, PoseHistory()
+        self._epoch, self._poses, self._classed_s = epoch, PoseHistory(), -np.inf
         self._aligner.start_again()
         self._weeds = WeedMap(self._rig.aim.cell_m, self._rig.aim.trust_s)
 
@@ -121,7 +125,7 @@ class Vision:
         exposed_s = frame.stamp_s - rig.camera.delay_ms / 1000
         nothing = _Pending(frame, exposed_s, self._epoch, [], None, None, 0.0)
         pose = self._aligner.pose(self._poses, frame.stamp_s, CHOOSE_AHEAD_S)
-        if pose is None or not pose.above_ground_m > max(rig.mount.down_m, 0.0):
+        if pose is None or not pose.above_ground_m > max(rig.mount.down_m, LOOKS_FROM * rig.limits.lowest_m):
             return nothing
         correction = self._aligner.correction
         view = (correction.view if correction else View)(rig.lens, rig.mount, pose)
@@ -132,6 +136,10 @@ class Vision:
         if not any(gsd_mm > 0 and self._model.works_at(gsd_mm) for gsd_mm in scales_mm):
             self._problem = f"the model was not made for {scales_mm[0]:.1f} mm a pixel"
             return nothing._replace(hold=Hold.SCALE)
+        if exposed_s - self._classed_s > OTHER_GROUND_S:
+            self._model.forget()
+        if asked:
+            self._classed_s = exposed_s
         patches: list[Patch] = []
         until_s = started_s + SPARE_SHARE * max(1 / rig.camera.frames_per_s, 0.1)
         for rectangle, gsd_mm in zip(asked, scales_mm, strict=False):

@@ -64,7 +64,7 @@ class _Scrolling:
 
 class _Timed:
     def __init__(self, model: FlightModel, clock: Callable[[], float]) -> None:
-        self.works_at, self.reads, self.spent_s = model.works_at, model.reads, 0.0
+        self.works_at, self.reads, self.forget, self.spent_s = model.works_at, model.reads, model.forget, 0.0
         self._model, self._clock = model, clock
 
     def look(self, rgb: NDArray[np.uint8], regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
