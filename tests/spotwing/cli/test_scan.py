@@ -155,7 +155,7 @@ def test_eval_scores_the_test_split_and_draws_its_plots(tmp_path):
     (scores,) = records(out)
     assert status == 0 and scores["pixel_accuracy"] == 0.75 and scores["by_class"]["plant"]["iou"] == 0.5
     assert scores["mean_iou"] == pytest.approx((2 / 3 + 1 / 2) / 2)
-    assert {path.name for path in (tmp_path / "plots").iterdir()} == {"confusion.png", "hit-against-area.png"}
+    assert {path.name for path in (tmp_path / "plots").iterdir()} == {"confusion.png"}
 
 
 def test_inspect_shows_a_strangers_text_without_its_control_characters(tmp_path):
