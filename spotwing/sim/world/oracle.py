@@ -33,9 +33,6 @@ class Oracle:
     def reads(self, size: tuple[int, int], regions: Sequence[Region], gsd_mm: float) -> list[Region]:
         return []
 
-    def forget(self) -> None:
-        """It pools nothing over looks."""
-
     def look(self, rgb: NDArray[np.uint8], regions: Sequence[Region], gsd_mm: float) -> list[Evidence]:
         evidence = []
         for region in regions:
