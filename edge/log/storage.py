@@ -30,7 +30,7 @@ def reason_log_would_be_lost(folder: Path) -> str | None:
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         return f"log.folder: {folder} cannot be written. {way_out}"
     if (free_mb := shutil.disk_usage(existing).free // MB) < LEAST_FREE_MB:
-        return f"log.folder: {folder} has {free_mb} MB free. Move old flights away, and keep the treated-v1 folder."
+        return f"log.folder: {folder} has {free_mb} MB free. Move old flights away, and keep the treated-* folders."
     return None
 
 

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from edge.camera.frames import Camera
-from edge.class_names import FALLOW as FALLOW
 from edge.ground.optics import Lens, Mount
 from edge.settings import Height, Share, Speed, Table
 from edge.spray.boom import Aim, Boom, Product, Valves

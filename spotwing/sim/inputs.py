@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from edge.bundle.archive import read_manifest
 from edge.bundle.manifest import Manifest
-from edge.class_names import GROUND_NAMES, class_bits, class_index, name_key, roles_of
+from edge.class_names import FALLOW, GROUND_NAMES, class_bits, class_index, name_key, roles_of
 from edge.errors import InputError
 from edge.flight.perception.patches import targets_of
 from edge.flight.startup import model_note
 from edge.ground.origin import Origin
 from edge.log.records import ModelNote
 from edge.rig.geometry import geometry_at
-from edge.rig.schema import FALLOW, Rig
+from edge.rig.schema import Rig
 from edge.rig.site import read_site
 from models.datasets.masks import MaskSample, read_mask_set
 from models.evaluation.masks import USUAL_GSD_MM
