@@ -39,7 +39,7 @@ class HeldOut(msgspec.Struct, frozen=True):
 
 
 class Plants(NamedTuple):
-    areas_cm2: NDArray[np.float64]
+    areas_cm2: NDArray[np.floating]
     weeds: NDArray[np.intp]  # the place of each one's class among the weeds
     scores: NDArray[np.uint8]  # the highest threshold at which it is half wetted
 

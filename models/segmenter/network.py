@@ -29,7 +29,7 @@ class Segmenter(nn.Module):
     def __init__(self, stem: nn.Module, deep_channels: int) -> None:
         super().__init__()
         self.stem = nn.Sequential(Standardise(), stem)
-        self.novelty_head = nn.Conv2d(deep_channels, 1, 1)
+        self.novelty_head = nn.Conv2d(deep_channels, 1, 1)  # no longer trained, but stored weights hold it
 
     def forward(self, rgb: Tensor) -> SegmenterOutput:
         return self.on_shrunk(functional.avg_pool2d(rgb, self.shrink) if self.shrink > 1 else rgb)

@@ -55,7 +55,7 @@ def fit_guard(bundle: Bundle, pretrained: Bundle, data: Path, zoom: float, other
     samples = _thinned(sorted(data_set.train + data_set.val, key=lambda sample: sample.image.name), MOST_PHOTOS)
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
-        ground = list(describe_field(describer, samples, zoom, plant_classes(data_set.classes, "mask"), weeds))
+        ground = list(describe_field(describer, samples, zoom, plant_classes(data_set.classes, "mask").tolist(), weeds))
     if not ground:
         raise InputError(f"{data}: no photo has a labelled plant. Label the crop and the weeds.")
     given = [vector for folder in others for vector in _describe_others(describer, folder, zoom)]
@@ -95,7 +95,7 @@ def known_field(ground: Sequence[Ground], fields: Floats, given: Sequence[Floats
         points = np.array([piece.vectors[:count].mean(0) for piece in ground]) @ whitening
         limits.append(np.quantile(distances(points, own, others, barred), _KEPT_SHARE, axis=0))
     margin = _MARGIN * (1 + 2 / len(ground))  # a few pieces understate how far the next will stray
-    return KnownField(whitening, own, others, margin * np.maximum(np.float32(limits), 1e-3))
+    return KnownField(whitening, own, others, margin * np.maximum(np.array(limits, np.float32), 1e-3))
 
 
 class _CutOut(NamedTuple):
@@ -137,7 +137,7 @@ def _patches(rgb: Picture, cells: NDArray[np.bool_], zoom: float, most: int) -> 
 
 
 def _relit(patches: list[Patch], gains: Sequence[float]) -> list[Patch]:
-    lit = (np.minimum(patch.rgb * np.float32(gains), 255).astype(np.uint8) for patch in patches)
+    lit = (np.minimum(patch.rgb * np.array(gains), 255).astype(np.uint8) for patch in patches)
     return [Patch(rgb[::-1], patch.weights[::-1]) for rgb, patch in zip(lit, patches, strict=True)]
 
 

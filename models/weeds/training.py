@@ -56,8 +56,8 @@ def fine_tune(photos: Photos, options: TrainOptions) -> TrainedWeeds:
     minutes = options.minutes or (None if options.steps else DEFAULT_MINUTES)
     checks = min(10, -(-steps // _STEPS_PER_CHECK))
     schedule = Schedule(steps, minutes, options.seed, checks=checks, patience=6, average=0.998)
-    inputs = [repr((start.sha256, zoom, options.roles(photos.classes))), *photos.train, *photos.val]
-    checkpoints = options.checkpoints and Checkpoints(options.checkpoints, *inputs, resume=options.resume)
+    choices, folder = repr((start.sha256, zoom, options.roles(photos.classes))), options.checkpoints
+    checkpoints = Checkpoints(folder, choices, *photos.train, *photos.val, resume=options.resume) if folder else None
     result = fit_network(
         network, lambda: field_batch(crops, count), schedule, RATE, SEEDLING_WEIGHT, pieces, checkpoints
     )

@@ -28,7 +28,7 @@ class KnownField:
         return float((found / self.limits[len(vectors) - 1]).max())
 
     def pack(self) -> dict[str, bytes]:
-        return {f"guard/{name}.npy": pack_array(np.float32(getattr(self, name))) for name in self.__slots__}
+        return {f"guard/{name}.npy": pack_array(getattr(self, name).astype(np.float32)) for name in self.__slots__}
 
     @classmethod
     def unpack(cls, bundle: Bundle) -> "KnownField":

@@ -88,7 +88,7 @@ class SparseModel(GraphModel):
             return shares
         box, size = (0, 0, rgb.shape[1] * scaled.zoom, rgb.shape[0] * scaled.zoom), rgb.shape[1::-1]
         box = (0, 0, min(box[2], scaled.size[0]), min(box[3], scaled.size[1]))
-        return np.stack([Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, box) for plane in shares])
+        return np.array([Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, box) for plane in shares])
 
     def plant_cells(self, tile: Picture) -> PlantCells:
         tile, kinds = np.ascontiguousarray(tile), self._kinds
@@ -150,7 +150,7 @@ def _spread(values: NDArray[np.uint8], cells: PlantCells, tile: Picture) -> NDAr
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(logits / 2)
+    return (np.tanh(logits / 2) + 1) / 2
 
 
 def _softmax(logits: Floats) -> Floats:
