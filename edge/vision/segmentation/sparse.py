@@ -32,7 +32,7 @@ _PIXELS_OF_QUARTER = np.argsort(_QUARTER_OF_PIXEL, kind="stable").reshape(QUARTE
 
 
 class SparseSettings(GraphSettings, frozen=True, kw_only=True):
-    same_scale: float = GraphModel.same_scale
+    same_scale: float = 1.4  # all the range that it is trained over, since resampling costs thrice the network
     gate: float = 0.0  # the coarse logit above which a cell may hold a plant
 
 
