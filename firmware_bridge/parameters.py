@@ -62,7 +62,10 @@ def param_file(setup: ValveSetup) -> str:
         "# Spotwing valve outputs. Check that no motor or servo uses them, load this, then restart the autopilot.\n"
     )
     line = f"{setup.system}\t1\t{{}}\t{{}}\t6\n" if setup.firmware == "px4" else "{},{}\n"
-    return header + "".join(line.format(parameter.name, parameter.value) for parameter in required_parameters(setup))
+    values = {parameter.name: parameter.value for parameter in required_parameters(setup)}
+    if (setup.firmware, setup.vehicle) == ("px4", "copter"):
+        values["MPC_YAW_MODE"] = 4  # turn first; by default it flies the start of each pass sideways, and cannot spray
+    return header + "".join(line.format(name, value) for name, value in values.items())
 
 
 def integer_as_float_bits(value: int) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from firmware_bridge.parameters import param_file, required_parameters
+from firmware_bridge.parameters import param_file
 from firmware_bridge.script import SCRIPT_NAME, lease_script
 
 HOME = (-35.363261, 149.165230, 584.0)  # SITL's usual one: latitude, longitude, metres above the sea
@@ -72,7 +72,8 @@ def running_px4(setup, folder, *, parameters=None, home=HOME):
     shutil.copytree(build / "etc", folder / "startup")
     link = f"mavlink start -u {free_udp_port()} -o {port} -r 4000000 -m minimal\n"
     (folder / "startup/init.d-posix/px4-rc.mavlink").write_text(link)
-    values = {need.name: need.value for need in required_parameters(setup)} | {"SDLOG_BACKEND": 0} | (parameters or {})
+    values = dict(line.split()[2:4] for line in param_file(setup).splitlines()[1:])
+    values |= {"SDLOG_BACKEND": 0} | (parameters or {})
     environment = {f"PX4_PARAM_{name}": str(value) for name, value in values.items()}
     environment |= {f"PX4_HOME_{name}": str(value) for name, value in zip(("LAT", "LON", "ALT"), home, strict=True)}
     environment |= {"PX4_SIM_MODEL": "sihsim_quadx", "PX4_SIMULATOR": "sihsim", "PX4_SYS_AUTOSTART": "10040"}

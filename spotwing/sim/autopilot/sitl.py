@@ -40,7 +40,7 @@ class RecordedTrack:
         end_s, end = self.entries[after]
         end = end._replace(yaw_rad=start.yaw_rad + math.remainder(end.yaw_rad - start.yaw_rad, math.tau))
         share = (time_s - start_s) / (end_s - start_s)
-        return TrueState(*(first + share * (last - first) for first, last in zip(start, end, strict=True)))
+        return TrueState._make(first + share * (last - first) for first, last in zip(start, end, strict=True))
 
 
 class Sitl:
