@@ -85,12 +85,13 @@ def data_scenario(
 
 
 def demo_scenario(seed: int = 0) -> Scenario:
-    """Return `plan`'s mission over a small drawn field."""
+    """Return `plan`'s mission over a small drawn field. Clean crop surrounds it, since `demo` knows no bare ground."""
     rig = reference_rig(DEMO_SPEED_M_S)
     rig = replace(rig, camera=replace(rig.camera, frames_per_s=DEMO_FRAMES_PER_S))
     rig = replace(rig, model="demo", limits=replace(rig.limits, fix_type=IDEAL.fix_type))
     rig = replace(rig, products=tuple(replace(product, rate_l_ha=100.0) for product in rig.products))
-    pictures = _drawn(drawn.CLASSES, DEMO_FRAMES, seed)._replace(abreast=DEMO_ABREAST)
+    clean = np.dstack(next(drawn.draw_frames(seed, 1, weeds=0)))
+    pictures = _drawn(drawn.CLASSES, DEMO_FRAMES, seed)._replace(abreast=DEMO_ABREAST, surround=clean)
     return as_whole_field(pictures, rig, model_note(rig, "the reference rig"), seed=seed)
 
 

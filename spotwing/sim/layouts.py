@@ -40,6 +40,7 @@ class Pictures(NamedTuple):
     frame_px: int  # the first picture's width
     alone: bool = False  # there is only that one
     abreast: int | None = None  # in a whole field; None makes it about square
+    surround: NDArray[np.uint8] | None = None  # a square to repeat around a whole field, in place of bare soil
 
 
 def as_strip(
@@ -94,9 +95,10 @@ def as_whole_field(
     plan = plan_field(rig, site, wanted=wanted)
     missions = tuple(sortie.items for sortie in plan.sorties)
     frame_m = max(rig.lens.width_px, rig.lens.height_px) * rig.vehicle.height_m / rig.lens.focal_px
+    surround = bare_soil(field.ribbon, 1.1 * frame_m / field.gsd_m) if pictures.surround is None else pictures.surround
     route, refills_s = _route(missions, rig, origin)
     return Scenario(
-        replace(field, soil=bare_soil(field.ribbon, 1.1 * frame_m / field.gsd_m)),
+        replace(field, surround=surround),
         true_track(route, conditions, seed),
         (RUN_UP_S, route.time_s),
         rig,
@@ -116,7 +118,7 @@ def as_whole_field(
 
 def _as_rows(pictures: Pictures, seed: int) -> LabelledField:
     """One picture lies as it is, with north up. Several stand abreast, and the seed sets their heading."""
-    ribbon, classes, gsd_mm, frame_px, alone, abreast = pictures
+    ribbon, classes, gsd_mm, frame_px, alone, abreast, _ = pictures
     squarely = max(math.floor(0.95 * math.sqrt(ribbon[..., 0].size) / frame_px), 1)
     width_px = frame_px * (1 if alone else abreast or squarely)
     heading_rad = 0.0 if alone else random.Random(f"field {seed}").uniform(-math.pi, math.pi)

@@ -5,7 +5,6 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ GSD_MM = 2.4
 SIDE_PX = 640
 ROWS = 3  # of crop in a frame, running down it; 0.51 m apart, and in step from frame to frame
 TRAINING_SPLITS = {"train": (1000, 60), "val": (1001, 30)}  # seeds that the demo's own field does not use
-BARE_FRAMES = 10  # or the model would take a headland for unknown ground
 
 _SOYBEAN, _GRASS, _BROADLEAF = 1, 2, 3
 _FINE = 2  # plants are drawn this much larger and reduced, to smooth their edges
@@ -30,16 +28,18 @@ Pixels = NDArray[np.uint8]
 Point = complex  # x + iy in pixels, so that multiplying turns and stretches
 
 
-def draw_frames(seed: int, count: int, rows: int = ROWS) -> Iterator[tuple[Pixels, Pixels]]:
+def draw_frames(
+    seed: int, count: int, rows: int = ROWS, weeds: float = _WEEDS_PER_FRAME
+) -> Iterator[tuple[Pixels, Pixels]]:
     """Yield RGB frames, each with its mask of indices into CLASSES. A longer run starts with the same frames."""
     for number in range(count):
-        yield _draw_frame(np.random.default_rng((seed, number)), rows)
+        yield _draw_frame(np.random.default_rng((seed, number)), rows, weeds)
 
 
-def write_data_set(folder: Path, splits: dict[str, tuple[int, int]], bare: int = 0) -> None:
-    """Write images with masks. `splits` gives each split's seed and count, and each gets `bare` more with no crop."""
+def write_data_set(folder: Path, splits: dict[str, tuple[int, int]]) -> None:
+    """Write images with masks. `splits` gives each split's seed and count."""
     for split, (seed, count) in splits.items():
-        for number, (rgb, mask) in enumerate(chain(draw_frames(seed, count), draw_frames(seed + 100, bare, rows=0))):
+        for number, (rgb, mask) in enumerate(draw_frames(seed, count)):
             with replacing(folder / split / "images" / f"{seed}-{number:04}.jpg") as path:
                 Image.fromarray(rgb).save(path, quality=95, subsampling=0)
             with replacing(folder / split / "masks" / f"{seed}-{number:04}.png") as path:
@@ -78,7 +78,7 @@ class _Canvas:
         self.marker.polygon(_flat(outline), label)
 
 
-def _draw_frame(rng: np.random.Generator, rows: int) -> tuple[Pixels, Pixels]:
+def _draw_frame(rng: np.random.Generator, rows: int, weeds: float) -> tuple[Pixels, Pixels]:
     canvas = _Canvas(rng)
     for _ in range(140):
         start = complex(*rng.uniform(0, SIDE_PX, 2))
@@ -89,7 +89,7 @@ def _draw_frame(rng: np.random.Generator, rows: int) -> tuple[Pixels, Pixels]:
         for y in np.arange(16, SIDE_PX, 32):
             if rng.random() > 0.07:
                 _soybean(canvas, complex((row + 0.5) * SIDE_PX / rows + rng.normal(0, 4), y + rng.normal(0, 4)), vigour)
-    for _ in range(rng.poisson(_WEEDS_PER_FRAME)):
+    for _ in range(rng.poisson(weeds)):
         weed, middle = (_grass, _broadleaf)[rng.integers(2)], complex(*rng.uniform(60, SIDE_PX - 60, 2))
         for _ in range(rng.integers(1, 4)):
             weed(canvas, middle + canvas.heading() * rng.uniform(0, 36))
@@ -149,4 +149,4 @@ def _flat(points: NDArray[np.complex128]) -> list[float]:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    write_data_set(Path(sys.argv[1]), TRAINING_SPLITS, BARE_FRAMES)
+    write_data_set(Path(sys.argv[1]), TRAINING_SPLITS)

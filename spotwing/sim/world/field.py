@@ -1,8 +1,8 @@
 """Labelled frames laid out as a field.
 
 The frames stand side by side in one long ribbon, which is wrapped like a line of text to the field's width. So each
-pixel lies in the field exactly once, unless the field is longer and the ribbon starts again. Beside and beyond the
-field is bare soil, or else more of the ribbon; neither is scored.
+pixel lies in the field exactly once, unless the field is longer and the ribbon starts again. Around the field lies its
+`surround`, such as bare soil, or else more of the ribbon; neither is scored.
 """
 
 import math
@@ -33,7 +33,7 @@ class LabelledField:
     north_m: float = 0.0
     east_m: float = 0.0
     given_length_px: int | None = None  # None takes the ribbon once
-    soil: NDArray[np.uint8] | None = None  # a square like `ribbon`, repeated all round
+    surround: NDArray[np.uint8] | None = None  # a square like `ribbon`, repeated all round
 
     @property
     def length_px(self) -> int:

@@ -29,7 +29,10 @@ class Renderer:
 
     def __init__(self, field: LabelledField, rig: Rig, track: Track, *, labels: bool = False) -> None:
         self._field, self._rig, self._track, self._labels = field, rig, track, labels
-        self._ribbon, self._soil = _texture(field.ribbon), None if field.soil is None else _texture(field.soil)
+        self._ribbon, self._surround = (
+            _texture(field.ribbon),
+            None if field.surround is None else _texture(field.surround),
+        )
         self.size = (rig.lens.width_px, rig.lens.height_px)
         aimed = turned(1, math.radians(rig.mount.pitch_deg)) @ turned(0, math.radians(rig.mount.roll_deg))
         self._mounted = aimed @ turned(2, math.radians(90 + rig.mount.yaw_deg))
@@ -52,14 +55,14 @@ class Renderer:
         smear = np.subtract(field.to_pixels(*moved), field.to_pixels(0.0, 0.0))
         size = (-((region.top - region.bottom) // step_px), -((region.left - region.right) // step_px))
         pixels = np.ndarray((*size, 1 if self._labels else 3), np.uint8, room)
-        extent = (0, 0) if field.soil is None else (field.length_px, field.width_px)
-        if self._soil is not None:
+        extent = (0, 0) if field.surround is None else (field.length_px, field.width_px)
+        if self._surround is not None:
             lowest, highest = knots.min(axis=(0, 1)), knots.max(axis=(0, 1))
             if (lowest < 1).any() or (highest + 1 > extent).any():
                 if self._labels:
                     pixels[:] = 0
                 else:
-                    _paint(self._soil, 0, (0, 0), _fixed(knots), _taps(smear), pixels)
+                    _paint(self._surround, 0, (0, 0), _fixed(knots), _taps(smear), pixels)
             if (highest < 0).any() or (lowest > extent).any():
                 return pixels
         _paint(self._ribbon, field.advance_px, extent, _fixed(knots), _taps(smear), pixels)

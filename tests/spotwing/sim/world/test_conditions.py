@@ -107,7 +107,7 @@ def test_the_camera_meets_sloping_ground():
 
 def test_a_headland_is_bare_soil_that_a_frame_shows_nowhere_twice():
     ribbon = np.full((200, 200, 4), 2, np.uint8)
-    field = LabelledField(ribbon, CLASSES, 0.01, 200, 200, north_m=-1.0, soil=bare_soil(ribbon, 1000))
+    field = LabelledField(ribbon, CLASSES, 0.01, 200, 200, north_m=-1.0, surround=bare_soil(ribbon, 1000))
     whole = Region(0, 0, 960, 720)
     labels = Renderer(field, SMALL_RIG, lambda _: HOVERING, labels=True).render(0.0, whole)[..., 0]
     assert (labels[260:460, 380:580] == 2).all() and np.count_nonzero(labels) == 200 * 200
