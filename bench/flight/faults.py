@@ -1,4 +1,4 @@
-"""How long valves stay open after each fault, over seeded runs on the mock: `python -m bench.faults [NAME...]`.
+"""How long valves stay open after each fault, in seeded runs on the mock: `python -m bench.flight.faults [NAME...]`.
 
 A weed runs the length of the field, so a valve always has reason to be open, and speeds go down to 1 m/s, where ground
 already seen outlasts every timeout. The camera is small, since its pixels play no part.

@@ -1,4 +1,4 @@
-"""The valve loop's longest tick at the stated limits: `python -m bench.valve_loop [VERTICES [STROKES]]`."""
+"""The valve loop's longest tick at the stated limits: `python -m bench.flight.valve_loop [VERTICES [STROKES]]`."""
 
 import sys
 import tempfile

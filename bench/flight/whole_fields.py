@@ -1,4 +1,4 @@
-"""Whole fields in simulation, over seeds 0 to 4: `python -m bench.whole_fields DATA [CASE...]`.
+"""Whole fields in simulation, over seeds 0 to 4: `python -m bench.flight.whole_fields DATA [CASE...]`.
 
 DATA holds the data sets potato-field and potato-uav.
 """

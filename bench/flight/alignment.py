@@ -1,6 +1,6 @@
 """What alignment recovers of a camera that is 3° off about each axis and 60 ms late, and what it costs.
 
-    python -m bench.alignment DATA/soybean [MODEL]
+    python -m bench.flight.alignment DATA/soybean [MODEL]
 
 The errors are those after one start and one turn, as the strip begins. The cost is with MODEL, in rough conditions.
 """

@@ -1,4 +1,4 @@
-"""The flight's figures on a labelled data set: `python -m bench.flights aim|realtime|cost|long DATA`."""
+"""Aim and cost over one strip of a data set: `python -m bench.flight.strips aim|realtime|cost|long DATA`."""
 
 import argparse
 import dataclasses
