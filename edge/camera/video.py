@@ -60,7 +60,7 @@ def _upright(frame: av.VideoFrame, converter: Converter) -> NDArray[np.uint8]:
 
 
 def _decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
-    count, first_s, end_s = 0, None, -math.inf
+    count, first_s, start_s, end_s = 0, None, 0.0, -math.inf
     try:
         # Without the prefix, FFmpeg takes a name with a colon in it for a network address.
         with av.open(f"file:{path}", **ANY_TAGS) as container:
@@ -76,12 +76,15 @@ def _decode(path: Path) -> Iterator[tuple[float, av.VideoFrame]]:
                 if (stamp := packet.dts if packet.pts is None else packet.pts) is not None and (
                     packet.stream is stream or not stream.duration
                 ):
+                    start_s = min(start_s, float(stamp * packet.time_base))
                     end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
                 for frame in stream.decode(packet) if packet.stream is stream else ():
                     stamp_s = count * period_s if frame.pts is None else frame.time
                     first_s = stamp_s if first_s is None else first_s
                     count += 1
                     yield stamp_s - first_s, frame
+            if not stream.duration:
+                end_s -= start_s  # that length includes the sound encoder's lead-in, which is stamped before zero
             missing_s = _declared_end_s(container, stream) - max(end_s, count * period_s)
     except av.FFmpegError as error:
         if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
