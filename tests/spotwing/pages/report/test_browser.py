@@ -30,15 +30,18 @@ VIEWER = "document.querySelector('figure').viewer"
 
 
 def restart_with_no_camera(world, flight, on):
-    """Later, over the second field, the camera comes and goes."""
+    """Later, over the middle of the other field, the camera is lost."""
     FAULTS["companion-restart"].switch(world, flight, on)
     if not on:
-        back_s, newest = world.wire.now_s, world.shutter.newest
-        world.shutter.newest = lambda now_s: (
-            setattr(world.shutter, "lost", now_s - back_s > 19 and now_s % 4 < 1.5),
-            newest(now_s),
-        )[1]
-        flight._camera._newest = world.shutter.newest
+        newest, (south_m, _, north_m, _) = world.shutter.newest, world.scenario.outlines[0].bounds
+        east_m = world.scenario.track(world.wire.now_s).east_m
+
+        def newest_unless_lost(now_s):
+            state = world.scenario.track(now_s)
+            world.shutter.lost = abs(state.east_m - east_m) > 2.5 and abs(state.north_m - (south_m + north_m) / 2) < 5
+            return newest(now_s)
+
+        flight._camera._newest = world.shutter.newest = newest_unless_lost
 
 
 @pytest.fixture(scope="module")
