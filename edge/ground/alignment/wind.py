@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.ground.alignment.gusts import STEP_S, CrossGust
 from edge.ground.pose import Floats, Pose
 
 GRAVITY_M_S2 = 9.81
@@ -24,6 +25,7 @@ MEAN_WALK_M_S = 0.03  # in a second
 # Of a reading's lean. An autopilot rolls to steer back to its line, so across the track only a long average tells.
 READING_ERRORS = (0.012, 0.03)
 QUICKEST_GUST = 0.5  # standard deviations within a reading; a lean that changes more is the start of braking
+STRAIGHT_M_S, STRAIGHT_RAD_S = 0.22, 0.15  # sideways change of velocity over a reading, and turn, that are noise
 CALM_M_S, WINDY = 0.4, 9.0  # a wind is believed above this speed and this chi-squared
 
 
@@ -43,6 +45,7 @@ class WindEstimator:
         )
         self._samples: deque[tuple[float, complex, complex]] = deque()  # time, velocity, lean
         self._read_s = self._told_s = -math.inf
+        self._across = CrossGust()
 
     def add(self, pose: Pose) -> None:
         """Take each pose of a vehicle that is in the air."""
@@ -51,9 +54,9 @@ class WindEstimator:
         samples.append((now_s, pose.velocity, lean))
         while not 0 <= now_s - samples[0][0] <= WINDOW_S:
             samples.popleft()
-        if (span_s := now_s - samples[0][0]) < 0.9 * WINDOW_S or abs(now_s - self._told_s) < RECENT_S:
+        if (span_s := now_s - samples[0][0]) < 0.9 * WINDOW_S or abs(now_s - self._told_s) < STEP_S:
             return
-        self._told_s = now_s
+        self._told_s = self._told_s + STEP_S if 0 < now_s - self._told_s < 2 * STEP_S else now_s
         _, velocity, lean = np.mean(samples, axis=0)
         lean -= (pose.velocity - samples[0][1]) / span_s / GRAVITY_M_S2
         x, p = _measured(*self._advanced(min(abs(now_s - self._read_s), 60.0)), pose.heading, velocity, lean)
@@ -64,25 +67,46 @@ class WindEstimator:
     def _advanced(self, seconds: float) -> tuple[Floats, Floats]:
         kept, drag = np.ones(7), self._x[DRAG]
         kept[GUST] = math.exp(-seconds / GUST_S)
-        gust = max(GUSTINESS * math.hypot(*self._x[MEAN]), drag * LEAST_GUST_M_S)
-        noise = gust**2 * (1 - kept**2)
+        noise = _gustiness(self._x) ** 2 * (1 - kept**2)
         noise[MEAN] = (drag * MEAN_WALK_M_S) ** 2 * seconds
         return kept * self._x, np.outer(kept, kept) * self._p + np.diag(noise)
 
     def _conclusion(self, pose: Pose, x: Floats, p: Floats) -> Wind:
         drag, mean, heading = x[DRAG], x[MEAN], pose.heading
-        mean_m_s = float(math.hypot(*mean) / drag)
+        mean_m_s, body = float(math.hypot(*mean) / drag), _into_body(heading)
+        across, across_error = self._across.step(self._unexplained_roll(pose, x), _gustiness(x))
         if mean_m_s < CALM_M_S or (not self.wind.now and mean @ np.linalg.solve(p[MEAN, MEAN], mean) < WINDY):
             return Wind()
+        along = body[0] @ x[GUST]
         if abs(pose.velocity - self._samples[0][1]) < STEADY_M_S:
             _, velocity, lean = np.mean([each for each in self._samples if each[0] >= pose.time_s - RECENT_S], axis=0)
             change = (lean / heading).real - _lean_slopes(heading, velocity)[0] @ x
             most = QUICKEST_GUST * GUSTINESS * drag * mean_m_s
-            x = x.copy()
-            x[GUST] -= min(max(change, -most), most) * _into_body(heading)[0]
-        now = (x[MEAN] + x[GUST]) / drag
-        slopes = _into_body(heading) @ np.column_stack([-now, np.eye(2), np.eye(2), np.zeros((2, 2))]) / drag
-        return Wind(complex(*now), mean_m_s, *np.sqrt(np.diag(slopes @ p @ slopes.T)).tolist())
+            along -= min(max(change, -most), most)
+        now = (mean + np.array([along, -across]) @ body) / drag
+        slopes = body @ np.column_stack([-now, np.eye(2), np.eye(2), np.zeros((2, 2))]) / drag
+        slopes[1, DRAG + 1 :] = (
+            0,
+            0,
+            0,
+            0,
+            0,
+            1 / drag,
+        )  # across, the mean's error is in the gust, and the trim's is not
+        along_m_s, across_m_s = np.sqrt(np.diag(slopes @ p @ slopes.T)).tolist()
+        return Wind(complex(*now), mean_m_s, along_m_s, math.hypot(across_m_s, across_error / drag))
+
+    def _unexplained_roll(self, pose: Pose, x: Floats) -> float | None:
+        """Return the lean to the right that the mean wind does not explain, unless the vehicle turns or swerves."""
+        swerve_m_s = ((pose.velocity - self._samples[0][1]) / pose.heading).imag
+        if abs(swerve_m_s) > STRAIGHT_M_S or abs(pose.yaw_rad_s) > STRAIGHT_RAD_S:
+            return None
+        slopes = _lean_slopes(pose.heading, pose.velocity)[1]
+        return (self._samples[-1][2] / pose.heading).imag - float(slopes @ x - slopes[GUST] @ x[GUST])
+
+
+def _gustiness(x: Floats) -> float:
+    return max(GUSTINESS * math.hypot(*x[MEAN]), x[DRAG] * LEAST_GUST_M_S)
 
 
 def _measured(x: Floats, p: Floats, heading: complex, velocity: complex, lean: complex) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edge.ground.alignment.gusts import STEP_S, CrossGust
 from edge.ground.alignment.wind import WindEstimator
 from edge.ground.pose import Pose
 
@@ -32,3 +33,16 @@ def test_the_wind_is_found_whatever_the_airframes_drag(speed_m_s, towards_rad, d
 
 def test_calm_air_moves_no_spray():
     assert not any(there_and_back(0j, 0.055))
+
+
+@pytest.mark.parametrize(("rocking", "hertz"), [(0.0, 1.0), (0.035, 0.4), (0.035, 0.9)])
+def test_a_gust_across_the_track_is_told_from_the_airframes_rocking(rocking, hertz):
+    times_s, across = np.arange(0, 40, STEP_S), CrossGust()
+
+    def gust(time_s):
+        return 0.016 * (np.sin(0.5 * time_s) + np.sin(1.1 * time_s))
+
+    noise = np.random.default_rng(0).normal(0, 0.004, len(times_s))
+    leans = gust(times_s) + rocking * np.sin(math.tau * hertz * times_s) + noise
+    found = np.array([across.step(lean, 0.016)[0] for lean in leans])
+    assert np.std((found - gust(times_s + 0.1))[200:]) < 0.008
