@@ -60,7 +60,8 @@ class Aligner:
     @property
     def alignment(self) -> Alignment:
         drift = self._landmarks.drift
-        return Alignment(self._errors_m, self._blind, (drift.real, drift.imag))
+        ahead = drift.now + LEAD_S * drift.rate
+        return Alignment(self._errors_m, self._blind, (ahead.real, ahead.imag), drift.error_m * self.fix_wanders)
 
     def pose(self, poses: PoseHistory, stamp_s: float, ahead_s: float) -> Pose | None:
         """Return the pose at a frame's exposure. Where the frames give no height, the vehicle's own stands."""

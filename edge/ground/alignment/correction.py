@@ -40,7 +40,5 @@ class Alignment(NamedTuple):
 
     errors_m: tuple[float, float] = (0.0, 0.0)  # standard deviations of a finding's place, along and across the track
     blind: bool = False  # the ground has no texture, so its height is the vehicle's own reading
-    drift_m: tuple[float, float] = (
-        0.0,
-        0.0,
-    )  # north and east, from where the fix is now to where earlier passes had it
+    drift_m: tuple[float, float] = (0.0, 0.0)  # north and east, from the fix as it is to where earlier passes had it
+    drift_error_m: float = 0.0
