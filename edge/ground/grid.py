@@ -1,6 +1,5 @@
 """An unbounded raster of the ground that stores only the blocks written to."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -26,14 +25,12 @@ class Grid:
     def __init__(self, dtype: DTypeLike) -> None:
         self._blocks = np.zeros((16, BLOCK, BLOCK), dtype)  # the first stays blank, and stands in for absent blocks
         self._slots: dict[tuple[int, int], int] = {}
-        self._packed: dict[tuple[int, int], bytes] = {}
         self._free = list(range(len(self._blocks) - 1, 0, -1))
 
     def read(self, rows: Indices, columns: Indices) -> NDArray[Any]:
-        if not rows.size or not (self._slots or self._packed):
+        if not rows.size or not self._slots:
             return np.zeros(rows.shape, self._blocks.dtype)
-        addresses = self._addresses(rows, columns, create=False)  # first, since unpacking may move the blocks
-        return self._blocks.reshape(-1).take(addresses)
+        return self._blocks.reshape(-1).take(self._addresses(rows, columns, create=False))
 
     def rectangle(self, row: int, column: int, height: int, width: int) -> NDArray[Any]:
         """Return a copy of these cells, made a block at a time."""
@@ -49,12 +46,12 @@ class Grid:
             self._blocks.reshape(-1)[addresses] = values
 
     def blocks(self) -> Iterator[tuple[int, int, NDArray[Any]]]:
-        """Yield each block that is not packed, after its first row and column."""
+        """Yield each block, after its first row and column."""
         for (row, column), slot in self._slots.items():
             yield row * BLOCK, column * BLOCK, self._blocks[slot]
 
     def keys(self) -> list[tuple[int, int]]:
-        """Return the row and column, counted in blocks, of each block that is not packed."""
+        """Return the row and column, counted in blocks, of each block."""
         return list(self._slots)
 
     def stack(self, keys: Sequence[tuple[int, int]]) -> NDArray[Any]:
@@ -71,12 +68,6 @@ class Grid:
             if self._blocks[slot].max() < value:
                 self._release(key)
 
-    def pack_oldest(self, keep: int) -> None:
-        """Compress all but the last `keep` blocks to be opened. Reading or writing one unpacks it again."""
-        for key in list(self._slots)[:-keep]:
-            self._packed[key] = zlib.compress(self._blocks[self._slots[key]].tobytes(), 1)
-            self._release(key)
-
     def _release(self, key: tuple[int, int]) -> None:
         self._blocks[self._slots[key]] = 0
         self._free.append(self._slots.pop(key))
@@ -86,9 +77,6 @@ class Grid:
         south, north, west, east = block_rows.min(), block_rows.max(), block_columns.min(), block_columns.max()
         keys = [(row, column) for row in range(south, north + 1) for column in range(west, east + 1)]
         which = (block_rows - south) * (east - west + 1) + (block_columns - west)
-        for key in self._packed.keys() & keys if self._packed else ():
-            slot = self._slots[key] = self._take_slot()
-            self._blocks[slot].flat = np.frombuffer(zlib.decompress(self._packed.pop(key)), self._blocks.dtype)
         if create:
             for index in np.flatnonzero(np.bincount(which.ravel())):
                 if keys[index] not in self._slots:

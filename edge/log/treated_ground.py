@@ -19,7 +19,7 @@ from edge.ground.origin import Origin
 from edge.ground.pose import Floats
 from edge.log.writer import LogWriter
 from edge.spray.boom import is_water
-from edge.spray.dose import STROKE, Strokes, painting_cost
+from edge.spray.dose import STROKE, Strokes, piece_counts
 
 FOLDER, FOLDER_V1 = "treated-v2", "treated-v1"  # version 1 had a file for each day, and no checksums
 DAY_S = 86_400  # no flight is taken to last longer
@@ -27,7 +27,7 @@ FARTHEST_DEG = 0.2  # from the origin; other farms' strokes are skipped
 LONGEST_STROKE_M = 100.0
 MOST_ROWS = 4_000_000  # in a file: a hundred hectares, all of it wetted
 TILE_DEG = 1e-4
-BATCH_COST, PIECE_COST = 120_000, 2_500  # in painted points: a batch takes a few milliseconds
+BATCH_COST, PIECE_COST = 4_000, 40  # in the dose map's pieces: a batch takes a few milliseconds
 REMEMBERED = 512  # strokes that may yet be freed
 ROW_V1 = np.dtype([("unix_s", "<f8"), ("product", "<u4"), ("degrees", "<f8", 2), ("length", "<c8"), ("half", "<c8")])
 ROW = np.dtype([*ROW_V1.descr, ("freed", "<u4"), ("checksum", "<u4")])
@@ -97,7 +97,7 @@ class TreatedGround:
         return {path: (int(number) + 1) * unit_s for path, number in numbers.items() if number.isdecimal()}
 
     def _read(self, from_s: float) -> None:
-        """Keep the rows in pieces, each of one small tile and cheap to paint."""
+        """Keep the rows in pieces, each of one small tile and quick to restore."""
         self._from_s, files = from_s, [np.zeros(0, ROW_V1)]
         for path, start_s in self._starts_s.items():
             try:
@@ -108,7 +108,7 @@ class TreatedGround:
         rows = rows[rows["product"] != _key("water")]
         tiles = np.floor(rows["degrees"] / TILE_DEG) @ (1e7, 1)
         order = np.argsort(tiles, kind="stable")
-        self._rows, costs = rows[order], painting_cost(rows["length"], rows["half"])[order]
+        self._rows, costs = rows[order], piece_counts(rows["length"])[order]
         parts = np.cumsum(costs) // (BATCH_COST // 8)
         firsts = np.flatnonzero((np.diff(tiles[order], prepend=math.inf) != 0) | (np.diff(parts, prepend=-1) != 0))
         self._edges, self._places = np.append(firsts, len(rows)), self._rows["degrees"][firsts]

@@ -88,5 +88,7 @@ class Aim(Table, frozen=True):
     cell_m: Annotated[float, Meta(ge=0.01, le=0.5)] = 0.05
     trust_s: Annotated[float, Meta(ge=2, le=120)] = 6.0  # how long a sighting holds; the fix wanders meanwhile
     treat_again_h: Annotated[float, Meta(ge=1, le=2160)] = 24.0  # how long wetted ground stays barred
+    # At a seam between passes: the area of weed cells that an opening must reach, for each area that it doses twice.
+    seam_worth: Annotated[float, Meta(ge=0, le=10)] = 0.5
     align: bool = True  # correct the camera's values, the height and the slope from overlapping frames
     look: Literal["boom", "swath", "frames"] = "boom"  # the boom's path; all new ground; every frame whole

@@ -49,7 +49,8 @@ _EXPLANATIONS: dict[Reason, str] = {
     Cause.VALVE_SHUT: "The valve was told to open, and the autopilot reported it closed. Run `spotwing doctor`.",
     Cause.NOT_RUNNING: "The vehicle flew on while Spotwing was stopped, stalled or starting again.",
     Cause.NOT_RECORDED: "The log does not say: that part is damaged or missing, or an earlier release wrote it.",
-    Cause.BESIDE_TREATED: "The section would also have wetted ground that was sprayed before. Let passes overlap less.",
+    Cause.BESIDE_TREATED: "The section would also have wetted ground that was sprayed before. Let passes overlap less, "
+    "or lower aim.seam_worth if a strip may have a double dose.",
     Cause.BESIDE_BOOM: "The camera saw them beyond the ground that this flight covered.",
     Cause.DRY_RUN: "Nothing is sprayed on a dry run.",
     Hold.OUTSIDE: "The weeds stand outside the boundary.",

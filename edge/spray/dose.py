@@ -1,26 +1,25 @@
 """Which ground already has which product, so that none gets it twice."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.ground.grid import Grid, cells_of
-from edge.ground.pose import Points
+from edge.ground.grid import cells_of
+from edge.ground.pose import Floats, Points
 from edge.ground.weed_map import Flags
 
-CELL_M = 0.1
-# How much of a section's edge may cross marked cells. They reach up to 0.12 m past a stroke, and a pass must not be
-# barred by its neighbour.
-OVERLAP_M = 0.15
-BATCH_M = 25.0
-OPEN_BLOCKS = 60  # the rest are compressed, so that memory hardly grows over a flight
+TILE_M = 8.0
+PIECE_M = 2.0  # a longer stroke is kept in pieces, so that only the tiles near the boom need be read
 
 # A rectangle of spray: the middles of its two ends, and the step from its middle to one side.
 STROKE = np.dtype([("product", "u1"), ("start", "<c16"), ("end", "<c16"), ("half", "<c16")])
 Strokes = NDArray[np.void]
 NO_STROKES = np.zeros(0, STROKE)
+_PIECE = np.dtype([("product", "u1"), ("middle", "<c8"), ("ahead", "<c8"), ("half", "<c8")])
 
 
 class Promise(NamedTuple):
@@ -33,26 +32,50 @@ class Promise(NamedTuple):
     due_s: float  # it counts once the boom has left it, or a spray would bar its own rest
 
 
-def painting_cost(length: Points, half: Points) -> Flags:
-    """Return how many points each stroke takes to paint."""
-    return _samples(length) * _samples(2 * half)
+class Crossings(NamedTuple):
+    """Where lines run through strokes: (lines, strokes), from infinity to minus infinity where they do not."""
+
+    from_m: Floats
+    to_m: Floats
+    products: Flags  # a bit, for each stroke
 
 
-def _samples(step: Points) -> Flags:
-    return 2 + (np.abs(step) / (0.7 * CELL_M)).astype(np.int64)
+def piece_counts(length: Points) -> Flags:
+    return 1 + (np.abs(length) / PIECE_M).astype(np.int64)
 
 
 class DoseMap:
-    """`drift` is added to the places that come in, so that a fix that wanders does not move what was wetted."""
+    """Keeps the strokes themselves, since a seam between passes is a matter of centimetres.
+
+    `drift` is added to the places that come in, so that a fix that wanders does not move what was wetted.
+    """
 
     def __init__(self) -> None:
-        self._grid = Grid(np.uint8)
         self.drift = 0j
+        self._tiles: defaultdict[tuple[int, ...], bytearray] = defaultdict(bytearray)
+        self._reach_m = 0.0  # of any piece, from its middle
         self._pending: list[tuple[Promise, complex]] = []
 
-    def products_at(self, points: Points) -> Flags:
-        """Return a bit for each product that these points have had."""
-        return self._grid.read(*cells_of(points + self.drift, CELL_M))
+    def crossings(self, origins: Points, ways: Points, within_m: float) -> Crossings:
+        """Follow lines from these origins, a way for each metre. Strokes beyond `within_m` may be left out."""
+        origins = origins + self.drift
+        centre = complex(origins[len(origins) // 2])
+        pieces = self._near(centre, float(np.abs(origins - centre).max()) + within_m)
+        ahead, half = pieces["ahead"].astype(complex), pieces["half"].astype(complex)
+        offsets, area = origins[:, None] - pieces["middle"], (ahead.conj() * half).imag
+        from_m, to_m = np.full(offsets.shape, -np.inf), np.full(offsets.shape, np.inf)
+        for side in (ahead, half):  # a line is inside while it is between both pairs of sides
+            normal = side.conj() / area
+            at, rate = (offsets * normal).imag, (ways[:, None] * normal).imag
+            rate = np.copysign(np.maximum(np.abs(rate), 1e-12), rate)
+            middle_m, half_m = -at / rate, 1 / np.abs(rate)
+            from_m, to_m = np.maximum(from_m, middle_m - half_m), np.minimum(to_m, middle_m + half_m)
+        crossed = from_m < to_m
+        kept = crossed.any(axis=0)
+        products = 1 << pieces["product"][kept].astype(np.int64)
+        return Crossings(
+            np.where(crossed, from_m, np.inf)[:, kept], np.where(crossed, to_m, -np.inf)[:, kept], products
+        )
 
     def promise(self, promise: Promise) -> None:
         self._pending.append((promise, self.drift))
@@ -68,26 +91,34 @@ class DoseMap:
         wetted, drifts = strokes[~dry], np.array([drift for _, drift in due])[~dry]
         wetted["start"] += drifts
         wetted["end"] += drifts
-        self._paint(wetted)
+        self.restore(wetted)
         return strokes[dry]
 
     def restore(self, strokes: Strokes) -> None:
-        """Count the strokes of earlier flights, a neighbourhood at a time."""
-        rows, columns = cells_of(strokes["start"], BATCH_M)
+        """Count strokes that are known to have landed, such as those of earlier flights."""
+        strokes = strokes[np.abs(((strokes["end"] - strokes["start"]).conj() * strokes["half"]).imag) > 1e-6]
+        if not len(strokes):
+            return
+        length = strokes["end"] - strokes["start"]
+        counts = piece_counts(length)
+        owner = np.repeat(np.arange(len(strokes)), counts)
+        pieces, ahead = np.empty(len(owner), _PIECE), (length / counts / 2)[owner]
+        number = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+        pieces["product"], pieces["half"] = strokes["product"][owner], strokes["half"][owner]
+        pieces["middle"], pieces["ahead"] = strokes["start"][owner] + (2 * number + 1) * ahead, ahead
+        self._reach_m = max(self._reach_m, float(_reaches_m(pieces).max()))
+        rows, columns = cells_of(pieces["middle"], TILE_M)
         order = np.lexsort((rows, columns))
         breaks = np.flatnonzero((np.diff(rows[order]) != 0) | (np.diff(columns[order]) != 0)) + 1
-        for batch in np.split(strokes[order], breaks):
-            self._paint(batch)
+        for own in np.split(order, breaks):
+            self._tiles[int(rows[own[0]]), int(columns[own[0]])] += pieces[own].tobytes()
 
-    def _paint(self, strokes: Strokes) -> None:
-        for product in np.unique(strokes["product"]):
-            own = strokes[strokes["product"] == product]
-            length, half = own["end"] - own["start"], own["half"]
-            counts = _samples(length)
-            owner = np.repeat(np.arange(len(own)), counts)
-            along = (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]) / (counts - 1)[owner]
-            middles = own["start"][owner] + length[owner] * along
-            across = np.linspace(-0.9, 0.9, _samples(2 * half).max())
-            rows, columns = cells_of(middles[:, None] + half[owner, None] * across, CELL_M)
-            self._grid.write(rows, columns, self._grid.read(rows, columns) | np.uint8(1 << product))
-        self._grid.pack_oldest(keep=OPEN_BLOCKS)
+    def _near(self, centre: complex, radius_m: float) -> NDArray[np.void]:
+        corners = centre + (radius_m + self._reach_m) * np.array([-1 - 1j, 1 + 1j])
+        tiles = itertools.product(*(range(first, last + 1) for first, last in cells_of(corners, TILE_M)))
+        pieces = np.frombuffer(b"".join(self._tiles.get(tile, b"") for tile in tiles), _PIECE)
+        return pieces[np.abs(pieces["middle"] - centre) <= radius_m + _reaches_m(pieces)]
+
+
+def _reaches_m(pieces: NDArray[np.void]) -> Floats:
+    return np.abs(pieces["ahead"]) + np.abs(pieces["half"])

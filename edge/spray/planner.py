@@ -12,13 +12,16 @@ from edge.ground.weed_map import CROP, FIRST_PRODUCT, LOOKED, SEEN, Flags, Groun
 from edge.ground.zones.permitted import Zones
 from edge.spray.boom import Aim, Boom, Product, Valves, carried_by, may_mix
 from edge.spray.causes import CODES, Cause
-from edge.spray.dose import OVERLAP_M, DoseMap
+from edge.spray.dose import DoseMap
 from edge.spray.plan import KEEP_S, Plan
+from edge.spray.seams import Seams
 from edge.spray.spans import Course, course_of, joined, spans_where, widened
 
 KEEP_OFF_M = 0.05  # left dry before and after barred ground, for errors of timing
 PULSE_SLACK_S = 0.006  # the autopilot's script polls every 5 ms, so a pulse can come out that much shorter
 LONGEST_REACH_S = 3.0
+TREATED_SIGMAS = 2.0  # of its record's error, left dry before and after treated ground on top of that
+SEAM_PULSES = 1.2  # the stretch whose weeds count for an opening at a seam
 OUTWARDS = np.array([-1.0, 1.0])
 MOST_WIDENING_M = (0.3, 0.15)  # along and across the track, for an aim that is in doubt
 
@@ -46,17 +49,17 @@ class Planner:
         carried = [products[index] for index in self.product_of]
         self._buffers_m = [None if product.crop_safe else product.crop_buffer_m for product in carried]
         self._product_flags = np.array([FIRST_PRODUCT << index for index in self.product_of])
-        self._barring_doses = np.array([clashes[index] | 1 << index for index in self.product_of])
 
         strips = np.array([(section.left_m, section.right_m) for section in boom.sections])
         self.middles_m = strips.mean(axis=1)
         needed = strips + OUTWARDS * aim.across_m
         guarded = strips + OUTWARDS * np.array([[buffer_m or 0.0] for buffer_m in self._buffers_m])
-        dosed = strips - OUTWARDS * np.minimum(OVERLAP_M, np.diff(strips) / 2)
-        edges_m = np.concatenate([strips, needed, guarded, dosed]).ravel()
+        edges_m = np.concatenate([strips, needed, guarded]).ravel()
         widest_m = np.array([edges_m.min(), edges_m.max()]) + OUTWARDS * MOST_WIDENING_M[1]
         self._lanes_m = _lanes(np.concatenate([edges_m, widest_m]), 0.9 * aim.cell_m)
-        self._wet, self._dosed = self._lane_ranges(strips), self._lane_ranges(dosed)
+        self._wet = self._lane_ranges(strips)
+        barring = np.array([clashes[index] | 1 << index for index in self.product_of])
+        self._seams = Seams(self._lanes_m, strips, barring, self._product_flags, aim.seam_worth)
         self._needed_m, self._guarded_m = needed, guarded
         self._lane_bits = [(1 << int(end)) - (1 << int(start)) for start, end in self._wet.reshape(-1, 2)]
         self._boom_lanes = np.flatnonzero(((self._lanes_m >= strips[:, :1]) & (self._lanes_m <= strips[:, 1:])).any(0))
@@ -91,13 +94,16 @@ class Planner:
         margin_m: float,
         dose: DoseMap,
         busy: Sequence[bool],
-        wider_m: tuple[float, float],
+        errors_m: Floats,
+        record_error_m: float,
     ) -> Plan:
         """Return each section's course. It is left empty for one that is not `busy` and has no weed ahead.
 
-        The margins around weeds and crop grow by `wider_m`, along and across the track.
+        `errors_m` are the aim's standard deviations along and across the track, by which the margins around weeds and
+        crop grow. The record of treated ground has `record_error_m` more.
         """
-        along_m, across_m = map(min, wider_m, MOST_WIDENING_M)
+        along_m, across_m = np.minimum(errors_m, MOST_WIDENING_M).tolist()
+        doubt_along_m, doubt_across_m = np.hypot(errors_m, record_error_m).tolist()
         # In a turn each nozzle has its own speed, and the inner one may even go backwards.
         speeds = (pose.velocity / pose.heading).real - pose.yaw_rad_s * self.middles_m
         speeds_m_s = speeds.tolist()
@@ -121,40 +127,47 @@ class Planner:
             return plan
 
         # In the order in which they are named as causes.
-        bars = {Cause.NOT_SEEN: _any(~flags, self._wet) & SEEN != 0, Cause.ALREADY_TREATED: np.zeros_like(needs)}
+        bars = {Cause.NOT_SEEN: _any(~flags, self._wet) & SEEN != 0}
         middle = complex(points[len(points) // 2, len(self._lanes_m) // 2])
         if not zones.clear_within(middle, np.abs(points[:, (0, -1)] - middle).max() + margin_m):
             bars = {Cause.EDGE_MARGIN: _any(~zones.permits(points, margin_m), self._wet) != 0} | bars
-        # Ground behind the nozzle is left out: it holds this very spray.
-        doses = _any(dose.products_at(points[now_at:]), self._dosed)
-        bars[Cause.ALREADY_TREATED][now_at:] = doses & self._barring_doses != 0
+        ways = (points[:, -1] - points[:, 0]) / np.ptp(self._lanes_m)
+        crossings = dose.crossings(points[:, 0] - self._lanes_m[0] * ways, ways, np.abs(self._lanes_m).max())
+        steps = math.ceil(SEAM_PULSES * self.pulse_s / step_s)
+        treated, beside = self._seams.bars(crossings, flags, doubt_across_m, steps)
+        treated[:now_at] = beside[:now_at] = False  # ground behind the nozzle holds this very spray
+        bars |= {Cause.ALREADY_TREATED: treated, Cause.BESIDE_TREATED: beside}
         maybe_crop = (flags ^ SEEN) & (CROP if self._fallow else CROP | SEEN)  # ground that was not seen may hold crop
         bars[Cause.CROP_BUFFER] = _any(maybe_crop, self._lane_ranges(self._guarded_m + OUTWARDS * across_m)) != 0
         first_s, last_s = float(times_s[0]), float(times_s[-1])
-        spans = spans_where(np.hstack([needs, *bars.values(), _any(~flags, self._wet) & LOOKED != 0]), first_s, step_s)
-        count = len(courses)
+        due = needs & ~treated & ~beside  # or margins alone would be sprayed
+        spans = spans_where(np.hstack([due, *bars.values(), _any(~flags, self._wet) & LOOKED != 0]), first_s, step_s)
+        weedy = needs.any(axis=0).tolist()
+        count, treated_off_m = len(courses), KEEP_OFF_M + TREATED_SIGMAS * doubt_along_m
+        keep_off_m: dict[Cause, float | None] = {Cause.ALREADY_TREATED: treated_off_m, Cause.BESIDE_TREATED: 0.0}
         for section in self._order:
             speed, buffer_m = speeds_m_s[section], self._buffers_m[section]
             buffer_m = buffer_m if buffer_m is None else buffer_m + along_m
-            if (spans[section] or busy[section]) and speed >= self._slowest_m_s:
+            if (weedy[section] or busy[section]) and speed >= self._slowest_m_s:
                 *own, unlooked = spans[count + section :: count]
                 found = dict(zip(bars, own, strict=True))
                 frontier_s = math.inf
                 if unlooked and unlooked[-1][1] > last_s and unlooked[-1] == found[Cause.NOT_SEEN][-1]:
                     frontier_s = found[Cause.NOT_SEEN].pop()[0]
                 found[Cause.OTHER_PRODUCT] = [run for rival in self._rivals[section] for run in courses[rival].runs]
+                keep_off_m[Cause.CROP_BUFFER] = buffer_m
                 named = [
                     (*span, CODES[cause])
                     for cause, barred in found.items()
-                    if barred and (off_m := buffer_m if cause is Cause.CROP_BUFFER else KEEP_OFF_M) is not None
+                    if barred and (off_m := keep_off_m.get(cause, KEEP_OFF_M)) is not None
                     for span in widened(barred, off_m / speed)
                 ]
                 unknown = widened([(-math.inf, first_s), (last_s, math.inf)], max(KEEP_OFF_M, buffer_m or 0.0) / speed)
                 wanted = joined(
                     widened(spans[section], (self._aim.along_m + along_m) / speed, self.pulse_s), self.pulse_s
                 )
-                course = course_of(wanted, [*unknown, *(bar[:2] for bar in named)], self.pulse_s)
-                courses[section] = course._replace(bars=named, frontier_s=frontier_s)
+                course = course_of(wanted, [*unknown, *(bar[:2] for bar in named)], self.pulse_s, frontier_s)
+                courses[section] = course._replace(bars=named)
         return plan
 
     def wanted_share(self, plan: Plan, now_s: float) -> float:

@@ -68,8 +68,13 @@ def joined(spans: Iterable[Span], gap_s: float = 0.0) -> list[Span]:
     return merged
 
 
-def course_of(wanted: Sequence[Span], barred: Iterable[Span], shortest_s: float) -> Course:
-    """Cut the barred spans out of the wanted ones. A piece grows to `shortest_s` if there is room, or is dropped."""
+def course_of(
+    wanted: Sequence[Span], barred: Iterable[Span], shortest_s: float, frontier_s: float = math.inf
+) -> Course:
+    """Cut the barred spans out of the wanted ones. A piece grows to `shortest_s` if there is room, or is dropped.
+
+    One that begins near the frontier begins earlier, so that it is a whole pulse even if the next frame comes late.
+    """
     edges = [-math.inf, *(edge for span in joined(barred) for edge in span), math.inf]
     free = [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if end - start >= shortest_s]
     runs = []
@@ -77,6 +82,6 @@ def course_of(wanted: Sequence[Span], barred: Iterable[Span], shortest_s: float)
         for start, end in wanted:
             start, end = max(start, free_from), min(end, free_to)
             if start < end:
-                start = min(start, free_to - shortest_s)
+                start = min(start, max(min(free_to, frontier_s) - shortest_s, free_from))
                 runs.append((start, max(end, start + shortest_s)))
-    return Course(runs, free)
+    return Course(runs, free, frontier_s=frontier_s)

@@ -23,8 +23,6 @@ from edge.spray.spans import Course, Span
 NOTICE_S = 0.08  # how long before its opening a burst is announced
 BEHIND_M = 0.25  # how far the boom is past a stroke before the stroke bars ground
 STROKE_S = 0.1  # a long burst is recorded in strokes of at least this, ahead of time
-# Standard deviations of the aim that are added to its margins. Across the track, a margin opens a whole section more.
-WIDENING = (1.0, 0.5)
 TOO_SLOW = Course(bars=[(-math.inf, math.inf, CODES[Cause.TOO_SLOW])])
 
 Place = tuple[float, float]  # north and east
@@ -60,6 +58,7 @@ class _Valve:
         self.burst: Burst | None = None
         self.closed_s = self.recorded_s = -math.inf
         self.start = self.end = 0j
+        self.grace_s = 0.0  # for which a burst that the frontier cut short may still go on
 
 
 class Sprayer:
@@ -178,10 +177,10 @@ class Sprayer:
         plan = self._kept and self._kept.carried_over(pose, now_s, self._boom_reach_m)
         if plan is None or margin_m > self.situation.conditions.margin_m + STRAY_M:
             busy = [valve.burst is not None for valve in self._valves]
-            errors_m = map(math.hypot, conditions.drift_errors_m, (situation.sight or Sight()).alignment.errors_m)
-            along_m, across_m = (share * error_m for share, error_m in zip(WIDENING, errors_m, strict=True))
+            alignment = (situation.sight or Sight()).alignment
+            errors_m = np.hypot(conditions.drift_errors_m, alignment.errors_m)
             plan = self._kept = self._planner.plan(
-                pose, now_s, ground, self.zones, margin_m, self.dose, busy, (along_m, across_m)
+                pose, now_s, ground, self.zones, margin_m, self.dose, busy, errors_m, alignment.drift_error_m
             )
         return plan
 
@@ -195,7 +194,11 @@ class Sprayer:
             until_s = min(latest_s, course.frontier_s)
             if burst is not None and burst.open_s > min(now_s + NOTICE_S, max(until_s - FIRM_S, now_s)):
                 burst = None
-            valve.burst = burst and burst._replace(close_s=min(burst.close_s, max(until_s, now_s)))
+            # A valve ignores a gap shorter than its pulse, so a frame that is only a little late leaves none.
+            cut = burst is not None and burst.close_s > course.frontier_s - FIRM_S / 2
+            valve.grace_s = max(self._planner.pulse_s - FIRM_S / 2, 0.0) * cut
+            until_s = max(until_s, min(now_s, valve.burst.close_s) if valve.burst else now_s)
+            valve.burst = burst and burst._replace(close_s=min(burst.close_s, until_s))
             windows.append(valve.burst[:2] if valve.burst and valve.burst.close_s > now_s else None)
         return windows
 
@@ -208,7 +211,7 @@ class Sprayer:
     def _finish_bursts(self, now_s: float) -> list[Spray]:
         finished = []
         for section, valve in enumerate(self._valves):
-            if valve.burst is not None and valve.burst.close_s <= now_s:
+            if valve.burst is not None and valve.burst.close_s + valve.grace_s <= now_s:
                 if valve.burst.close_s > valve.burst.open_s:
                     finished.append(Spray(section, *valve.burst[:2], _place(valve.start), _place(valve.end)))
                 valve.closed_s, valve.burst = valve.burst.close_s, None

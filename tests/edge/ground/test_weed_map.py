@@ -22,12 +22,11 @@ def flags(weeds, since_s):
 
 
 @given(st.lists(st.dictionaries(cells, st.integers(1, 255), min_size=1), max_size=5), st.lists(cells, min_size=1))
-def test_a_grid_behaves_like_a_dictionary_even_when_packed(batches, asked):
+def test_a_grid_behaves_like_a_dictionary(batches, asked):
     grid, expected = Grid(np.uint8), {}
     for batch in batches:
         grid.write(*np.array(list(batch)).T, np.array(list(batch.values())))
         expected |= batch
-        grid.pack_oldest(keep=2)
     asked = asked + list(expected)
     assert grid.read(*np.array(asked).T).tolist() == [expected.get(cell, 0) for cell in asked]
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edge.ground.pose import Pose
 from edge.rig.schema import Vehicle
+from edge.spray.dose import STROKE, DoseMap
 from spotwing.setup.reference import reference_rig
 from tests.edge.spray.field import Patches, drive, sprayer_for
 
@@ -38,3 +40,18 @@ def test_a_braking_vehicle_closes_its_valves_before_the_spray_that_lands_is_too_
 def test_too_light_a_dose_is_sprayed_and_recorded():
     (step,) = drive(sprayer_for(speed=3.0), WEEDS, lambda t: Pose(t, 0, 0, 4, north_m_s=5), 0.02)
     assert all(step.windows[:4]) and step.dose == pytest.approx(0.6)
+
+
+@given(st.floats(-3.2, 3.2), st.floats(-0.6, 0.6), st.floats(0.1, 30), st.floats(-3.2, 3.2))
+def test_a_line_crosses_a_stroke_where_shapely_says(yaw, crab, length_m, way_rad):
+    start, half, way = 300 - 70j, 0.25j * np.exp(1j * yaw), np.exp(1j * way_rad)
+    end, dose = start + length_m * np.exp(1j * (yaw + crab)), DoseMap()
+    dose.restore(np.array([(2, start, end, half)], STROKE))
+    origin = start + 0.37 * (end - start) + 0.4 * half
+    found = dose.crossings(np.array([origin]), np.array([way]), 1.0)
+    stroke = shapely.Polygon(np.array([start - half, start + half, end + half, end - half]).view(float).reshape(4, 2))
+    line = shapely.LineString(np.array([origin - way, origin + way]).view(float).reshape(2, 2))
+    assert set(found.products) == {4}
+    assert (found.to_m.clip(-1, 1) - found.from_m.clip(-1, 1)).sum() == pytest.approx(
+        line.intersection(stroke).length, abs=0.01
+    )

@@ -89,6 +89,26 @@ def test_an_overlapping_pass_treats_nothing_twice_but_a_neighbouring_one_is_not_
     assert {section for section, *_ in wetted(sprayer, ground, east_m=-1.25, start_s=30)} == {0, 1}
 
 
+@pytest.mark.parametrize(
+    ("overlap_m", "weed_m", "worth", "opens"),
+    [(0.15, 0.05, 0.5, False), (0.15, 0.25, 0.5, True), (0.15, 0.05, 0.0, True), (0.01, 0.05, 0.5, True),
+     (0.3, 0.2, 0.0, False)],
+)  # fmt: skip
+def test_a_section_crosses_a_seam_only_for_weeds_that_are_worth_the_double_dose(overlap_m, weed_m, worth, opens):
+    rig = reference_rig()
+    sprayer, east_m = sprayer_for(replace(rig, aim=replace(rig.aim, seam_worth=worth))), 2.0 - overlap_m
+    wetted(sprayer, Patches(grass=[(2, 8, 0.6, 0.9)]))
+    weed = Patches(grass=[(5, 5 + weed_m, east_m - 0.53 - weed_m, east_m - 0.53)])
+    assert bool(wetted(sprayer, weed, east_m=east_m, start_s=10)) == opens
+
+
+def test_the_margin_of_a_treated_weed_is_not_sprayed_on_its_own():
+    sprayer = sprayer_for()
+    wetted(sprayer, Patches(grass=[(4, 5, 0.1, 0.4)]))
+    unsure = GO._replace(drift_errors_m=(0.03, 0.0))
+    assert wetted(sprayer, Patches(grass=[(4, 5.05, 0.1, 0.4)]), start_s=10, conditions=unsure) == []
+
+
 @given(st.floats(-3.2, 3.2))
 def test_passes_one_boom_apart_do_not_bar_each_other_on_any_heading(yaw):
     sprayer, heading = sprayer_for(), np.exp(1j * yaw)
@@ -173,8 +193,8 @@ def test_a_harmful_product_keeps_its_buffer_from_ground_that_was_not_seen_unless
     assert len(wetted(sprayer_for(replace(reference_rig(), field=Field("fallow")), crop_safe=False), ground)) == 1
 
 
-@given(st.floats(0.5, 0.9), stretches(1))
-def test_ground_that_frames_reach_only_just_in_time_is_sprayed_no_further_than_they_have(ahead_m, grass):
+def under_late_frames(ahead_m, grass):
+    """Return the stretches sprayed when each frame, ten a second, shows only this much beyond the spray."""
     sprayer, sprays = sprayer_for(), []
 
     class Unrolling(Patches):
@@ -187,4 +207,15 @@ def test_ground_that_frames_reach_only_just_in_time_is_sprayed_no_further_than_t
         step = sprayer.decide(now_s, Pose(now_s, 5 * now_s, 0, 4, north_m_s=5), GO, Unrolling(grass), None)
         assert all(5 * (window[1] + LEAD_S) <= frontier_m + 0.011 for window in step.windows if window)
         sprays += [(5 * (spray.open_s + LEAD_S), 5 * (spray.close_s + LEAD_S)) for spray in step.finished]
+    return sprays
+
+
+@given(st.floats(0.4, 0.9), stretches(1))
+def test_ground_that_frames_reach_only_just_in_time_is_sprayed_no_further_than_they_have(ahead_m, grass):
+    sprays = under_late_frames(ahead_m, grass)
     assert ahead_m < 0.62 or all(any(start <= north - 0.02 <= end for start, end in sprays) for _, north, *_ in grass)
+
+
+def test_a_burst_goes_on_through_a_frame_that_comes_a_little_late():
+    ((start_m, end_m),) = under_late_frames(0.42, [(2.1, 4.6, 0.1, 0.4)])
+    assert start_m <= 2.1 and end_m >= 4.6

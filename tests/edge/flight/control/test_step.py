@@ -94,8 +94,8 @@ def test_a_folder_in_the_place_of_the_record_holds_the_valves(rig, tmp_path):
 
 
 def test_a_long_record_is_read_over_many_ticks_and_nothing_is_sprayed_meanwhile(rig, tmp_path):
-    writer, strokes = LogWriter(), np.zeros(5000, STROKE)
-    strokes["start"], strokes["half"] = 100 + np.arange(5000) / 10, 0.25j
+    writer, strokes = LogWriter(), np.zeros(25_000, STROKE)
+    strokes["start"], strokes["half"] = 100 + np.arange(25_000) / 50, 0.25j
     strokes["end"] = strokes["start"] + 1
     TreatedGroundWriter(tmp_path / "earlier", tmp_path, writer, ["grass"], HERE, UNIX_S).add(strokes, UNIX_S)
     writer.close()
