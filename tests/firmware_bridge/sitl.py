@@ -67,13 +67,14 @@ def running_sitl(setup, folder, *, script=True, parameters=None, home=HOME, spee
 def running_px4(setup, folder, *, parameters=None, home=HOME):
     """Yield the URL of the SIH quadcopter's one link. It is silent until asked, as a UART in Minimal mode nearly is."""
     if not os.environ.get("SPOTWING_PX4"):
-        pytest.skip("set SPOTWING_PX4 to a PX4 checkout with px4_sitl_default built (docs/try/sitl.md)")
-    build, port = Path(os.environ["SPOTWING_PX4"]) / "build/px4_sitl_default", free_udp_port()
+        pytest.skip("set SPOTWING_PX4 to a PX4 checkout with px4_sitl_nolockstep built (docs/try/sitl.md)")
+    build, port = Path(os.environ["SPOTWING_PX4"]) / "build/px4_sitl_nolockstep", free_udp_port()
     shutil.copytree(build / "etc", folder / "startup")
     link = f"mavlink start -u {free_udp_port()} -o {port} -r 4000000 -m minimal\n"
     (folder / "startup/init.d-posix/px4-rc.mavlink").write_text(link)
     values = dict(line.split()[2:4] for line in param_file(setup).splitlines()[1:])
-    values |= {"SDLOG_BACKEND": 0} | (parameters or {})
+    # Gyroscope calibration changes its period on arming, which can hang the timers of a PX4 with no real-time priority.
+    values |= {"SDLOG_BACKEND": 0, "IMU_GYRO_CAL_EN": 0} | (parameters or {})
     environment = {f"PX4_PARAM_{name}": str(value) for name, value in values.items()}
     environment |= {f"PX4_HOME_{name}": str(value) for name, value in zip(("LAT", "LON", "ALT"), home, strict=True)}
     environment |= {"PX4_SIM_MODEL": "sihsim_quadx", "PX4_SIMULATOR": "sihsim", "PX4_SYS_AUTOSTART": "10040"}
