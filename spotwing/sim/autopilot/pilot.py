@@ -23,7 +23,7 @@ def require_simulator(conversation: Conversation) -> None:
 
 def wait_for_position(conversation: Conversation) -> None:
     if not conversation.wait(_READY_S, lambda: conversation.autopilot.status.estimator_ok):
-        raise LinkError("The simulator has no position estimate. Read its messages in a ground station.")
+        raise LinkError("The simulator has no position estimate. Start it again, or read its log.")
 
 
 def mode_command(setup: ValveSetup, name: str) -> tuple[int, ...]:

@@ -140,9 +140,9 @@ class _Sorties:
     def fly_strip(self) -> None:
         scenario = self._world.scenario
         length_m = scenario.field.length_m
-        start_s = self._fly_until(lambda: _boom_along_m(self._world) >= 0)
+        start_s = self._fly_to(0.0)
         self._enter_field(start_s, length_m / scenario.rig.vehicle.speed_m_s)
-        self._note(over_field_s=(start_s, self._fly_until(lambda: _boom_along_m(self._world) >= length_m)))
+        self._note(over_field_s=(start_s, self._fly_to(length_m)))
         self._finish()
 
     def fly_field(self, field_s: float) -> None:
@@ -161,6 +161,13 @@ class _Sorties:
         sitl = self._sitl
         self.landed_s = self._fly_until(lambda: sitl.reached == self._last_item or not sitl.output_tap.status.armed)
         pilot.disarm(self._conversation)
+
+    def _fly_to(self, along_m: float) -> float:
+        output_tap = self._sitl.output_tap
+        now_s = self._fly_until(lambda: _boom_along_m(self._world) >= along_m or not output_tap.status.armed)
+        if not output_tap.status.armed:
+            raise InputError("--link: the simulator disarmed before the strip's end. Read its log, and start it again.")
+        return now_s
 
     def _fly_until(self, done: Callable[[], object]) -> float:
         now_s = run_until(
