@@ -9,6 +9,7 @@ from firmware_bridge.link.mavlink import dialect
 
 _RETRY_S = 0.7
 _TRIES = 8
+_UPLOADS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,14 @@ class MissionItem:
 
 def upload_mission(conversation: Conversation, items: Sequence[MissionItem]) -> None:
     """Replace the autopilot's mission. The first item is home: ArduPilot overwrites it, and PX4 is not sent it."""
+    items = items[1:] if conversation.autopilot.setup.firmware == "px4" else items
+    if not any(_upload(conversation, items) for _ in range(_UPLOADS)):
+        raise LinkError("The autopilot never confirmed the mission. Check the link.")
+
+
+def _upload(conversation: Conversation, items: Sequence[MissionItem]) -> bool:
+    """Return False if the last answer was lost: ArduPilot then calls a repeat of the last item an error."""
     autopilot = conversation.autopilot
-    items = items[1:] if autopilot.setup.firmware == "px4" else items
     outgoing: tuple[object, ...] = ("MISSION_COUNT", len(items))
     furthest, tries = -1, 0
     with conversation.listening("MISSION_REQUEST", "MISSION_REQUEST_INT", "MISSION_ACK") as replies:
@@ -38,12 +45,14 @@ def upload_mission(conversation: Conversation, items: Sequence[MissionItem]) -> 
                         furthest, tries = reply.seq, 0
                 elif reply.msgname != "MISSION_ACK" or reply.type == dialect.MAV_MISSION_INVALID_SEQUENCE:
                     conversation.wait(0.05)  # a repeated item crossed the next request
+                elif reply.type == dialect.MAV_MISSION_ERROR and furthest == len(items) - 1 and tries > 1:
+                    return False
                 elif reply.type != dialect.MAV_MISSION_ACCEPTED:
                     result = dialect.enums["MAV_MISSION_RESULT"].get(reply.type)
                     cause = result.name if result else reply.type
                     raise LinkError(f"The autopilot refused the mission at item {max(furthest, 0)} ({cause}). Fix it.")
                 elif furthest == len(items) - 1:
-                    return
+                    return True
             replies.clear()
     raise LinkError(f"The mission upload stopped after {furthest + 1} of {len(items)} items. Check the link.")
 

@@ -317,6 +317,21 @@ def test_a_mission_is_uploaded_through_a_lossy_link(benches):
     assert bench.pilot.read_parameters(["MIS_TOTAL"]) == {"MIS_TOTAL": 12}
 
 
+def test_a_mission_is_uploaded_when_its_confirmation_is_lost(benches, monkeypatch):
+    bench, lost = ready(benches, armed=False), []
+    put = bench.wire.down.put
+
+    def lose_the_first_confirmation(frame, time_s):
+        if not lost and int.from_bytes(frame[7:10], "little") == dialect.MAVLINK_MSG_ID_MISSION_ACK:
+            lost.append(frame)
+        else:
+            put(frame, time_s)
+
+    monkeypatch.setattr(bench.wire.down, "put", lose_the_first_confirmation)
+    upload_mission(bench.conversation(), [MissionItem(dialect.MAV_CMD_NAV_WAYPOINT, *HOME[:2], 4)] * 3)
+    assert lost and bench.pilot.read_parameters(["MIS_TOTAL"]) == {"MIS_TOTAL": 3}
+
+
 def test_a_reboot_is_noticed_and_leases_from_before_it_open_nothing(benches):
     bench = ready(benches, armed=False)
     old_session = bench.driver._session

@@ -59,6 +59,9 @@ class MissionUpload:
         self._items: list[Message] = []
 
     def answer(self, mock: Board, message: Message) -> None:
+        if message.msgname == "MISSION_ITEM_INT" and len(self._items) == self._count and not mock.px4:
+            mock.reply(message, "MISSION_ACK", dialect.MAV_MISSION_ERROR)  # ArduPilot does not confirm twice
+            return
         if message.msgname == "MISSION_ITEM_INT" and message.seq == len(self._items) < self._count:
             self._items.append(message)
         if len(self._items) < self._count:
