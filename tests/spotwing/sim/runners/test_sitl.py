@@ -66,6 +66,17 @@ def assert_well_sprayed(figures):
 
 
 @pytest.mark.sitl
+def test_a_copter_flies_a_whole_field_from_its_plan_in_two_sorties(copter):
+    """This comes first, since each strip leaves the copter farther from the field."""
+    limits, plan = replace(SMALL_RIG.limits, fix_type=6), replace(SMALL_RIG.plan, endurance_min=1.9)
+    field, said = small_field(replace(SMALL_RIG, limits=limits, plan=plan)), []
+    figures = simulate_linked(field, copter, Resources(), say=said.append).figures
+    print(figures)
+    assert "sortie 2 of 2" in said[-1]
+    assert figures["weed_hit"] >= 0.95 and figures["outside_m2"] == 0
+
+
+@pytest.mark.sitl
 def test_a_whole_copter_mission_hits_the_weeds(copter):
     assert_well_sprayed(simulate_linked(scene(metres=30), copter, Resources()).figures)
 
@@ -77,16 +88,6 @@ def test_valves_close_within_350_ms_of_a_fault_and_spraying_resumes_when_it_pass
     print(name, outcome.figures["open_after_fault_ms"])
     assert 0 < outcome.figures["open_after_fault_ms"] <= 350
     assert any(pulse.open_s > outcome.fault_s[0] + 1 for pulse in outcome.pulses) == (name != "kill")
-
-
-@pytest.mark.sitl
-def test_a_copter_flies_a_whole_field_from_its_plan_in_two_sorties(copter):
-    limits, plan = replace(SMALL_RIG.limits, fix_type=6), replace(SMALL_RIG.plan, endurance_min=1.9)
-    field, said = small_field(replace(SMALL_RIG, limits=limits, plan=plan)), []
-    figures = simulate_linked(field, copter, Resources(), say=said.append).figures
-    print(figures)
-    assert "sortie 2 of 2" in said[-1]
-    assert figures["weed_hit"] >= 0.95 and figures["outside_m2"] == 0
 
 
 @pytest.mark.sitl
