@@ -44,7 +44,7 @@ def locate(model: str | Path) -> Path:
 
 def adjusted(manifest: Manifest, model: str | Path) -> Manifest:
     """Return the manifest with the settings that follow a built-in name. They stay in its name, and so in logs."""
-    name, _, text = str(model).partition(":")
+    name, _, text = str(model).lower().partition(":")
     if not text or not is_builtin(model):
         return manifest
     settings, limits = dict(manifest.settings), ADJUSTABLE[name]
@@ -61,5 +61,5 @@ def adjusted(manifest: Manifest, model: str | Path) -> Manifest:
 
 
 def _name(model: str) -> str:
-    name = model.partition(":")[0]
-    return name if name in ADJUSTABLE else model
+    name = model.lower().partition(":")[0]
+    return name if name in ADJUSTABLE else model.lower()

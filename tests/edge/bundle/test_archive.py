@@ -126,6 +126,10 @@ def test_every_built_in_passes_its_self_check(name):
     assert load_model(name).classes == read_manifest(name).classes
 
 
+def test_a_built_in_name_may_be_in_any_case():
+    assert read_manifest("Green") == read_manifest("green")
+
+
 def test_a_misspelt_name_gets_a_suggestion():
     with pytest.raises(InputError, match=r"Did you mean green\?"):
         read_manifest("gren")
