@@ -20,7 +20,7 @@ from spotwing.maps.survey.geotags import Given
 from spotwing.maps.survey.mosaic import map_orthomosaic
 from spotwing.maps.survey.overlaps.agreement import Fixed
 from spotwing.maps.survey.photos import by_geotags, map_photos
-from spotwing.maps.survey.surveyor import Survey, Surveyor, weed_marking
+from spotwing.maps.survey.surveyor import Survey, Surveyor, weed_marker
 from spotwing.scanning.sources import is_video
 
 
@@ -49,8 +49,8 @@ def map_survey(
     tile_threads, threads = (request.threads, 1) if video else (1, request.threads)
     model = load_model(request.model, Resources(tile_threads, request.memory_mb, request.provider))
     check_model(model.manifest)
-    marking = weed_marking(model, request.weeds, request.threshold)
-    surveyor = Surveyor(model, marking, threads, request.prescription_cell_m, progress, check_place)
+    marker = weed_marker(model, request.weeds, request.threshold)
+    surveyor = Surveyor(model, marker, threads, request.prescription_cell_m, progress, check_place)
     survey = map_orthomosaic(photos[0], surveyor) if mosaic else _map_pictures(request, photos, surveyor)
     if request.position_error_m is not None:
         survey = survey._replace(error_m=request.position_error_m)

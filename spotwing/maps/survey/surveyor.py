@@ -60,7 +60,7 @@ class Survey(NamedTuple):
 @dataclass(frozen=True)
 class Surveyor:
     model: Model
-    marking: ScoreMarker
+    marker: ScoreMarker
     threads: int = 1
     coarse_cell_m: float | None = None  # the prescription's, which the map's cells must divide
     progress: Progress = quietly
@@ -77,7 +77,7 @@ class Surveyor:
         pictures_mb = (self.threads + (self.threads > 1)) * 5 * picture_px / 2**20  # one more is being read
         map_mb = MAP_BYTES * area_m2 / cell_m**2 / 2**20
         fit_budget(self.model, held_mb + map_mb + MOSAIC_MB + max(pictures_mb, EXPORT_MB), self.threads)
-        return GroundMap(local_frame, cell_m, self.marking.weeds)
+        return GroundMap(local_frame, cell_m, self.marker.weeds)
 
     def check_scale(self, name: str, gsd_mm: float, height_m: float | None = None) -> None:
         manifest = self.model.manifest
@@ -111,7 +111,7 @@ class Surveyor:
             -(-region.bottom // reduction),
         )
         found = []
-        for piece in _stacked(self.model.look(rgb, [asked], reduction * gsd_mm), self.marking):
+        for piece in _stacked(self.model.look(rgb, [asked], reduction * gsd_mm), self.marker):
             spans = Region(*(reduction * edge for edge in piece.region))
             within = Region(*map(max, spans[:2], region[:2]), *map(min, spans[2:], region[2:]))
             if within.left < within.right and within.top < within.bottom:
@@ -120,7 +120,7 @@ class Surveyor:
 
     def marks(self, pieces: Iterable[Piece], region: Region, view: View, cell_m: float) -> list[Marks]:
         view = InterpolatedView(view, region)
-        return [self.marking.marks(*piece, view, cell_m) for piece in pieces]
+        return [self.marker.marks(*piece, view, cell_m) for piece in pieces]
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, on threads, holding no more items than there are threads."""
@@ -142,7 +142,7 @@ def corners_of(region: Region, view: View) -> Points:
     return view.to_ground(np.array([left, right, right, left], float), np.array([top, top, bottom, bottom], float))
 
 
-def weed_marking(model: Model, weeds: Sequence[str], threshold: float | None) -> ScoreMarker:
+def weed_marker(model: Model, weeds: Sequence[str], threshold: float | None) -> ScoreMarker:
     """Mark these classes, by default the model's own weeds.
 
     A mask's own thresholds are set low to win hits, which suits the prescription. The weed map takes the best class.
@@ -158,7 +158,7 @@ def weed_marking(model: Model, weeds: Sequence[str], threshold: float | None) ->
     return ScoreMarker(manifest.classes, {name: max(score, least) for name, score in sprayed.items()}, sprayed)
 
 
-def _stacked(evidence: Iterable[Evidence], marking: ScoreMarker) -> Iterator[Evidence]:
+def _stacked(evidence: Iterable[Evidence], marker: ScoreMarker) -> Iterator[Evidence]:
     """Yield the weeds' scores. A slanting strip costs as much to place as the box around it, so strips are joined."""
     stacks: list[list[Evidence]] = []
     for piece in evidence:
@@ -166,7 +166,7 @@ def _stacked(evidence: Iterable[Evidence], marking: ScoreMarker) -> Iterator[Evi
             stacks.append([])
         stacks[-1].append(piece)
     for stack in stacks:
-        planes = np.hstack([marking.weed_scores(piece.scores).transpose(2, 0, 1) for piece in stack])
+        planes = np.hstack([marker.weed_scores(piece.scores).transpose(2, 0, 1) for piece in stack])
         region = stack[0].region._replace(bottom=stack[-1].region.bottom)
         yield Evidence(region, planes.transpose(1, 2, 0), np.vstack([piece.seen for piece in stack]))
 
