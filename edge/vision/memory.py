@@ -44,7 +44,7 @@ def fit_budget(model: Model, buffers_mb: float, scans: int = 1) -> float:
     """
     budget_mb = model.resources.memory_mb
     if budget_mb is not None:
-        _return_freed_memory()
+        keep_freed_blocks(KEPT_BLOCK_MB, 2 * KEPT_BLOCK_MB)
     while (need_mb := needed_mb(model, buffers_mb, scans)) > (budget_mb or math.inf):
         if not model.economise():
             raise InputError(
@@ -69,10 +69,10 @@ def _fits(model: Model, each_mb: float, workers: int) -> bool:
     return False
 
 
-def _return_freed_memory() -> None:
-    """Make glibc hand every large block back when it is freed. By default it keeps up to 64 MB for each thread."""
+def keep_freed_blocks(largest_mb: int, total_mb: int) -> None:
+    """Tell glibc how much freed memory to keep for reuse. By default it is up to 64 MB for each thread."""
     with suppress(AttributeError, OSError, TypeError):  # another C library
         libc = ctypes.CDLL(None)
-        libc.mallopt(MALLOC_MMAP_THRESHOLD, KEPT_BLOCK_MB * MB)
-        libc.mallopt(MALLOC_TRIM_THRESHOLD, 2 * KEPT_BLOCK_MB * MB)
+        libc.mallopt(MALLOC_MMAP_THRESHOLD, largest_mb * MB)
+        libc.mallopt(MALLOC_TRIM_THRESHOLD, total_mb * MB)
         libc.malloc_trim(0)

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from edge.errors import InputError
 from edge.files import replacing
+from edge.vision.memory import keep_freed_blocks
 from models.training.checkpoints import Checkpoints
 
 _WATCH_STEPS = 10  # reading a loss stalls a GPU, so it is read only this often
@@ -80,6 +81,7 @@ def fit(
     `next_loss` draws a batch with torch's global generator, which is seeded anew at each step, so a resumed run takes
     the same batches as an unbroken one. Layers whose parameters are all frozen stay in eval mode.
     """
+    keep_freed_blocks(32, 1024)  # faulting each step's tensors in anew took a seventh of the time
     run = _Run(model, optimizer, schedule)
     path = checkpoints.path(label, repr(schedule), model) if checkpoints else None
     if checkpoints and checkpoints.resume and path and path.exists():

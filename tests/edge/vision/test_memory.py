@@ -14,7 +14,7 @@ LARGE = Tiling(((2048, 2048),), margin=16, align=16, free=True, bytes_per_pixel=
 @pytest.fixture(autouse=True)
 def resident_100_mb(monkeypatch):
     monkeypatch.setattr(memory, "resident_mb", lambda: 100.0)
-    monkeypatch.setattr(memory, "_return_freed_memory", lambda: None)
+    monkeypatch.setattr(memory, "keep_freed_blocks", lambda *_: None)
 
 
 def within(memory_mb):
