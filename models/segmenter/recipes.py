@@ -33,7 +33,7 @@ NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
 }
 DEFAULT_MINUTES = 11.0  # which leaves time to read 25 large photos, export and calibrate within a quarter of an hour
 DEFAULT_STEPS = 6000
-_CROP_PX, _BATCH = 128, 4  # an eighth of the cost of eight crops of the paper's 256 px, and a lesion fills more of each
+_CROP_PX, _BATCH = 96, 4  # a fourteenth of the cost of eight crops of the paper's 256 px, and a lesion fills more of each
 _LEAN_CROP_PX, _LEAN_BATCH = 288, 16  # below 16 pictures, torch takes a slow path for 1×1 kernels on one thread
 
 Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]
@@ -152,4 +152,5 @@ def _optimizer(network: Segmenter) -> torch.optim.Optimizer:
 
 
 def _paper_optimizer(network: Segmenter) -> torch.optim.Optimizer:
-    return torch.optim.SGD([w for w in network.parameters() if w.requires_grad], 0.01, momentum=0.9, weight_decay=1e-4)
+    """The paper gives the rate, and names no optimiser."""
+    return torch.optim.Adam([w for w in network.parameters() if w.requires_grad], 0.01)
