@@ -21,6 +21,7 @@ from edge.inference.onnx_graph import bytes_at_edges
 from edge.inference.session import Session
 from edge.vision.model import Resources
 from export import sealing
+from export.bias_correction import correct_biases
 
 OPSET = 17  # ONNX Runtime 1.18 and JetPack 6's TensorRT both read it
 INPUT = "input"
@@ -74,8 +75,10 @@ def quantise(
 
     Tensors named in `pictures` keep the whole range from 0 to 255, whatever the batches hold.
     """
-    model = onnx.load_from_string(graph)
+    model, batches = onnx.load_from_string(graph), list(batches)
     feeds = ({INPUT: batch} for batch in batches)
+    floats = [node.name for node in model.graph.node if any(part in node.name for part in keep_float)]
+    correct_biases(model, batches, floats)
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> dict[str, NDArray[Any]] | None:
@@ -87,7 +90,7 @@ def quantise(
     try:
         with tempfile.TemporaryDirectory() as folder:
             source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-            source.write_bytes(graph)
+            source.write_bytes(model.SerializeToString())
             quantization.quantize_static(
                 source,
                 result,
@@ -95,7 +98,7 @@ def quantise(
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights: x86 processors without VNNI saturate on 8
                 activation_type=quantization.QuantType.QUInt8,
-                nodes_to_exclude=[node.name for node in model.graph.node if any(p in node.name for p in keep_float)],
+                nodes_to_exclude=floats,
                 extra_options={
                     "CalibMovingAverage": True,
                     "CalibMovingAverageConstant": 0.1,

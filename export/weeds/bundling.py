@@ -29,7 +29,6 @@ from models.weeds.training import TrainedWeeds
 
 _BYTES_PER_PIXEL, _INT8_BYTES_PER_PIXEL = 64, 11
 _FREE_SIDES = {1: "height", 2: "width"}
-_MOST_CHECKED_PIECES = 12
 
 
 def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
@@ -54,7 +53,7 @@ def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
     )
     members = _graphs(trained.network.eval(), trained.batches)
     exact = {name: graph for name, graph in members.items() if name.endswith(FLOAT_GRAPH)}
-    pieces = trained.pieces[:: 1 + len(trained.pieces) // _MOST_CHECKED_PIECES]
+    pieces = trained.pieces  # all of them, since in a few, one rare weed would decide
     scores = {name: _mean_iou(manifest, form, pieces) for name, form in (("float", exact), ("int8", members))}
     used = scores["int8"] >= scores["float"] - graphs.INT8_ALLOWED_LOSS
     manifest.training["int8"] = {"used": used, **{f"{name}_score": round(value, 4) for name, value in scores.items()}}

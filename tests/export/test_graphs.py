@@ -45,6 +45,18 @@ def test_int8_stays_close_and_takes_the_pixels_without_a_cast(graph):
     assert "Cast" not in {node.op_type for node in onnx.load_from_string(int8).graph.node}
 
 
+def test_rounding_the_weights_does_not_shift_the_mean_answer():
+    network = Small()
+    network.layers = nn.Conv2d(3, 1, 5)
+    nn.init.constant_(network.layers.weight, 0.007)  # each rounds to zero beside the one below
+    network.layers.weight.data[0, 0, 0, 0] = 1
+    graph = graphs.to_onnx(network, PIXELS, ["out"])
+    exact, rounded = (
+        Session(one, Resources(), "m").run(PIXELS)[0] for one in (graph, graphs.quantise(graph, [PIXELS]))
+    )
+    assert abs((exact - rounded).mean()) < 2  # uncorrected, 74 weights × 0.007 × 100 = 52
+
+
 @pytest.mark.parametrize(("int8_s", "int8_score", "pays"), [(1, 0.795, True), (1, 0.785, False), (3, 0.81, False)])
 def test_int8_is_kept_only_if_it_is_faster_and_within_a_hundredth(graph, monkeypatch, int8_s, int8_score, pays):
     int8, clock = graphs.quantise(graph, [PIXELS]), iter(np.cumsum([0, 2, 0, int8_s] * 50))
