@@ -77,7 +77,14 @@ class BoomPass(NamedTuple):
         return Patches(self.scores.reshape(by_class), weed_px.reshape(by_class), area_px.ravel(), needed.ravel())
 
 
-def choose_thresholds(manifest: Manifest, patches: Patches, plant_scores: ArrayLike = ()) -> dict[str, float]:
+class Choice(NamedTuple):
+    worth: float  # to compare with other forms of the same model
+    thresholds: dict[str, float]
+
+
+def choose_thresholds(
+    manifest: Manifest, patches: Patches, plant_scores: ArrayLike = (), highest: float = DEFAULT_THRESHOLD
+) -> Choice:
     """Return the highest threshold that reaches the wanted hit, or as near as is worth the ground that it wets.
 
     All weed classes share it, since a validation split seldom has enough of the rarer ones.
@@ -85,9 +92,10 @@ def choose_thresholds(manifest: Manifest, patches: Patches, plant_scores: ArrayL
     hit, area = patches.curves()
     plants = _at_least(np.asarray(plant_scores, np.uint8), None) / max(np.size(plant_scores), 1)
     worth = np.minimum(hit, WANTED_HIT) + PLANTS_WORTH * np.minimum(plants, WANTED_PLANTS) - AREA_COST * area
-    levels = np.arange(score_level(DEFAULT_THRESHOLD), score_level(LOWEST_THRESHOLD) - 1, -1)
+    levels = np.arange(score_level(highest), score_level(LOWEST_THRESHOLD) - 1, -1)
     levels = levels[area[levels] <= max(patches.least_area + MOST_EXTRA_AREA, area[levels[0]])]
-    return dict.fromkeys(manifest.weeds, round(int(levels[worth[levels].argmax()]) / (LEVELS - 1), 3))
+    best = int(levels[worth[levels].argmax()])
+    return Choice(float(worth[best]), dict.fromkeys(manifest.weeds, round(best / (LEVELS - 1), 3)))
 
 
 def levels_of(manifest: Manifest) -> NDArray[np.int64]:

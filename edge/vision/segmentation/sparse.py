@@ -34,6 +34,7 @@ _PIXELS_OF_QUARTER = np.argsort(_QUARTER_OF_PIXEL, kind="stable").reshape(QUARTE
 class SparseSettings(GraphSettings, frozen=True, kw_only=True):
     same_scale: float = 1.4  # all the range that it is trained over, since resampling costs thrice the network
     gate: float = 0.0  # the coarse logit above which a cell may hold a plant
+    least_plant: float = 0.0  # a cell's scores start from this chance of a plant, so that faint specks open no valve
 
 
 class PlantCells(NamedTuple):
@@ -50,14 +51,16 @@ class SparseModel(GraphModel):
         settings = bundle.settings(SparseSettings)
         super().__init__(bundle, resources, settings)
         fits = settings.stride == CELL_PX and len(self.classes) > 1 and 1 <= settings.same_scale <= 4
-        bundle.require(fits, "its stride, classes or range of scale do not suit its engine")
+        bundle.require(fits and 0 <= settings.least_plant < 1, "its stride, classes or settings do not suit its engine")
+        self._least_plant = settings.least_plant
         self.same_scale, self._gate, self._kinds = settings.same_scale, settings.gate, len(self.classes) - 1
         self.close = self.open(CLOSE, {"height": CELLS_AT_ONCE} if self._sessions else None)
 
     def score_tile(self, tile: Picture) -> TileScores:
         """Each cell gets each kind's best score in it, so that a seedling counts in full."""
         cells = self.plant_cells(tile)
-        by_quarter = _sigmoid(cells.plant.T[_PIXELS_OF_QUARTER].max(0).T) * _softmax(cells.kinds)
+        grown = np.maximum(_sigmoid(cells.plant.T[_PIXELS_OF_QUARTER].max(0).T) - self._least_plant, 0)
+        by_quarter = grown / (1 - self._least_plant) * _softmax(cells.kinds)
         scores = np.zeros((len(self.classes), tile.shape[0] // CELL_PX, tile.shape[1] // CELL_PX), np.uint8)
         scores[1:, cells.rows, cells.columns] = 255 * by_quarter.max(2) + 0.5
         scores[0] = 255 - np.minimum(scores.sum(0, dtype=np.uint16), 255)

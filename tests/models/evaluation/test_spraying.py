@@ -46,7 +46,7 @@ def test_the_wrong_product_and_ground_not_seen_are_misses():
 
 def test_the_threshold_drops_just_far_enough_to_hit_a_faint_weed():
     patches = field((5, 0, 1, (0, 200, 0)), (25, 1, 1, (200, 51, 0)), (40, 2, 0, (200, 30, 0)))
-    thresholds = choose_thresholds(manifest(), patches)
+    thresholds = choose_thresholds(manifest(), patches).thresholds
     assert thresholds == {"green": 0.2, "blue": 0.2}
     metrics = shares(patches, thresholds=thresholds)
     assert (metrics["weed_hit"], metrics["area_sprayed"]) == pytest.approx((1, 2 * SPRAY))
@@ -55,20 +55,20 @@ def test_the_threshold_drops_just_far_enough_to_hit_a_faint_weed():
 def test_a_weed_that_would_cost_a_third_of_the_field_is_given_up():
     false_alarms = [(step, 2, 0, (200, 60, 0)) for step in range(80)]
     patches = field((5, 0, 1, (0, 100, 0)), (25, 1, 1, (200, 51, 0)), *false_alarms)
-    assert choose_thresholds(manifest(), patches)["green"] == pytest.approx(100 / 255, abs=0.001)
+    assert choose_thresholds(manifest(), patches).thresholds["green"] == pytest.approx(100 / 255, abs=0.001)
 
 
 @pytest.mark.parametrize(("clear", "threshold"), [(15, 0.2), (39, 100 / 255)])
 def test_the_threshold_goes_no_lower_than_a_hit_of_95_percent_needs(clear, threshold):
     patches = Patches.joined([field((5, 0, 1, (0, 100, 0)))] * clear + [field((5, 0, 1, (200, 51, 0)))])
-    assert choose_thresholds(manifest(), patches)["green"] == pytest.approx(threshold, abs=0.001)
+    assert choose_thresholds(manifest(), patches).thresholds["green"] == pytest.approx(threshold, abs=0.001)
 
 
 def test_seedlings_lower_the_threshold_though_they_add_little_area():
     patches = field((5, 0, 1, (0, 200, 0)))
-    assert choose_thresholds(manifest(), patches, [200, 51])["green"] == 0.2
+    assert choose_thresholds(manifest(), patches, [200, 51]).thresholds["green"] == 0.2
 
 
 def test_with_no_weeds_to_judge_by_the_threshold_stays_at_a_half():
-    assert choose_thresholds(manifest(), field())["green"] == pytest.approx(0.5, abs=0.003)
+    assert choose_thresholds(manifest(), field()).thresholds["green"] == pytest.approx(0.5, abs=0.003)
     assert shares(field())["area_sprayed"] == 0

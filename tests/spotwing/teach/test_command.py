@@ -33,7 +33,7 @@ def test_one_photo_and_no_network_still_give_a_bundle_and_say_so(teach, tmp_path
     assert "no route to host" in err and "only one photo" in out and "model-labelled" in out
     manifest = read_bundle(tmp_path / "beet.spotwing").manifest
     assert (manifest.classes, manifest.crop, manifest.gsd_mm) == (("soil", "beet", "weed"), "beet", 2)
-    assert manifest.thresholds["weed"] <= 0.15
+    assert manifest.thresholds["weed"] < 0.11
 
 
 @pytest.mark.parametrize(("name", "cause"), [("beet", "No answer says weed"), ("weed", "No answer says beet")])

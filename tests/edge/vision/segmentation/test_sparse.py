@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from edge.bundle.archive import read_bundle
 from edge.errors import InputError
 from edge.vision.evidence import Region
-from edge.vision.loading import load_model
+from edge.vision.loading import build_model, load_model
 from edge.vision.model import Resources
 from edge.vision.segmentation.sparse import windows
 from models.datasets.masks import read_mask_set
@@ -124,3 +124,12 @@ def test_settings_that_do_not_fit_the_graph_are_refused(change):
     manifest = msgspec.structs.replace(bundle.manifest, settings=bundle.manifest.settings | change)
     with pytest.raises(InputError, match="damaged"):
         load_model(replace(bundle, manifest=manifest), Resources())
+
+
+def test_a_least_chance_of_a_plant_drops_faint_cells_and_keeps_firm_ones(plants, field):
+    bundle = read_bundle("plants")
+    manifest = msgspec.structs.replace(bundle.manifest, settings=bundle.manifest.settings | {"least_plant": 0.75})
+    strict = build_model(replace(bundle, manifest=manifest), Resources(provider="cpu"))
+    before, after = (model.score_tile(field).scores[1] for model in (plants, strict))
+    assert ((before > 25) & (before < 190)).any() and not after[before < 190].any()
+    assert (before == 255).any() and after[before == 255].min() > 250
