@@ -62,7 +62,7 @@ def _shots(frames: Iterable[av.VideoFrame]) -> Iterator[CapturedFrame | None]:
     clock, converter, late_since_s = StreamClock(), Converter(), math.inf
     for frame in frames:
         arrival_s = time.monotonic()
-        stamp_s = None if frame.pts is None or frame.is_corrupt else clock.stamp(frame.time, arrival_s)
+        stamp_s = None if frame.time is None or frame.is_corrupt else clock.stamp(frame.time, arrival_s)
         late = stamp_s is None or arrival_s - stamp_s > LONGEST_LAG_S
         late_since_s = min(late_since_s, arrival_s) if late else math.inf
         if arrival_s - late_since_s > CATCH_UP_WITHIN_S:
