@@ -86,7 +86,7 @@ def train(folder: Path, options: TrainOptions) -> TrainedDetector:
     identity = (chips.pixels, *batches.boxes, repr((settings, data.classes, options.recipe, options.start_from)))
     outcome = fit(
         network,
-        network.optimizer(0.4) if options.start_from else network.optimizer(),
+        network.optimizer(0.4) if options.start_from and isinstance(network, LeanDetector) else network.optimizer(),
         next_loss,
         lambda candidate: _score(candidate, held_out, settings, len(data.classes), device),
         schedule,

@@ -30,8 +30,8 @@ def read_box_set(data: Path) -> DataSet[ShapeSample]:
         return read_shape_set(data)
     masks = read_mask_set(data)
     count = len(masks.classes)
-    splits = ([_patches(sample, count) for sample in part] for part in (masks.train, masks.val, masks.test))
-    return DataSet(data, masks.classes[1:], *splits, masks.given)  # type: ignore[call-arg]
+    train, val, test = ([_patches(sample, count) for sample in part] for part in (masks.train, masks.val, masks.test))
+    return DataSet(data, masks.classes[1:], train, val, test, masks.given)
 
 
 def _patches(sample: MaskSample, classes: int) -> ShapeSample:

@@ -95,7 +95,7 @@ def known_field(ground: Sequence[Ground], fields: Floats, given: Sequence[Floats
         points = np.array([piece.vectors[:count].mean(0) for piece in ground]) @ whitening
         limits.append(np.quantile(distances(points, own, others, barred), _KEPT_SHARE, axis=0))
     margin = _MARGIN * (1 + 2 / len(ground))  # a few pieces understate how far the next will stray
-    return KnownField(whitening, own, others, margin * np.maximum(np.array(limits, np.float32), 1e-3))
+    return KnownField(whitening, own, others, (margin * np.maximum(limits, 1e-3)).astype(np.float32))
 
 
 class _CutOut(NamedTuple):

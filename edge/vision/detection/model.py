@@ -114,7 +114,7 @@ class Detector(TiledModel):
         if self.guard and not guess:
             sure = found.take(np.flatnonzero(found.scores >= self.thresholds[found.labels]))
             cells = math.ceil(scaled.size[1] / GUARD_STEP_PX), math.ceil(scaled.size[0] / GUARD_STEP_PX)
-            plants = painting.score_grid(sure, Region(0, 0, *size), cells, len(self.object_classes)).any(2)
+            plants = painting.score_grid(sure, Region(0, 0, *size), cells, len(self.object_classes)).max(2) > 0
             zones = Image.fromarray(self.guard.unknown_zones(scaled, plants))
             unseen |= np.asarray(zones.resize(unseen.shape[::-1], Image.Resampling.NEAREST))
         columns, rows = ((found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2 / size * unseen.shape[::-1]).astype(np.intp).T

@@ -72,7 +72,8 @@ def equip(address: str, oracle: bool, job: VisionJob) -> tuple[Any, Any]:
 
     def render(exposed_s: float, region: Region, labels: bool) -> Any:
         shape = ask("render", exposed_s, region, labels)
-        pixels, width, height = tray[: math.prod(shape)].reshape(shape), *(np.subtract(region[2:], region[:2]))
+        pixels = tray[: math.prod(shape)].reshape(shape)
+        width, height = region.right - region.left, region.bottom - region.top
         if len(pixels) < height:
             step_px = preview_step_px(width, height)
             return pixels.repeat(step_px, 1)[:, :width].repeat(step_px, 0)[:height]

@@ -46,8 +46,8 @@ class Renderer:
         `exposed_s` is the middle row's mid-exposure.
         """
         field, apart_px, state = self._field, KNOT_PX * step_px, self._eye(exposed_s)[0]
-        rows = np.arange(region.top, region.bottom + apart_px, apart_px, np.float64) + 0.5
-        columns = np.arange(region.left, region.right + apart_px, apart_px, np.float64) + 0.5
+        rows = np.arange(region.top, region.bottom + apart_px, apart_px, dtype=np.float64) + 0.5
+        columns = np.arange(region.left, region.right + apart_px, apart_px, dtype=np.float64) + 0.5
         knots = self.locate(exposed_s, rows, columns)
 
         exposure_s = 0.0 if self._labels else self._rig.camera.exposure_ms / 1000
