@@ -1,4 +1,4 @@
-"""Aim and cost over one strip of a data set: `python -m bench.flight.strips aim|realtime|cost|long DATA`."""
+"""Aim and cost over one strip: `python -m bench.flight.strips aim|presets|realtime|cost|long DATA`."""
 
 import argparse
 import dataclasses
@@ -18,12 +18,14 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from edge.bundle.archive import read_manifest
 from edge.camera.frames import Frame
 from edge.flight.control.step import Control
 from edge.flight.perception.step import Vision
 from edge.rig.site import Site
 from edge.vision.model import Resources
 from spotwing.cli.console import print_table
+from spotwing.setup.presets import presets
 from spotwing.sim.inputs import data_scenario
 from spotwing.sim.runners.flight import Outcome, run_until, running_apart, score_apart
 from spotwing.sim.runners.session import in_scratch, simulate
@@ -50,6 +52,16 @@ def aim(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
         shares = [f"{np.mean([outcome.figures[key] for outcome in outcomes]):.4f}" for key in SHARES]
         rows.append((model, *shares, percentile([e for outcome in outcomes for e in outcome.placement_errors_m], 95)))
     print_table(("model", *SHARES, "placement_p95_m"), rows)
+
+
+def preset_aim(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
+    """Fly each of `init`'s presets at its own speed with a selective product, and the first also without."""
+    weeds, rows = read_manifest(models[0]).weeds, []
+    rigs = {name: preset.rig for name, preset in presets(weeds, selective=True).items()}
+    for name, rig in (rigs | {"reference, not selective": presets(weeds)["reference"].rig}).items():
+        figures = simulate(data_scenario(data, models[0], rig, split=split)).figures
+        rows.append((name, *(figures[key] for key in SHARES)))
+    print_table(("preset", *SHARES), rows)
 
 
 def realtime(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
@@ -157,7 +169,7 @@ def _cores_taken() -> Iterator[None]:
 
 
 def main() -> None:
-    kinds = {"aim": aim, "realtime": realtime, "cost": cost, "long": long_flight}
+    kinds = {"aim": aim, "presets": preset_aim, "realtime": realtime, "cost": cost, "long": long_flight}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("data", type=Path)
