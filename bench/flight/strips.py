@@ -56,12 +56,11 @@ def aim(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
 
 def preset_aim(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
     """Fly each of `init`'s presets at its own speed with a selective product, and the first also without."""
-    weeds, rows = read_manifest(models[0]).weeds, []
+    weeds = read_manifest(models[0]).weeds
     rigs = {name: preset.rig for name, preset in presets(weeds, selective=True).items()}
     for name, rig in (rigs | {"reference, not selective": presets(weeds)["reference"].rig}).items():
         figures = simulate(data_scenario(data, models[0], rig, split=split)).figures
-        rows.append((name, *(figures[key] for key in SHARES)))
-    print_table(("preset", *SHARES), rows)
+        print(f"{name}:", ", ".join(f"{key} {figures[key]:.3f}" for key in SHARES), flush=True)
 
 
 def realtime(data: Path, models: list[str], speed_m_s: float, split: str) -> None:
