@@ -1,4 +1,4 @@
-"""Spotwing beside its peers: `python -m bench DATA [COMPARISON...]`. docs/benchmarks.md has the method."""
+"""Spotwing beside its peers: `python -m bench DATA [COMPARISON...]`. docs/reference/benchmarks.md has the method."""
 
 import argparse
 import importlib
