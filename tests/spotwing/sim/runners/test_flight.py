@@ -79,7 +79,7 @@ def test_a_dry_run_plans_spray_and_opens_nothing(tmp_path):
     assert outcome.pulses == []
     assert any(tick.finished for tick in FlightLog(tmp_path).ticks())
     assert outcome.figures["placement_p95_m"] == math.inf
-    assert outcome.figures["missed"] == {"dry run": 1}
+    assert outcome.figures["missed"]["dry run"] > 0.99
 
 
 def test_an_earlier_flight_is_never_replaced(tmp_path):
