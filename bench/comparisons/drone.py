@@ -33,7 +33,7 @@ def compare(setup: Setup) -> Iterator[tuple[str, list[Result]]]:
     peers["OpenVINO, int8"] = f"{YOLO}_int8_openvino_model"
     if (graph := folder / peers["ONNX Runtime"]).exists():
         models["YOLO26n imported"] = import_file(graph, setup)
-        models["the same with --int8"] = import_file(graph, setup, folder / "data")
+        models["the same with --int8"] = import_file(graph, setup, setup.data / "potato-uav")
     field = [contenders.JPEG_DECODER]
     for name, model in models.items():
         field.append(
