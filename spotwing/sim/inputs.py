@@ -29,7 +29,7 @@ from spotwing.sim.world.field import ribbon_of
 from spotwing.sim.world.oracle import oracle_note
 
 DRAWN_FRAMES = 29  # a prime, so that rows of any width start on different frames
-DEMO_FRAMES, DEMO_ABREAST = 15, 3
+DEMO_FRAMES, DEMO_ABREAST = 12, 3
 DEMO_SPEED_M_S, DEMO_FRAMES_PER_S = 3.0, 5.0  # for short run-ups and few frames to render
 
 
