@@ -11,7 +11,7 @@ from spotwing.setup.presets import presets
 
 GOOD_HIT, GOOD_PLANTS = 0.9, 0.8
 MOST_AREA = 0.7  # above this, little is saved
-MOST_WASTE = 2.0  # times the area that a perfect model sprays
+USUAL_WASTE, MOST_WASTE = 1.5, 2.0  # times the area that a perfect model sprays
 FEWEST_PLANTS, FEWEST_PHOTOS = 30, 25
 NEAR_SCALE = 1.5  # coarser than its photos by more than this, a model starts to lose seedlings
 COARSEST_MM = 5.0  # beyond this, a seedling of 1 cm is under two pixels
@@ -54,7 +54,7 @@ def _faults(trial: HeldOut) -> Iterator[str]:
         yield f"It leaves {1 - trial.weed_hit:.0%} of the weeds dry.{few} Add photos of the weeds that it misses."
     elif hit < GOOD_PLANTS * plants:
         yield f"It leaves {plants - hit} of {plants} weed plants dry.{few} Take the photos from lower, or a week later."
-    if trial.least_area > MOST_AREA:
+    if trial.least_area > MOST_AREA or MOST_AREA < trial.area_sprayed <= USUAL_WASTE * trial.least_area:
         yield "These photos are so weedy that no model would save much. If the field is like them, spray all of it."
     elif trial.area_sprayed > min(MOST_AREA, max(MOST_WASTE * trial.least_area, trial.least_area + 0.1)):
         yield (

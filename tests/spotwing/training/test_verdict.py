@@ -26,6 +26,7 @@ def test_a_good_model_is_told_with_its_split_savings_sizes_and_scale():
     ("changes", "advice"),
     [
         ({"weed_hit": 0.48, "area_sprayed": 0.86, "training_photos": 13}, "only 13 photos"),
+        ({"area_sprayed": 0.71, "least_area": 0.56}, "so weedy"),
         ({"area_sprayed": 0.5}, "ground that has no weed"),
         ({"area_sprayed": 0.95, "least_area": 0.9}, "spray all of it"),
         ({"sizes": [SizeClass(2, 50, 20)]}, "30 of 50 weed plants"),
