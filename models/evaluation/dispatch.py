@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.bundle.manifest import Manifest
 from edge.camera.photos import photo_size, reading_mb
 from edge.files import MB
 from edge.vision.memory import fit_budget
@@ -20,13 +21,13 @@ COUNTING_MB = 10
 
 
 def evaluate(model: Model, data: Path, split: str | None = None, gsd_mm: float | None = None) -> Report:
-    kind = "boxes" if model.manifest.task == "boxes" else "masks" if has_masks(model, data) else "classes"
+    kind = "boxes" if model.manifest.task == "boxes" else "masks" if has_masks(model.manifest, data) else "classes"
     return importlib.import_module(f"models.evaluation.{kind}").evaluate(model, data, split, gsd_mm)
 
 
-def has_masks(model: Model, data: Path) -> bool:
+def has_masks(manifest: Manifest, data: Path) -> bool:
     """A pixel model can also be measured on cut-out segments, in a folder for each class."""
-    return model.manifest.task == "mask" and not is_cut_out_set(data)
+    return manifest.task == "mask" and not is_cut_out_set(data)
 
 
 def is_cut_out_set(data: Path) -> bool:
@@ -37,7 +38,7 @@ def plan_memory(model: Model, data: Path, gsd_mm: float | None) -> None:
     """Refuse the model's memory budget unless it holds the data set's largest picture and its labels."""
     if model.resources.memory_mb is None:
         return
-    with_masks = has_masks(model, data)
+    with_masks = has_masks(model.manifest, data)
     if with_masks and model.manifest.weeds:  # the superpixel kernels take their memory when they first run
         blank = np.zeros((SEGMENT_PX, SEGMENT_PX, 3), np.uint8)
         segment_confusion(blank, blank[..., 0], blank[..., 0], len(model.classes))

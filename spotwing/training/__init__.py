@@ -55,7 +55,7 @@ def finish(
     manifest = bundle.manifest
     if spray_threshold is not None:
         bundle = _with(bundle, thresholds=manifest.thresholds | dict.fromkeys(manifest.weeds, spray_threshold))
-    if manifest.weeds and (manifest.task == "boxes" or has_masks(_on_cpu(bundle), data)):
+    if manifest.weeds and (manifest.task == "boxes" or has_masks(manifest, data)):
         if spray_threshold is None and manifest.task == "mask":
             bundle, trial = _best_for_spraying(bundle, data, highest)
         else:
