@@ -53,8 +53,8 @@ def to_bundle(trained: TrainedWeeds, options: TrainOptions) -> Bundle:
     )
     members = _graphs(trained.network.eval(), trained.batches)
     exact = {name: graph for name, graph in members.items() if name.endswith(FLOAT_GRAPH)}
-    pieces = trained.pieces  # all of them, since in a few, one rare weed would decide
-    scores = {name: _mean_iou(manifest, form, pieces) for name, form in (("float", exact), ("int8", members))}
+    # On every piece, since in a few, one rare weed would decide.
+    scores = {name: _mean_iou(manifest, form, trained.pieces) for name, form in (("float", exact), ("int8", members))}
     used = scores["int8"] >= scores["float"] - graphs.INT8_ALLOWED_LOSS
     manifest.training["int8"] = {"used": used, **{f"{name}_score": round(value, 4) for name, value in scores.items()}}
     return Bundle(manifest, (members if used else exact) | {WEIGHTS: pack_weights(trained.network)})

@@ -33,10 +33,8 @@ NETWORKS: dict[str, type[Lean | Fusion | UNet]] = {
 }
 DEFAULT_MINUTES = 11.0  # which leaves time to read 25 large photos, export and calibrate within a quarter of an hour
 DEFAULT_STEPS = 6000
-_CROP_PX, _BATCH = (
-    96,
-    4,
-)  # a fourteenth of the cost of eight crops of the paper's 256 px, and a lesion fills more of each
+# A fourteenth of the cost of eight crops of the paper's 256 px, and a lesion fills more of each.
+_CROP_PX, _BATCH = 96, 4
 _LEAN_CROP_PX, _LEAN_BATCH = 288, 16  # below 16 pictures, torch takes a slow path for 1×1 kernels on one thread
 
 Pieces = Sequence[tuple[Picture, NDArray[np.uint8]]]

@@ -85,14 +85,8 @@ class WindEstimator:
             along -= min(max(change, -most), most)
         now = (mean + np.array([along, -across]) @ body) / drag
         slopes = body @ np.column_stack([-now, np.eye(2), np.eye(2), np.zeros((2, 2))]) / drag
-        slopes[1, DRAG + 1 :] = (
-            0,
-            0,
-            0,
-            0,
-            0,
-            1 / drag,
-        )  # across, the mean's error is in the gust, and the trim's is not
+        # Across, the mean's error is in the gust, and the trim's is not.
+        slopes[1, DRAG + 1 :] = (0, 0, 0, 0, 0, 1 / drag)
         along_m_s, across_m_s = np.sqrt(np.diag(slopes @ p @ slopes.T)).tolist()
         return Wind(complex(*now), mean_m_s, along_m_s, math.hypot(across_m_s, across_error / drag))
 

@@ -29,10 +29,8 @@ class Renderer:
 
     def __init__(self, field: LabelledField, rig: Rig, track: Track, *, labels: bool = False) -> None:
         self._field, self._rig, self._track, self._labels = field, rig, track, labels
-        self._ribbon, self._surround = (
-            _texture(field.ribbon),
-            None if field.surround is None else _texture(field.surround),
-        )
+        self._ribbon = _texture(field.ribbon)
+        self._surround = None if field.surround is None else _texture(field.surround)
         self.size = (rig.lens.width_px, rig.lens.height_px)
         aimed = turned(1, math.radians(rig.mount.pitch_deg)) @ turned(0, math.radians(rig.mount.roll_deg))
         self._mounted = aimed @ turned(2, math.radians(90 + rig.mount.yaw_deg))
